@@ -1,0 +1,62 @@
+//! The command line. Each command parses its arguments, calls the library and prints.
+
+mod canon;
+
+use std::{io, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::{files, project::Project, terminal};
+
+/// Sign the tools an AI agent may call, and check every call against them before it runs.
+#[derive(Parser)]
+#[command(name = "toolstamp", version, max_term_width = 100, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    project: Project,
+}
+
+const AFTER_HELP: &str = "\
+Start with `toolstamp init`. Each command's --help has examples.
+
+Exit status: 0 fine; 1 failed verification or denied; 2 could not run;
+3 the tool ran and failed; 4 approval required.";
+
+#[derive(Subcommand)]
+enum Command {
+    Canon(canon::Canon),
+}
+
+impl Command {
+    fn run(self, _project: &Project) -> Result<Status> {
+        match self {
+            Self::Canon(command) => command.run(),
+        }
+    }
+}
+
+/// The exit status. An `Err` from a command is [`Status::CouldNotRun`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Fine = 0,
+    Refused = 1,
+    CouldNotRun = 2,
+    ToolFailed = 3,
+    ApprovalRequired = 4,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let status = cli.command.run(&cli.project).unwrap_or_else(|error| {
+        // A reader such as `head` has seen enough; there is nobody to tell.
+        if files::io_kind(&error) != Some(io::ErrorKind::BrokenPipe) {
+            terminal::error(error);
+        }
+        Status::CouldNotRun
+    });
+    ExitCode::from(status as u8)
+}

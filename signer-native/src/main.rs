@@ -1,0 +1,5 @@
+//! The `toolstamp` command.
+
+fn main() -> std::process::ExitCode {
+    toolstamp::run()
+}

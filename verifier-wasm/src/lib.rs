@@ -1,0 +1,29 @@
+//! The pure, keyless half of Toolstamp.
+//!
+//! Every verdict is computed here and nowhere else. The crate holds no private key and reads no
+//! file, clock or network: documents, the time and facts about the host come in as arguments.
+
+/// Shows a unit variant as JSON spells it, so that a code has one spelling everywhere.
+macro_rules! display_as_serialized {
+    ($($name:ty),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )+};
+}
+
+mod digest;
+pub mod json;
+mod key;
+mod provenance;
+pub mod text;
+mod time;
+mod trust;
+
+pub use digest::Digest;
+pub use key::{KeyError, PublicKey};
+pub use provenance::{Provenance, Verification, Verified, signed_bytes};
+pub use time::Time;
+pub use trust::{TrustError, TrustStore};

@@ -1,0 +1,3 @@
+//! Build steps of the npm package.
+
+fn main() {}
