@@ -3,9 +3,14 @@
 //! The crate's interface is its command line. Verdicts come from `toolstamp_verifier`; the code
 //! here gathers their inputs and acts on them.
 
+mod audit;
 mod clock;
 mod commands;
+mod confine;
+mod exec;
 mod files;
+mod import;
+mod mcp;
 mod project;
 mod terminal;
 

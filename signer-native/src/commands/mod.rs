@@ -1,6 +1,17 @@
 //! The command line. Each command parses its arguments, calls the library and prints.
 
+mod audit;
+mod call;
 mod canon;
+mod check;
+mod diff;
+mod import;
+mod lint;
+mod list;
+mod serve;
+mod signing;
+mod test;
+mod verify;
 
 use std::{io, process::ExitCode};
 
@@ -27,12 +38,44 @@ Exit status: 0 fine; 1 failed verification or denied; 2 could not run;
 
 #[derive(Subcommand)]
 enum Command {
+    Init(signing::init::Init),
+    Keygen(signing::keygen::Keygen),
+    Trust(signing::trust::Trust),
+    Sign(signing::sign::Sign),
+    Resign(signing::resign::Resign),
+    Verify(verify::Verify),
+    List(list::List),
+    Check(check::Check),
+    Call(call::Call),
+    Approve(signing::approve::Approve),
+    Import(import::Import),
+    Serve(serve::Serve),
+    Diff(diff::Diff),
+    Lint(lint::Lint),
+    Test(test::Test),
+    Audit(audit::Audit),
     Canon(canon::Canon),
 }
 
 impl Command {
-    fn run(self, _project: &Project) -> Result<Status> {
+    fn run(self, project: &Project) -> Result<Status> {
         match self {
+            Self::Init(command) => command.run(project),
+            Self::Keygen(command) => command.run(project),
+            Self::Trust(command) => command.run(project),
+            Self::Sign(command) => command.run(project),
+            Self::Resign(command) => command.run(project),
+            Self::Verify(command) => command.run(project),
+            Self::List(command) => command.run(project),
+            Self::Check(command) => command.run(project),
+            Self::Call(command) => command.run(project),
+            Self::Approve(command) => command.run(project),
+            Self::Import(command) => command.run(project),
+            Self::Serve(command) => command.run(project),
+            Self::Diff(command) => command.run(project),
+            Self::Lint(command) => command.run(project),
+            Self::Test(command) => command.run(project),
+            Self::Audit(command) => command.run(project),
             Self::Canon(command) => command.run(),
         }
     }

@@ -1,0 +1,1 @@
+//! Reads an audit log from disk.

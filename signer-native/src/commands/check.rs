@@ -1,0 +1,12 @@
+/// Check
+#[derive(clap::Args)]
+pub(in crate::commands) struct Check {}
+
+impl Check {
+    pub(in crate::commands) fn run(
+        self,
+        _: &crate::project::Project,
+    ) -> anyhow::Result<crate::commands::Status> {
+        anyhow::bail!("this command is not built yet")
+    }
+}

@@ -1,0 +1,12 @@
+/// Diff
+#[derive(clap::Args)]
+pub(in crate::commands) struct Diff {}
+
+impl Diff {
+    pub(in crate::commands) fn run(
+        self,
+        _: &crate::project::Project,
+    ) -> anyhow::Result<crate::commands::Status> {
+        anyhow::bail!("this command is not built yet")
+    }
+}

@@ -1,0 +1,12 @@
+/// Approve
+#[derive(clap::Args)]
+pub(in crate::commands) struct Approve {}
+
+impl Approve {
+    pub(in crate::commands) fn run(
+        self,
+        _: &crate::project::Project,
+    ) -> anyhow::Result<crate::commands::Status> {
+        anyhow::bail!("this command is not built yet")
+    }
+}

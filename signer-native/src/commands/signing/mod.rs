@@ -1,0 +1,10 @@
+//! The commands that touch a private key. `keys` is private to this module, so the code that runs
+//! tools cannot reach it.
+
+pub(super) mod approve;
+pub(super) mod init;
+pub(super) mod keygen;
+pub(super) mod resign;
+pub(super) mod seal;
+pub(super) mod sign;
+pub(super) mod trust;

@@ -1,0 +1,12 @@
+/// Verify
+#[derive(clap::Args)]
+pub(in crate::commands) struct Verify {}
+
+impl Verify {
+    pub(in crate::commands) fn run(
+        self,
+        _: &crate::project::Project,
+    ) -> anyhow::Result<crate::commands::Status> {
+        anyhow::bail!("this command is not built yet")
+    }
+}

@@ -1,0 +1,1 @@
+//! Has the kernel hold a tool to its reach.

@@ -1,0 +1,1 @@
+//! Starts tools and watches over them.

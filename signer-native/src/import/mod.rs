@@ -1,0 +1,1 @@
+//! Drafts manifests from tool definitions.
