@@ -14,13 +14,17 @@ macro_rules! display_as_serialized {
     )+};
 }
 
+pub mod audit;
 mod digest;
 pub mod json;
 mod key;
 mod provenance;
+pub mod review;
 pub mod text;
 mod time;
 mod trust;
+#[cfg(target_arch = "wasm32")]
+mod wasm;
 
 pub use digest::Digest;
 pub use key::{KeyError, PublicKey};
