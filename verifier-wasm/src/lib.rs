@@ -14,18 +14,30 @@ macro_rules! display_as_serialized {
     )+};
 }
 
+pub mod approval;
 pub mod audit;
+mod decision;
 mod digest;
+pub mod document;
+pub mod gate;
+mod glob;
 pub mod json;
 mod key;
+pub mod manifest;
+mod pointer;
+mod policy;
 mod provenance;
+pub mod record;
 pub mod review;
+mod schema;
+mod scope;
 pub mod text;
 mod time;
 mod trust;
 #[cfg(target_arch = "wasm32")]
 mod wasm;
 
+pub use decision::{Decision, Reason, Verdict};
 pub use digest::Digest;
 pub use key::{KeyError, PublicKey};
 pub use provenance::{Provenance, Verification, Verified, signed_bytes};

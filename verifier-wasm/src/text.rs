@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use icu_normalizer::DecomposingNormalizerBorrowed;
 use icu_properties::{CodePointSetData, props::DefaultIgnorableCodePoint};
 
 /// How much of a value a message repeats.
@@ -38,6 +39,17 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 /// The start of the text, made [`visible`] and put in double quotes, for use inside a message.
 pub fn quoted(text: &str) -> String {
     format!("\"{}\"", visible(&shortened(text, QUOTED_CHARS)))
+}
+
+/// One spelling for all that differ only in letter case, composition or invisible characters.
+pub(crate) fn folded(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    let decomposed = DecomposingNormalizerBorrowed::new_nfd().normalize(text);
+    let ignorable = CodePointSetData::new::<DefaultIgnorableCodePoint>();
+    let seen = decomposed.chars().filter(|c| !ignorable.contains(*c));
+    seen.flat_map(char::to_lowercase).flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }
 
 pub(crate) fn shortened(text: &str, chars: usize) -> String {

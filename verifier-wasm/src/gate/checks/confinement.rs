@@ -1,0 +1,15 @@
+use super::{Admitted, Stop};
+use crate::{Reason, policy::Confinement};
+
+/// A tool that a harness runs in its own process is never confined, and is not refused for that.
+pub(in crate::gate) fn check(
+    admitted: &Admitted<'_>,
+    can_confine: impl FnOnce() -> Result<bool, Stop>,
+) -> Result<(), Stop> {
+    let required = admitted.policy.confinement == Confinement::Required;
+    if required && admitted.tool.manifest.run.is_some() && !can_confine()? {
+        let detail = "the policy requires confinement, which cannot be given here; it takes the toolstamp binary on Linux, with Landlock and user namespaces";
+        return Err(Stop::Denied(Reason::ConfinementUnavailable, detail.into()));
+    }
+    Ok(())
+}

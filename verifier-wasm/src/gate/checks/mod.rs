@@ -1,0 +1,103 @@
+//! The checks, in their order. The first that fails gives the reason.
+
+mod agent;
+pub(super) mod arguments;
+mod configuration;
+pub(super) mod confinement;
+mod expiry;
+mod manifest;
+pub(super) mod pins;
+mod provenance;
+mod rules;
+pub(super) mod scope;
+mod tier;
+
+use super::{
+    settings::Settings,
+    tool::{Tool, ValidTool},
+};
+use crate::{
+    Decision, Digest, Provenance, Reason, Time,
+    manifest::Tier,
+    policy::{Policy, Rule},
+    scope::Scope,
+};
+
+/// Decides a call, whether it is being made or was recorded.
+pub(super) fn run(case: &Case<'_>, facts: &mut dyn Facts) -> Result<Decision, Stop> {
+    let admitted = admit(case)?;
+    facts.pins(admitted.tool)?;
+    tier::check(case, &admitted)?;
+    facts.arguments(admitted.tool)?;
+    facts.scope(admitted.tool, admitted.scope)?;
+    confinement::check(&admitted, || facts.can_confine())?;
+    rules::decide(case, &admitted, facts)
+}
+
+/// The checks that need neither the arguments nor the host.
+pub(super) fn admit<'a>(case: &Case<'a>) -> Result<Admitted<'a>, Stop> {
+    configuration::check(case)?;
+    let filed = manifest::find(case)?;
+    let (policy, scope) = provenance::check(case, filed)?;
+    let tool = manifest::check(case, filed)?;
+    expiry::check(case, tool, scope)?;
+    let max_tier = agent::check(case, tool, policy)?;
+    Ok(Admitted { tool, policy, scope, max_tier })
+}
+
+/// Passes if some call of the tool could be allowed.
+pub(super) fn offer<'a>(case: &Case<'a>) -> Result<&'a ValidTool, Stop> {
+    let admitted = admit(case)?;
+    tier::check(case, &admitted)?;
+    rules::could_allow(case, &admitted)?;
+    Ok(admitted.tool)
+}
+
+/// Who asks for what, and when.
+#[derive(Clone, Copy)]
+pub(super) struct Case<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) tool: Option<&'a Tool>,
+    pub(super) name: &'a str,
+    pub(super) agent: &'a str,
+    pub(super) time: Time,
+}
+
+/// Authentic, current documents that know the agent.
+pub(super) struct Admitted<'a> {
+    pub(super) tool: &'a ValidTool,
+    pub(super) policy: &'a Policy,
+    pub(super) scope: Option<&'a Scope>,
+    max_tier: Tier,
+}
+
+/// What depends on the arguments or the host: found out for a live call, read back for a replay.
+pub(super) trait Facts {
+    fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop>;
+    fn arguments(&mut self, tool: &ValidTool) -> Result<(), Stop>;
+    fn scope(&mut self, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Stop>;
+    fn can_confine(&mut self) -> Result<bool, Stop>;
+    fn conditions_hold(&mut self, rule: &Rule) -> Result<bool, Stop>;
+    /// The key that approved the call, or why the approval does not count if there was one.
+    fn approver(&mut self, tool: &ValidTool) -> Result<Digest, Option<String>>;
+}
+
+/// Why the checks ended early.
+#[derive(Debug)]
+pub(super) enum Stop {
+    Denied(Reason, String),
+    /// A replay needs a fact that was not recorded.
+    Unknown,
+}
+
+impl Case<'_> {
+    pub(super) fn denial(&self, stop: Stop) -> Decision {
+        let provenance = self.tool.map_or(Provenance::Unsigned, Tool::provenance);
+        match stop {
+            Stop::Denied(reason, detail) => Decision::new(reason, provenance, detail),
+            Stop::Unknown => {
+                Decision::new(Reason::ConfigInvalid, provenance, "a fact is unknown".into())
+            }
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! What a gate is told about a call, and what it asks of the machine.
+
+use crate::{Digest, Time};
+
+/// One call of a tool.
+#[derive(Debug, Clone, Copy)]
+pub struct Call<'a> {
+    /// The tool's name.
+    pub tool: &'a str,
+    /// Who calls it.
+    pub agent: &'a str,
+    /// The arguments, as JSON text.
+    pub arguments: &'a [u8],
+    /// The present.
+    pub time: Time,
+}
+
+/// Facts about the machine. A gate asks only when a check needs one, and an error denies.
+pub trait Host {
+    /// The content of the symbolic link at this absolute path; `None` for anything else or nothing.
+    fn read_link(&self, path: &str) -> Result<Option<String>, String>;
+
+    /// The digest of the raw bytes of the file at this absolute path.
+    fn file_digest(&self, path: &str) -> Result<Digest, String>;
+
+    /// What the upstream server lists for the tool.
+    fn served(&self) -> Served {
+        Served::NotAsked
+    }
+
+    /// The approval that came with the call, or else the one filed under this id.
+    fn approval(&self, id: &str) -> Option<Vec<u8>>;
+
+    /// Whether an approval with this nonce has been spent. In doubt, it has.
+    fn approval_used(&self, nonce: &str) -> bool;
+
+    /// Whether a tool's process can be held to all of its reach.
+    fn can_confine(&self) -> bool;
+}
+
+/// What an upstream server lists under a tool's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Served {
+    /// No server has answered, so nothing can be forwarded to one.
+    NotAsked,
+    /// It lists no such tool.
+    Missing,
+    /// The [`definition_digest`](crate::manifest::definition_digest) of what it lists.
+    Definition(Digest),
+}

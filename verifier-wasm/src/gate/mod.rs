@@ -1,0 +1,113 @@
+//! Decides calls. A host gives a [`Gate`] its documents, and gives them again when they change.
+
+mod checks;
+mod host;
+mod judgement;
+mod live;
+mod recorded;
+mod settings;
+mod stored;
+mod tool;
+
+use std::collections::BTreeMap;
+
+pub use host::{Call, Host, Served};
+pub use judgement::{Clearance, Judgement, Permit};
+pub use settings::{Config, KeyFiles};
+pub use stored::{Source, Stored};
+
+use self::{
+    checks::{Case, Stop},
+    live::Live,
+    settings::Settings,
+    tool::Tool,
+};
+pub(crate) use self::recorded::Recorded;
+pub use crate::scope::Reach;
+use crate::{Decision, Time, manifest::Manifest};
+
+/// Verified documents, ready to decide calls.
+pub struct Gate {
+    settings: Settings,
+    tools: BTreeMap<String, Tool>,
+}
+
+impl Gate {
+    /// A gate with no tools. If it has a [`problem`](Self::problem), it denies every call.
+    pub fn new(config: Config) -> Self {
+        Self { settings: Settings::new(config), tools: BTreeMap::new() }
+    }
+
+    /// Replaces the configuration. Tools are verified again only if the trusted keys differ.
+    pub fn configure(&mut self, config: Config) {
+        let old = std::mem::replace(&mut self.settings, Settings::new(config));
+        let same_keys = old.trust == self.settings.trust;
+        for (name, tool) in &mut self.tools {
+            tool.reconsider(name, &self.settings, same_keys);
+        }
+    }
+
+    /// Why the configuration does not load. A host should refuse to open such a gate.
+    pub fn problem(&self) -> Option<&str> {
+        self.settings.problem.as_deref()
+    }
+
+    /// Verifies and keeps the manifest that is filed under this name.
+    pub fn load(&mut self, name: &str, manifest: Source) {
+        match manifest {
+            Source::Absent => self.tools.remove(name),
+            present => self.tools.insert(name.into(), Tool::new(name, present, &self.settings)),
+        };
+    }
+
+    /// The manifest, if some call of this tool by this agent could be allowed.
+    pub fn offer(&self, tool: &str, agent: &str, time: Time) -> Result<&Manifest, Decision> {
+        let case = self.case(tool, agent, time);
+        checks::offer(&case).map(|tool| &*tool.manifest).map_err(|stop| case.denial(stop))
+    }
+
+    /// Clears an offered tool's server to be started, so that its definition can be checked.
+    pub fn clear(
+        &self,
+        tool: &str,
+        agent: &str,
+        time: Time,
+        host: &dyn Host,
+    ) -> Result<Clearance, Decision> {
+        let case = self.case(tool, agent, time);
+        Live::new(case, b"null", host).clearance().map_err(|stop| case.denial(stop))
+    }
+
+    /// The decision alone.
+    pub fn check(&self, call: &Call<'_>, host: &dyn Host) -> Decision {
+        let case = self.case(call.tool, call.agent, call.time);
+        let outcome = checks::run(&case, &mut Live::new(case, call.arguments, host));
+        outcome.unwrap_or_else(|stop| case.denial(stop))
+    }
+
+    /// The decision, with its record and what it takes to act on it.
+    pub fn decide(&self, call: &Call<'_>, host: &dyn Host) -> Judgement {
+        let case = self.case(call.tool, call.agent, call.time);
+        let mut facts = Live::new(case, call.arguments, host);
+        let decision = checks::run(&case, &mut facts).unwrap_or_else(|stop| case.denial(stop));
+        facts.into_judgement(decision)
+    }
+
+    /// Decides a recorded call again. `None` if that takes a fact which the record lacks.
+    pub(crate) fn recompute(&self, mut facts: Recorded<'_>) -> Option<Decision> {
+        let record = facts.record;
+        let case = self.case(&record.tool, &record.agent, record.time);
+        match checks::run(&case, &mut facts) {
+            Err(Stop::Unknown) => None,
+            outcome => Some(outcome.unwrap_or_else(|stop| case.denial(stop))),
+        }
+    }
+
+    pub(crate) fn policy(&self) -> Option<&crate::policy::Policy> {
+        self.settings.policy.content().ok().flatten()
+    }
+
+    fn case<'a>(&'a self, name: &'a str, agent: &'a str, time: Time) -> Case<'a> {
+        Case { settings: &self.settings, tool: self.tools.get(name), name, agent, time }
+    }
+}

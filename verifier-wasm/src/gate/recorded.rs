@@ -1,0 +1,84 @@
+//! Reads the facts of a past call back from its record.
+
+use super::{
+    checks::{self, Facts, Stop},
+    tool::ValidTool,
+};
+use crate::{
+    Digest, Reason, TrustStore,
+    approval::{Approval, Binding, Consent},
+    policy::{Policy, Rule},
+    record::{DecisionRecord, Places},
+    scope::{Resolver, Scope},
+};
+
+pub(crate) struct Recorded<'a> {
+    pub(crate) record: &'a DecisionRecord,
+    /// The stored approval and approvers that the record names.
+    pub(crate) approval: Option<(&'a [u8], &'a TrustStore)>,
+    /// When another policy is being tried, the one that the call was decided under.
+    pub(crate) original_policy: Option<&'a Policy>,
+}
+
+fn as_recorded(passed: Option<bool>, reason: Reason) -> Result<(), Stop> {
+    match passed.ok_or(Stop::Unknown)? {
+        true => Ok(()),
+        false => Err(Stop::Denied(reason, "the check failed when the call was made".into())),
+    }
+}
+
+impl Facts for Recorded<'_> {
+    fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop> {
+        let nothing_pinned = tool.manifest.run.is_none().then_some(true);
+        as_recorded(nothing_pinned.or(self.record.checks.pins), Reason::ToolChanged)
+    }
+
+    fn arguments(&mut self, _: &ValidTool) -> Result<(), Stop> {
+        as_recorded(self.record.checks.arguments, Reason::ArgumentsInvalid)
+    }
+
+    fn scope(&mut self, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Stop> {
+        // A record cannot pass by leaving out a target that every call of the tool has.
+        let targets = &self.record.targets;
+        let complete = tool.manifest.targets.iter().filter(|due| !due.optional).all(|due| {
+            targets.iter().any(|target| target.kind == due.kind && target.access == due.access)
+        });
+        as_recorded(Some(complete), Reason::OutOfScope)?;
+        let nowhere = Places::default();
+        let places = self.record.places.as_ref().unwrap_or(&nowhere);
+        let read_link = |path: &str| Ok(places.links.get(path).cloned());
+        let mut resolver = Resolver::new(&places.root, &places.protected, &read_link);
+        checks::scope::check(scope, targets, &mut resolver)
+    }
+
+    fn can_confine(&mut self) -> Result<bool, Stop> {
+        self.record.checks.confinement.ok_or(Stop::Unknown)
+    }
+
+    fn conditions_hold(&mut self, rule: &Rule) -> Result<bool, Stop> {
+        let recorded = |rule: &Rule| self.record.checks.conditions.get(&rule.id).copied();
+        let found = match self.original_policy {
+            None => recorded(rule),
+            Some(policy) => {
+                policy.rules.iter().filter(|old| old.has_conditions_of(rule)).find_map(recorded)
+            }
+        };
+        found.ok_or(Stop::Unknown)
+    }
+
+    fn approver(&mut self, tool: &ValidTool) -> Result<Digest, Option<String>> {
+        let record = self.record;
+        let (used, (bytes, approvers)) = record.approval.as_ref().zip(self.approval).ok_or(None)?;
+        let binding = Binding {
+            agent: record.agent.clone(),
+            tool: record.tool.clone(),
+            manifest: tool.digest,
+            arguments: record.arguments,
+        };
+        let consent = Approval::check(bytes, approvers, &binding, record.time).map_err(Some)?;
+        if consent != (Consent { approver: used.approver, nonce: used.nonce.clone() }) {
+            return Err(Some("the record names another approver or nonce".into()));
+        }
+        Ok(consent.approver)
+    }
+}

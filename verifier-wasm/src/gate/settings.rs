@@ -1,0 +1,125 @@
+//! A gate's trust store, policy and scope, read once for many calls.
+
+use super::{Source, Stored};
+use crate::{
+    Provenance, TrustError, TrustStore, Verification, policy::Policy, scope::Scope, text::visible,
+};
+
+/// The name and content of every file in a folder of keys, or why it could not be listed.
+pub type KeyFiles = Result<Vec<(String, Vec<u8>)>, String>;
+
+/// All that a gate needs besides manifests.
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// The project's root: absolute, with no link in it.
+    pub root: String,
+    /// Configuration that lies outside `.toolstamp/`, which no tool may write either.
+    pub protected: Vec<String>,
+    /// The keys whose manifests, scopes and policies count.
+    pub trust: KeyFiles,
+    /// The keys whose approvals count.
+    pub approvers: KeyFiles,
+    /// `policy.json`.
+    pub policy: Source,
+    /// `scope.json`.
+    pub scope: Source,
+    /// Whether a policy with no signature denies every call.
+    pub require_signed_policy: bool,
+}
+
+pub(super) struct Settings {
+    pub(super) root: String,
+    pub(super) protected: Vec<String>,
+    pub(super) require_signed_policy: bool,
+    pub(super) trust: TrustStore,
+    pub(super) stored_trust: Option<Stored>,
+    pub(super) approvers: Result<TrustStore, String>,
+    pub(super) policy: Slot<Policy>,
+    pub(super) scope: Slot<Scope>,
+    pub(super) problem: Option<String>,
+}
+
+/// A place for a document whose content is only had if its provenance suffices.
+pub(super) struct Slot<T> {
+    pub(super) stored: Option<Stored>,
+    content: Result<Option<T>, Verification>,
+    problem: Option<String>,
+}
+
+impl Settings {
+    pub(super) fn new(config: Config) -> Self {
+        let Config { root, protected, require_signed_policy, .. } = config;
+        let loaded = config.trust.and_then(|files| {
+            TrustStore::from_files(&files).map_err(|error| error.to_string())
+        });
+        let stored_trust = loaded.as_ref().ok().map(|keys| Stored::of(&keys.to_document()));
+        let (trust, trust_problem) = match loaded {
+            Ok(trust) => (trust, None),
+            Err(problem) => (TrustStore::nobody(), Some(problem)),
+        };
+        let policy = policy(config.policy, &trust, require_signed_policy);
+        let scope = scope(config.scope, &trust);
+        let problem = trust_problem.or(policy.problem.clone()).or(scope.problem.clone());
+        let problem = problem.map(|problem| visible(&problem).into_owned());
+        let approvers = config.approvers.and_then(|files| approvers(&files));
+        Self { root, protected, require_signed_policy, trust, stored_trust, approvers, policy, scope, problem }
+    }
+}
+
+impl<T> Slot<T> {
+    pub(super) fn content(&self) -> Result<Option<&T>, &Verification> {
+        self.content.as_ref().map(Option::as_ref)
+    }
+
+    fn empty(problem: Option<String>) -> Self {
+        Self { stored: None, content: Ok(None), problem }
+    }
+
+    fn filled(stored: Stored, opened: Result<Result<T, String>, Verification>) -> Self {
+        let problem = opened.as_ref().ok().and_then(|parsed| parsed.as_ref().err().cloned());
+        Self { stored: Some(stored), content: opened.map(Result::ok), problem }
+    }
+}
+
+fn policy(source: Source, trust: &TrustStore, must_be_signed: bool) -> Slot<Policy> {
+    let (stored, read) = match source {
+        Source::Bytes(bytes) => Stored::read(&bytes),
+        Source::Unreadable(cause) => return Slot::empty(Some(cause)),
+        Source::Absent => {
+            let problem = "there is no .toolstamp/policy.json; `toolstamp init` writes a first one";
+            return Slot::empty(Some(problem.into()));
+        }
+    };
+    let document = match read {
+        Ok(document) => document,
+        Err(error) => return Slot::filled(stored, Ok(Err(format!("policy.json: {error}")))),
+    };
+    let sufficient = match trust.open_read(Ok(document.clone())) {
+        Err(refusal) if must_be_signed || refusal.code != Provenance::Unsigned => Err(refusal),
+        _ => Ok(document),
+    };
+    let parse =
+        |document| Policy::parse(&document).map_err(|invalid| format!("policy.json: {invalid}"));
+    Slot::filled(stored, sufficient.map(parse))
+}
+
+fn scope(source: Source, trust: &TrustStore) -> Slot<Scope> {
+    let (stored, read) = match source {
+        Source::Bytes(bytes) => Stored::read(&bytes),
+        Source::Unreadable(cause) => return Slot::empty(Some(cause)),
+        Source::Absent => return Slot::empty(None),
+    };
+    let opened = trust.open_read(read).map(|verified| {
+        Scope::parse(verified.content()).map_err(|invalid| format!("scope.json: {invalid}"))
+    });
+    Slot::filled(stored, opened)
+}
+
+fn approvers(files: &[(String, Vec<u8>)]) -> Result<TrustStore, String> {
+    TrustStore::from_files(files).map_err(|error| match error {
+        TrustError::Empty => {
+            "nobody may approve; add a key with `toolstamp trust add --approver NAME.pub`".into()
+        }
+        other => format!("in .toolstamp/approvers, {other}"),
+    })
+}

@@ -1,0 +1,108 @@
+//! A manifest, verified once for many calls.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{Source, Stored, settings::Settings};
+use crate::{
+    Digest, Provenance, Time, Verification, Verified,
+    document::{self, Invalid},
+    manifest::{CommandLine, Manifest},
+    policy::{Policy, Rule, Subject},
+    schema::Schema,
+};
+
+pub(super) struct Tool {
+    pub(super) stored: Option<Stored>,
+    pub(super) signer: Option<Digest>,
+    pub(super) state: State,
+}
+
+pub(super) enum State {
+    Unreadable(String),
+    Unverified(Verification),
+    Invalid(Invalid),
+    Valid(Box<ValidTool>),
+}
+
+/// Only a [`Verified`] document makes one, and the checks after provenance take nothing else.
+pub(super) struct ValidTool {
+    pub(super) manifest: Arc<Manifest>,
+    pub(super) schema: Schema,
+    pub(super) command: Option<CommandLine>,
+    pub(super) digest: Digest,
+    signed_at: Time,
+    /// The places of the rules that select it, so that a call does not walk the whole policy.
+    rules: OnceLock<Vec<usize>>,
+}
+
+impl Tool {
+    pub(super) fn new(name: &str, source: Source, settings: &Settings) -> Self {
+        let unreadable = |cause| Self { stored: None, signer: None, state: State::Unreadable(cause) };
+        let (stored, read) = match source {
+            Source::Bytes(bytes) => Stored::read(&bytes),
+            Source::Unreadable(cause) => return unreadable(cause),
+            Source::Absent => return unreadable("the manifest is gone".into()),
+        };
+        let (signer, state) = match settings.trust.open_read(read) {
+            Err(refusal) => (refusal.signer, State::Unverified(refusal)),
+            Ok(verified) => {
+                let valid = ValidTool::new(name, &verified, stored.digest).map(Box::new);
+                (Some(verified.signer()), valid.map_or_else(State::Invalid, State::Valid))
+            }
+        };
+        Self { stored: Some(stored), signer, state }
+    }
+
+    /// Forgets what was concluded from the configuration before this one.
+    pub(super) fn reconsider(&mut self, name: &str, settings: &Settings, same_keys: bool) {
+        match (&self.stored, &mut self.state) {
+            (Some(stored), _) if !same_keys => {
+                *self = Self::new(name, Source::Bytes(stored.bytes.to_vec()), settings);
+            }
+            (_, State::Valid(tool)) => tool.rules = OnceLock::new(),
+            _ => {}
+        }
+    }
+
+    pub(super) fn provenance(&self) -> Provenance {
+        match &self.state {
+            State::Unreadable(_) => Provenance::Unsigned,
+            State::Unverified(refusal) => refusal.code,
+            State::Invalid(_) | State::Valid(_) => Provenance::ProvenanceValid,
+        }
+    }
+}
+
+impl ValidTool {
+    fn new(name: &str, verified: &Verified, digest: Digest) -> Result<Self, Invalid> {
+        let manifest = Manifest::parse(verified.content())?;
+        manifest.check_stem(name)?;
+        Ok(Self {
+            schema: document::input_schema(&manifest)?,
+            command: CommandLine::of(&manifest)?,
+            manifest: manifest.into(),
+            digest,
+            signed_at: verified.signed_at(),
+            rules: OnceLock::new(),
+        })
+    }
+
+    pub(super) fn subject(&self) -> Subject<'_> {
+        Subject { manifest: &self.manifest, digest: self.digest, signed_at: self.signed_at }
+    }
+
+    /// The rules whose selectors match, `when` aside.
+    pub(super) fn rules<'a>(
+        &'a self,
+        policy: &'a Policy,
+        agent: &'a str,
+    ) -> impl Iterator<Item = &'a Rule> {
+        let places = self.rules.get_or_init(|| {
+            let rules = policy.rules.iter().enumerate();
+            let selecting = rules.filter(|(_, rule)| rule.refusing_selector(self.subject()).is_none());
+            selecting.map(|(place, _)| place).collect()
+        });
+        let rules = places.iter().filter_map(|&place| policy.rules.get(place));
+        rules.filter(move |rule| rule.selects_agent(agent))
+    }
+}
