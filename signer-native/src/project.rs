@@ -69,6 +69,10 @@ impl Project {
         document_file(&self.dir(), "scope")
     }
 
+    pub(crate) fn tests_file(&self) -> PathBuf {
+        document_file(&self.dir(), "tests")
+    }
+
     /// The caller has checked that `tool` is a tool name, which keeps the path inside the folder.
     pub(crate) fn manifest_file(&self, tool: &str) -> PathBuf {
         document_file(&self.manifests_dir(), tool)

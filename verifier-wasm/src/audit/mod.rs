@@ -1,1 +1,52 @@
-//! Checks an audit log.
+//! Checks an audit log as a stream: its chains, stored documents and seals, and each decision again.
+//!
+//! A host cuts a log into [`Part`]s, from a folder with [`Lines`] or from an evidence file with
+//! [`EvidenceReader`], gives them to an [`Audit`] and asks for the [`Report`].
+
+mod calls;
+mod chain;
+mod check;
+mod documents;
+mod evidence;
+mod explain;
+mod lines;
+mod replay;
+mod report;
+mod seal;
+
+pub use calls::{Call, Calls, Row};
+pub use check::{Audit, Entry};
+pub use documents::document_name;
+pub use evidence::{EvidenceReader, EvidenceWriter, NotEvidence};
+pub use explain::{Basis, Check, Explanation, Step, StepResult, Tampering};
+pub use lines::{Line, Lines};
+pub use replay::{Agreement, OtherPolicy, Prediction};
+pub use report::{
+    AuditVerdict, ChainReport, KeyReport, KeyRole, Problem, ProblemCode, ReplayCounts, Report,
+    SealReport,
+};
+pub use seal::is_seal;
+
+use crate::Digest;
+
+/// A piece of a log. Keys, seals and documents come before the lines that need them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part<'a> {
+    /// A public key file that came with the log. It is never trusted for that.
+    Key(&'a [u8]),
+    /// A seal.
+    Seal(&'a [u8]),
+    /// A stored document, with the digest that it is filed under.
+    Document(Digest, &'a [u8]),
+    /// The lines that follow start or continue the chain with this file name.
+    Chain(&'a str),
+    /// A line of the current chain.
+    Line(Line<'a>),
+    /// Why the rest of an evidence file cannot be read.
+    Damage(&'a str),
+}
+
+/// Whether a file of this name in an audit folder is a chain: `*.jsonl`, in any letter case.
+pub fn is_chain_name(name: &str) -> bool {
+    name.to_ascii_lowercase().ends_with(".jsonl")
+}

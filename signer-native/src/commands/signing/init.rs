@@ -1,12 +1,134 @@
-/// Init
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use super::{
+    batch, gitignore,
+    keys::{self, NewKeyOptions, Signer},
+    splice,
+    trust::{Keyring, report, stem},
+};
+use crate::{commands::Status, files, project::Project, terminal};
+
+const MANIFEST: &str = include_str!("starter/read_file.json");
+const SCOPE: &str = include_str!("starter/scope.json");
+const POLICY: &str = include_str!("starter/policy.json");
+const TESTS: &str = include_str!("starter/tests.json");
+
+/// Start a project: a trusted key, and a policy, a scope and a tool that work
+///
+/// The key goes to ~/.config/toolstamp/, outside the project. No existing file is replaced.
 #[derive(clap::Args)]
-pub(in crate::commands) struct Init {}
+#[command(after_help = "\
+Examples:
+  toolstamp init
+  toolstamp init --key ~/.ssh/id_ed25519.pub")]
+pub(in crate::commands) struct Init {
+    /// Sign with this key, or make the new one here if there is no such file
+    #[arg(long, value_name = "FILE", allow_hyphen_values = true)]
+    key: Option<PathBuf>,
+    #[command(flatten)]
+    options: NewKeyOptions,
+}
 
 impl Init {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+        let dir = project.dir();
+        ensure!(
+            !project.policy_file().exists(),
+            "{} is already set up; to sign with a key of your own, use `toolstamp keygen` and `toolstamp trust add`",
+            dir.display()
+        );
+        keys::signing_time()?;
+        create_folder(&project.manifests_dir())?;
+        let root = project.real_root()?;
+        let ignored = [gitignore::KEYS, ".toolstamp/audit/", ".toolstamp/approvals/"];
+        gitignore::add(&dir.with_file_name(".gitignore"), &ignored)?;
+
+        let key = self.key.map_or_else(|| new_key_path(&root), Ok)?;
+        keys::refuse_pasted_key(&key)?;
+        let signer = if key.exists() {
+            Signer::open(&key)?
+        } else {
+            let signer = self.options.create(&key, project)?;
+            report("created", &key)?;
+            signer
+        };
+        Keyring::of(project, false)?.add(signer.public(), &stem(&key))?;
+
+        // The policy marks a project as set up, so it comes last: a failed run can be repeated.
+        for (path, text) in [
+            (project.manifest_file("read_file"), batch::signed_text(MANIFEST, &signer)?),
+            (project.scope_file(), batch::signed_text(&scope(&root, &key), &signer)?),
+            (project.tests_file(), Some(TESTS.into())),
+            (project.policy_file(), Some(POLICY.into())),
+        ] {
+            match text.filter(|_| !path.exists()) {
+                Some(text) => {
+                    files::write_atomically(&path, text.as_bytes(), 0o666)?;
+                    report("created", &path)?;
+                }
+                None => report("kept", &path)?,
+            }
+        }
+        print_next_steps(&dir, &key)?;
+        Ok(Status::Fine)
     }
+}
+
+fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Each project gets its own key, because a signed scope counts wherever its signer is trusted.
+fn new_key_path(root: &Path) -> Result<PathBuf> {
+    let settings = env::var_os("XDG_CONFIG_HOME")
+        .map(PathBuf::from)
+        .filter(|folder| folder.is_absolute())
+        .or_else(|| Some(env::home_dir()?.join(".config")))
+        .context("there is no home folder for the key; name a place with --key NAME.key")?;
+    let name = root.file_name().map_or("project".into(), |name| name.to_string_lossy());
+    let numbered = (2..u32::MAX).map(|number| format!("{name}-{number}"));
+    std::iter::once(name.to_string())
+        .chain(numbered)
+        .map(|name| settings.join("toolstamp").join(name + ".key"))
+        .find(|key| !key.exists() && !key.with_extension("pub").exists())
+        .context("no free name for the key; name a place with --key NAME.key")
+}
+
+/// The starter scope. It lets the agent read the whole project, so it must deny a key in there.
+fn scope(root: &Path, key: &Path) -> String {
+    let real = fs::canonicalize(key).ok().filter(|_| key.extension().is_none_or(|e| e != "pub"));
+    let denying_the_key = real.and_then(|key| {
+        let inside = key.strip_prefix(root).ok()?.to_string_lossy();
+        terminal::warning("the key is inside the project; the scope denies it, but move it out");
+        splice::set_member(SCOPE, "deny", &json!([{"path": ".env"}, {"path": inside}]))
+    });
+    denying_the_key.unwrap_or_else(|| SCOPE.into())
+}
+
+fn print_next_steps(dir: &Path, key: &Path) -> std::io::Result<()> {
+    let root = dir.parent().filter(|root| !root.as_os_str().is_empty());
+    let root = root.map(|root| format!(" -C {}", shell_word(root))).unwrap_or_default();
+    terminal::result(format_args!(
+        "\nNext, call the starter tool:\n  \
+         toolstamp{root} call read_file --agent dev --args '{{\"path\": \".toolstamp/policy.json\"}}'\n\
+         After you edit a manifest or the scope, sign it again:\n  \
+         toolstamp{root} sign --key {} {} {}",
+        shell_word(key),
+        shell_word(&dir.join("manifests")),
+        shell_word(&dir.join("scope.json")),
+    ))
+}
+
+fn shell_word(path: &Path) -> String {
+    let text = files::shown(path);
+    if text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) {
+        return text;
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -2,9 +2,13 @@
 //! tools cannot reach it.
 
 pub(super) mod approve;
+mod batch;
+mod gitignore;
 pub(super) mod init;
 pub(super) mod keygen;
+mod keys;
 pub(super) mod resign;
 pub(super) mod seal;
 pub(super) mod sign;
+mod splice;
 pub(super) mod trust;

@@ -1,12 +1,78 @@
-/// Resign
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use rayon::prelude::*;
+use toolstamp_verifier::{Provenance, TrustStore, json};
+
+use super::{
+    batch::{self, Input},
+    keys::KeyOption,
+};
+use crate::{commands::Status, project::Project, terminal};
+
+/// Sign with a new key whatever verifies now, to rotate keys
+///
+/// A document that does not verify is reported and left as it is, so rotation never blesses
+/// tampering. The exit status is then 1.
 #[derive(clap::Args)]
-pub(in crate::commands) struct Resign {}
+#[command(after_help = "\
+Example:
+  toolstamp keygen --out ~/keys/new.key
+  toolstamp trust add ~/keys/new.pub
+  toolstamp resign --key ~/keys/new.key
+  toolstamp trust remove old
+  toolstamp verify")]
+pub(in crate::commands) struct Resign {
+    #[command(flatten)]
+    key: KeyOption,
+    /// Files, and folders to search for *.json [default: .toolstamp]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
 
 impl Resign {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+        let trust = project.trust_store()?;
+        let paths = if self.paths.is_empty() { vec![project.dir()] } else { self.paths };
+        let found = batch::read(&paths)?.into_iter().collect::<Result<Vec<_>>>()?;
+        let judged: Vec<_> = found.into_par_iter().map(|input| admit(input, &trust)).collect();
+        let mut inputs = Vec::new();
+        let mut status = Status::Fine;
+        for input in judged {
+            match input {
+                Ok(input) => inputs.extend(input),
+                Err(refusal) => {
+                    terminal::error(refusal);
+                    status = Status::Refused;
+                }
+            }
+        }
+        if inputs.is_empty() {
+            ensure!(status == Status::Refused, "found no signed document; use `toolstamp sign`");
+            return Ok(status);
+        }
+        let signer = self.key.load()?;
+        ensure!(
+            trust.get(&signer.public().id()).is_some(),
+            "the new key is not trusted yet, so nothing it signs would verify; first run `toolstamp trust add NAME.pub`"
+        );
+        batch::sign_in_place(&inputs, &signer)?;
+        Ok(status)
     }
+}
+
+/// `None` for a document that has no signature and needs none.
+fn admit(input: Input, trust: &TrustStore) -> Result<Option<Input>> {
+    match trust.open(input.text.as_bytes()) {
+        Ok(_) => Ok(Some(input)),
+        Err(refusal) if refusal.code == Provenance::Unsigned && may_be_unsigned(&input) => Ok(None),
+        Err(refusal) => bail!("{}: {}: {}", input.path.display(), refusal.code, refusal.detail),
+    }
+}
+
+fn may_be_unsigned(input: &Input) -> bool {
+    json::read(input.text.as_bytes()).is_ok_and(|document| {
+        let kind = document.get("kind").and_then(|kind| kind.as_str());
+        matches!(kind, Some("toolstamp/policy/v1" | "toolstamp/tests/v1"))
+    })
 }

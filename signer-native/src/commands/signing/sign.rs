@@ -1,12 +1,70 @@
-/// Sign
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+use serde_json::Value;
+use toolstamp_verifier::{json, text::quoted};
+
+use super::{
+    batch::{self, Input},
+    keys::KeyOption,
+};
+use crate::{commands::Status, project::Project, terminal};
+
+/// Sign manifests, scopes and other JSON objects in place
+///
+/// Toolstamp's own documents are validated first. If one input is bad, nothing is written. A file
+/// keeps its layout, and is left alone if this key's signature already holds.
 #[derive(clap::Args)]
-pub(in crate::commands) struct Sign {}
+#[command(after_help = "\
+Examples:
+  toolstamp sign --key ~/keys/alice.key .toolstamp/manifests .toolstamp/scope.json
+  toolstamp sign --key ~/.ssh/id_ed25519.pub .toolstamp/manifests/git_log.json
+  TOOLSTAMP_KEY=\"$SIGNING_KEY\" toolstamp sign .toolstamp/manifests")]
+pub(in crate::commands) struct Sign {
+    #[command(flatten)]
+    key: KeyOption,
+    /// Files, and folders to search for *.json
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
 
 impl Sign {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+        let checked = batch::read(&self.paths)?.into_par_iter().map(|input| {
+            let input = input?;
+            validate(&input).with_context(|| input.path.display().to_string())?;
+            Ok(input)
+        });
+        let checked: Vec<Result<Input>> = checked.collect();
+        let total = checked.len();
+        let inputs: Vec<_> =
+            checked.into_iter().filter_map(|input| input.map_err(terminal::error).ok()).collect();
+        if inputs.len() < total {
+            terminal::message("Nothing was signed.");
+            return Ok(Status::CouldNotRun);
+        }
+        let signer = self.key.load()?;
+        batch::sign_in_place(&inputs, &signer)?;
+        if project.trust_store().is_ok_and(|trust| trust.get(&signer.public().id()).is_none()) {
+            terminal::warning(
+                "this project does not trust the key; add it with `toolstamp trust add NAME.pub`",
+            );
+        }
+        Ok(Status::Fine)
     }
+}
+
+fn validate(input: &Input) -> Result<()> {
+    let document = json::read(input.text.as_bytes())?;
+    ensure!(document.is_object(), "only a JSON object can be signed");
+    if document.get("kind").is_some_and(|kind| kind == "toolstamp/manifest/v1") {
+        let name = document.get("name").and_then(Value::as_str).unwrap_or_default();
+        ensure!(
+            input.path.file_stem().is_some_and(|stem| stem == name),
+            "/name: {} differs from the file's name; change it, or rename the file to {name}.json",
+            quoted(name)
+        );
+    }
+    Ok(())
 }

@@ -1,12 +1,192 @@
-/// Trust
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::json;
+use toolstamp_verifier::{
+    KeyError, PublicKey, TrustError, TrustStore,
+    text::{quoted, visible},
+};
+
+use crate::{
+    commands::Status,
+    files,
+    project::{self, Project},
+    terminal,
+};
+
+/// Add, list and remove the public keys of signers and approvers
 #[derive(clap::Args)]
-pub(in crate::commands) struct Trust {}
+#[command(after_help = "\
+Examples:
+  toolstamp trust add alice.pub
+  toolstamp trust add --approver --name bob ~/.ssh/id_ed25519.pub
+  toolstamp trust list
+  toolstamp trust remove alice")]
+pub(in crate::commands) struct Trust {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Trust a public key
+    #[command(after_help = "\
+Examples:
+  toolstamp trust add alice.pub
+  toolstamp trust add --approver --name bob ~/.ssh/id_ed25519.pub")]
+    Add {
+        /// An SPKI PEM or OpenSSH public key file, or - for standard input
+        file: PathBuf,
+        /// The key's name in the project [default: the file's stem]
+        #[arg(long, required_if_eq("file", "-"))]
+        name: Option<String>,
+        /// Let the key approve calls, instead of sign documents
+        #[arg(long)]
+        approver: bool,
+    },
+    /// List the signers and the approvers
+    #[command(after_help = "Example:\n  toolstamp trust list --json")]
+    List {
+        /// Print one {"role", "name", "id", "path"} per line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Stop trusting a key; what it signed is refused from the next call
+    #[command(after_help = "\
+Examples:
+  toolstamp trust remove alice
+  toolstamp trust remove --approver bob")]
+    Remove {
+        /// The key's name or id, as `trust list` shows them
+        key: String,
+        /// Remove an approver, instead of a signer
+        #[arg(long)]
+        approver: bool,
+    },
+}
 
 impl Trust {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+        match self.action {
+            Action::Add { file, name, approver } => {
+                let key = PublicKey::parse(&files::read_input(&file)?)
+                    .map_err(|error| anyhow!("{} {error}", file.display()))?;
+                Keyring::of(project, approver)?.add(&key, &name.unwrap_or_else(|| stem(&file)))?;
+            }
+            Action::List { json } => list(project, json)?,
+            Action::Remove { key, approver } => {
+                Keyring::of(project, approver)?.remove(&key)?;
+                if !approver && let Err(problem) = project.trust_store() {
+                    terminal::warning(problem);
+                }
+            }
+        }
+        Ok(Status::Fine)
     }
+}
+
+fn list(project: &Project, as_json: bool) -> Result<()> {
+    let keyrings = [Keyring::of(project, false)?, Keyring::of(project, true)?];
+    for Keyring { role, entries, .. } in &keyrings {
+        for Entry { path, key } in entries {
+            let (Ok(key), name) = (key, stem(path)) else { continue };
+            if as_json {
+                let path = path.to_string_lossy();
+                terminal::json(&json!({"role": role, "name": name, "id": key.id(), "path": path}))?;
+            } else {
+                terminal::result(format_args!("{role:8}  {}  {}", key.id(), visible(&name)))?;
+            }
+        }
+    }
+    project.trust_store()?;
+    let approvers = project.approvers_dir();
+    match TrustStore::from_files(&project::key_files(&approvers)?) {
+        Ok(_) | Err(TrustError::Empty) => Ok(()),
+        Err(error) => Err(error).context(approvers.display().to_string()),
+    }
+}
+
+/// A folder of public keys. Unlike a trust store it may be empty or hold a broken file, since
+/// these commands are how it is mended.
+pub(super) struct Keyring {
+    role: &'static str,
+    folder: PathBuf,
+    entries: Vec<Entry>,
+}
+
+struct Entry {
+    path: PathBuf,
+    key: Result<PublicKey, KeyError>,
+}
+
+impl Keyring {
+    pub(super) fn of(project: &Project, approvers: bool) -> Result<Self> {
+        let (role, folder) = match approvers {
+            true => ("approver", project.approvers_dir()),
+            false => ("signer", project.trust_dir()),
+        };
+        let entries = project::key_files(&folder)?
+            .into_iter()
+            .filter(|(name, _)| TrustStore::is_key_file(name))
+            .map(|(name, bytes)| Entry { path: folder.join(name), key: PublicKey::parse(&bytes) })
+            .collect();
+        Ok(Self { role, folder, entries })
+    }
+
+    pub(super) fn add(&self, key: &PublicKey, name: &str) -> Result<()> {
+        if let Some(entry) = self.entries.iter().find(|entry| entry.key.as_ref() == Ok(key)) {
+            return Ok(report("unchanged", &entry.path)?);
+        }
+        ensure!(
+            !name.is_empty() && !name.contains('/'),
+            "{} cannot name a file; choose a --name with no slash",
+            quoted(name)
+        );
+        let path = self.folder.join(format!("{name}.pub"));
+        ensure!(
+            path.symlink_metadata().is_err(),
+            "{} holds another key; choose another --name, or remove that key first",
+            path.display()
+        );
+        fs::create_dir_all(&self.folder)
+            .with_context(|| format!("cannot create {}", self.folder.display()))?;
+        files::write_atomically(&path, key.to_pem().as_bytes(), 0o666)?;
+        Ok(report("added", &path)?)
+    }
+
+    /// Removes every copy of the key, since one left under another name would keep it trusted.
+    fn remove(&self, wanted: &str) -> Result<()> {
+        let is_named = |Entry { path, key }: &Entry| {
+            stem(path) == wanted
+                || path.ends_with(wanted) && !wanted.is_empty()
+                || key.as_ref().is_ok_and(|key| wanted.parse() == Ok(key.id()))
+        };
+        let named: Vec<_> = self.entries.iter().filter(|entry| is_named(entry)).collect();
+        let first = named.first().with_context(|| {
+            format!("no {} is called {}; see `toolstamp trust list`", self.role, quoted(wanted))
+        })?;
+        ensure!(
+            named.iter().all(|entry| entry.key == first.key),
+            "several keys are called {}; give the id that `toolstamp trust list` shows",
+            quoted(wanted)
+        );
+        let is_copy = |entry: &Entry| first.key.is_ok() && entry.key == first.key;
+        let mut paths = Vec::new();
+        for Entry { path, .. } in self.entries.iter().filter(|e| is_named(e) || is_copy(e)) {
+            fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+            paths.push(path);
+        }
+        Ok(paths.into_iter().try_for_each(|path| report("removed", path))?)
+    }
+}
+
+pub(super) fn report(what: &str, path: &Path) -> std::io::Result<()> {
+    terminal::result(format_args!("{what:9} {}", files::shown(path)))
+}
+
+pub(super) fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }

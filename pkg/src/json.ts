@@ -1,0 +1,68 @@
+// Turns JavaScript's strings and values into the bytes that the verifier reads, changing nothing.
+
+import { maxBytes } from "./generated/verifier.js";
+
+/** JSON text, its UTF-8 bytes, or an object or array that holds only JSON values. */
+export type JsonSource = string | Uint8Array | object;
+
+const encoder = new TextEncoder();
+
+/** Throws a TypeError if the source is a value that JSON cannot hold. */
+export function jsonBytes(source: JsonSource): Uint8Array {
+  if (source instanceof ArrayBuffer) return utf8(new Uint8Array(source));
+  const isText = typeof source === "string" || ArrayBuffer.isView(source);
+  return utf8(isText ? source : stringify(source));
+}
+
+/** At most one byte past the reader's limit: enough to be refused, and wasm memory never shrinks. */
+export function utf8(text: string | ArrayBufferView): Uint8Array {
+  const limit = maxBytes() + 1;
+  if (typeof text !== "string") {
+    return new Uint8Array(text.buffer, text.byteOffset, Math.min(text.byteLength, limit));
+  }
+  const start = text.slice(0, limit);
+  if (start.isWellFormed()) return encoder.encode(start);
+  // The encoder would repair a lone surrogate. Ending there on a byte that is never UTF-8 makes the
+  // reader refuse it, on the right line.
+  const bytes = encoder.encode(start.slice(0, start.search(/\p{Surrogate}/u) + 1));
+  return bytes.fill(0xff, -1);
+}
+
+/** Like `JSON.stringify`, but throws where that would drop or convert something. */
+export function stringify(value: unknown): string {
+  let room = maxBytes();
+  return JSON.stringify(value, function (this: Record<string, unknown>, key, converted: unknown) {
+    const kind = foreignKind(converted) ?? (this[key] === converted ? undefined : "not plain data");
+    if (kind) {
+      const place = key === "" ? "the value" : `the member ${JSON.stringify(key)}`;
+      throw new TypeError(`${place} is ${kind}, which JSON cannot hold`);
+    }
+    // A few objects that share members can spell out to any length.
+    room -= typeof converted === "string" ? converted.length + 1 : 1;
+    if (!Array.isArray(this)) room -= key.length;
+    if (room < 0) throw new TypeError("the value is over the limit of 8 MiB");
+    return converted;
+  });
+}
+
+function foreignKind(value: unknown): string | undefined {
+  switch (typeof value) {
+    case "string":
+    case "boolean":
+      return undefined;
+    case "number":
+      return Number.isFinite(value) ? undefined : String(value);
+    case "object":
+      return value === null || Array.isArray(value) || isPlain(value) ? undefined : "not plain data";
+    case "undefined":
+      return "undefined";
+    default:
+      return `a ${typeof value}`;
+  }
+}
+
+/** Counts prototypes instead of comparing them, so that an object from another realm passes. */
+function isPlain(object: object): boolean {
+  const prototype: unknown = Object.getPrototypeOf(object);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}

@@ -1,0 +1,67 @@
+// Builds the npm package into pkg/dist and www/dist. `--dev` skips the slow optimisation.
+
+import { execFileSync, spawnSync } from "node:child_process";
+import { cpSync, existsSync, rmSync } from "node:fs";
+import { delimiter, join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+
+const TARGET = "wasm32-unknown-unknown";
+const CONDA_RUST = ["rust=1.96.0", `rust-std-${TARGET}=1.96.0`];
+const GENERATED = "pkg/src/generated";
+
+const { dev } = parseArgs({ options: { dev: { type: "boolean" } } }).values;
+process.chdir(join(import.meta.dirname, ".."));
+if (!succeeds("cargo", "--version")) {
+  fail("building from source needs Rust 1.95 or later; install it from https://rustup.rs");
+}
+const targetDir = resolve(process.env.CARGO_TARGET_DIR ?? "target");
+
+const wasm = compileWasm();
+for (const folder of [GENERATED, "pkg/dist"]) rmSync(folder, { recursive: true, force: true });
+run("cargo", ["run", "--quiet", "--locked", "-p", "xtask", "--", "bindings", wasm, GENERATED]);
+run("node_modules/.bin/tsc", ["-p", "pkg"]);
+for (const file of ["verifier.js", "verifier.d.ts"]) {
+  cpSync(`${GENERATED}/${file}`, `pkg/dist/generated/${file}`);
+}
+const [bound, shipped] = [`${GENERATED}/verifier_bg.wasm`, "pkg/dist/toolstamp.wasm"];
+if (dev) cpSync(bound, shipped);
+else run("node_modules/.bin/wasm-opt", ["-O2", "--strip-debug", bound, "-o", shipped]);
+if (existsSync("www/build.mjs")) run(process.execPath, ["www/build.mjs"]);
+
+function compileWasm() {
+  const [profile, folder] = dev ? ["dev", "debug"] : ["wasm", "wasm"];
+  // Cargo leaves out link-time optimisation when it builds the rlib as well.
+  const crate = ["-p", "toolstamp-verifier", "--crate-type", "cdylib"];
+  const env = { ...process.env, PATH: pathWithWasmRust() };
+  run("cargo", ["rustc", "--locked", ...crate, "--target", TARGET, "--profile", profile], env);
+  return join(targetDir, TARGET, folder, "toolstamp_verifier.wasm");
+}
+
+/** A PATH whose Rust has the wasm standard library: as installed, by rustup, or from conda-forge. */
+function pathWithWasmRust() {
+  const libraries = execFileSync("rustc", ["--print", "target-libdir", "--target", TARGET]);
+  if (existsSync(libraries.toString().trim())) return process.env.PATH;
+  const prefix = join(targetDir, "tools/rust");
+  if (!existsSync(join(prefix, "lib/rustlib", TARGET))) {
+    if (succeeds("rustup", "target", "add", TARGET)) return process.env.PATH;
+    const conda = ["micromamba", "mamba", "conda"].find((name) => succeeds(name, "--version"));
+    if (!conda) fail(`Rust lacks its ${TARGET} target; run \`rustup target add ${TARGET}\``);
+    run(conda, ["create", "--quiet", "--yes", "-p", prefix, "-c", "conda-forge", ...CONDA_RUST]);
+  }
+  return join(prefix, "bin") + delimiter + process.env.PATH;
+}
+
+function succeeds(program, ...args) {
+  return spawnSync(program, args, { stdio: "ignore" }).status === 0;
+}
+
+/** Output goes to standard error, because `npm pack` prints its result on standard output. */
+function run(program, args, env = process.env) {
+  const { status, error } = spawnSync(program, args, { env, stdio: ["ignore", 2, 2] });
+  if (status !== 0) fail(error?.message ?? `\`${program} ${args.join(" ")}\` failed`);
+}
+
+function fail(message) {
+  console.error(`error: ${message}`);
+  process.exit(1);
+}

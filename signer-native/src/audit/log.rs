@@ -1,0 +1,96 @@
+//! A log on disk: an audit folder or an evidence file.
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use toolstamp_verifier::audit::{EvidenceReader, NotEvidence, Part};
+
+use super::folder::Folder;
+use crate::files;
+
+const CHUNK: usize = 256 << 10;
+
+/// Whatever takes the parts of a log.
+pub(super) type Sink<'a> = &'a mut dyn FnMut(Part<'_>) -> Result<()>;
+
+/// A log and the seals to hold it to.
+pub(crate) struct Log {
+    pub(crate) path: PathBuf,
+    seals: Vec<Vec<u8>>,
+    progress: bool,
+}
+
+impl Log {
+    pub(crate) fn open(path: PathBuf, seals: &[PathBuf]) -> Result<Self> {
+        // Under a seal, a log that is gone is a finding and not a mistake in the command.
+        ensure!(
+            path.exists() || !seals.is_empty(),
+            "there is no audit log at {}; the first `toolstamp call` starts one, or name a folder or evidence file",
+            path.display()
+        );
+        let seals = seals.iter().map(|seal| files::read_input(seal)).collect::<Result<_>>()?;
+        Ok(Self { path, seals, progress: true })
+    }
+
+    /// For a command that prints while it reads.
+    pub(crate) fn without_progress(self) -> Self {
+        Self { progress: false, ..self }
+    }
+
+    /// Passes on the seals, then the log as it stands.
+    pub(crate) fn read(&self, mut each: impl FnMut(Part<'_>) -> Result<()>) -> Result<()> {
+        self.seals.iter().try_for_each(|seal| each(Part::Seal(seal)))?;
+        let bar = self.progress_bar()?;
+        if self.path.is_dir() || !self.path.exists() {
+            return Folder::new(&self.path).read_to_end(&bar, &mut each);
+        }
+        read_evidence(&self.path, &bar, &mut each).map_err(|error| match error.is::<NotEvidence>() {
+            true => error.context(self.path.display().to_string()),
+            false => error,
+        })
+    }
+
+    /// Gives a function that passes on what the log has gained since its last call.
+    pub(crate) fn follow(&self) -> Result<impl FnMut(Sink<'_>) -> Result<()> + use<>> {
+        ensure!(self.path.is_dir(), "{} does not grow; only a folder can be followed", self.path.display());
+        let mut folder = Folder::new(&self.path);
+        Ok(move |each: Sink<'_>| folder.read_new(&ProgressBar::hidden(), each))
+    }
+
+    /// It is drawn on standard error, and only when that is a terminal.
+    fn progress_bar(&self) -> Result<ProgressBar> {
+        let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
+        let bar = if self.progress { ProgressBar::no_length() } else { ProgressBar::hidden() };
+        Ok(bar.with_style(style).with_finish(ProgressFinish::AndClear))
+    }
+}
+
+fn read_evidence(path: &Path, bar: &ProgressBar, each: Sink<'_>) -> Result<()> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    bar.set_length(file.metadata()?.len());
+    let mut reader = EvidenceReader::default();
+    in_chunks(path, bar.wrap_read(file), |chunk| reader.feed(chunk, &mut *each))?;
+    reader.finish(each)
+}
+
+pub(super) fn in_chunks(
+    path: &Path,
+    source: impl Read,
+    mut each: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let mut source = BufReader::with_capacity(CHUNK, source);
+    loop {
+        let chunk = source.fill_buf().with_context(|| format!("cannot read {}", path.display()))?;
+        let length = chunk.len();
+        if length == 0 {
+            return Ok(());
+        }
+        each(chunk)?;
+        source.consume(length);
+    }
+}

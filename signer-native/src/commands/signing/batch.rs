@@ -1,0 +1,111 @@
+//! What `sign` and `resign` share: finding the files, and signing them in place.
+
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rayon::prelude::*;
+use toolstamp_verifier::{TrustStore, json};
+
+use super::{
+    keys::{self, SIGNATURE_MEMBERS, Signer},
+    splice,
+};
+use crate::{
+    files,
+    terminal::{self, FAINT, GOOD, paint},
+};
+
+/// Writing waits on the disk, not the processor, and the disk commits concurrent syncs together.
+const WRITERS: usize = 32;
+
+/// A file that was read once. What is signed is this content, whatever the file holds by then.
+pub(super) struct Input {
+    pub(super) path: PathBuf,
+    pub(super) text: String,
+}
+
+/// Reads the named files and the JSON files below the named folders, each once.
+pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Result<Input>>> {
+    let named: HashSet<_> = paths.iter().collect();
+    let mut seen = HashSet::new();
+    let mut found = files::json_files(paths);
+    found.retain(|path| {
+        let Ok(path) = path else { return true };
+        let Ok(real) = fs::canonicalize(path) else { return true };
+        (named.contains(path) || !is_kept_by_a_gate(&real)) && seen.insert(real)
+    });
+    ensure!(!found.is_empty(), "found no JSON file; name the files, or the folder that holds them");
+    let read = |path: PathBuf| {
+        let text = String::from_utf8(files::read(&path)?).map_err(|error| {
+            let cause = json::read(error.as_bytes()).err().map(|cause| cause.to_string());
+            anyhow!("{}: {}", path.display(), cause.unwrap_or_default())
+        })?;
+        Ok(Input { path, text })
+    };
+    Ok(found.into_par_iter().map(|path| read(path?)).collect())
+}
+
+/// The log's documents are named by their digests, and agents write the approval requests.
+fn is_kept_by_a_gate(path: &Path) -> bool {
+    path.ancestors().any(|folder| {
+        folder.ends_with(".toolstamp/audit") || folder.ends_with(".toolstamp/approvals")
+    })
+}
+
+/// Signs each file that this key's signature does not already cover. Every signature is made
+/// before the first file is written.
+pub(super) fn sign_in_place(inputs: &[Input], signer: &Signer) -> Result<()> {
+    keys::signing_time()?;
+    let sign = |input: &Input| {
+        signed_text(&input.text, signer)
+            .with_context(|| format!("nothing was signed: {}", input.path.display()))
+    };
+    let texts: Vec<_> = inputs.par_iter().map(sign).collect::<Result<_>>()?;
+
+    let write = |(input, text): (&Input, &Option<String>)| {
+        text.iter()
+            .try_for_each(|text| files::write_atomically(&input.path, text.as_bytes(), 0o666))
+    };
+    let writers = rayon::ThreadPoolBuilder::new().num_threads(inputs.len().clamp(1, WRITERS));
+    let written: Vec<_> =
+        writers.build()?.install(|| inputs.par_iter().zip(&texts).map(write).collect());
+
+    let mut failed = 0;
+    for ((input, text), written) in inputs.iter().zip(&texts).zip(written) {
+        let label =
+            if text.is_some() { paint(GOOD, "signed   ") } else { paint(FAINT, "unchanged") };
+        match written {
+            Ok(()) => terminal::result(format_args!("{label} {}", files::shown(&input.path)))?,
+            Err(error) => {
+                terminal::error(error);
+                failed += 1;
+            }
+        }
+    }
+    ensure!(
+        failed == 0,
+        "{failed} of {} could not be written and stayed as before; mend the cause and run this again",
+        inputs.len()
+    );
+    Ok(())
+}
+
+/// The text with a signature by this key, or `None` where one already holds.
+pub(super) fn signed_text(text: &str, signer: &Signer) -> Result<Option<String>> {
+    let own = TrustStore::new([signer.public().clone()])?;
+    if own.open(text.as_bytes()).is_ok() {
+        return Ok(None);
+    }
+    let signed = signer.sign(json::read(text.as_bytes())?)?;
+    let set = |text: String, name| splice::set_member(&text, name, signed.get(name)?);
+    let text = SIGNATURE_MEMBERS.into_iter().try_fold(text.to_owned(), set);
+    let text = text.context("only a JSON object can be signed")?;
+    // The signature can take a file past the size limit, and an agent's answer is unchecked so far.
+    own.open(text.as_bytes())
+        .map_err(|refusal| anyhow!("once signed it would not verify: {}", refusal.detail))?;
+    Ok(Some(text))
+}

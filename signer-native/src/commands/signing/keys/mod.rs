@@ -1,0 +1,101 @@
+//! Private keys. Nothing here is `Debug`, no error repeats a key's text, and whatever holds key
+//! bytes or a passphrase is zeroized when dropped.
+
+mod agent;
+mod create;
+mod load;
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use base64ct::{Base64, Encoding};
+use ed25519_dalek::{Signer as _, SigningKey};
+use serde_json::Value;
+use toolstamp_verifier::{PublicKey, Time, signed_bytes};
+
+pub(super) use self::create::NewKeyOptions;
+use crate::clock;
+
+/// The members that signing sets, in the order in which they are added.
+pub(super) const SIGNATURE_MEMBERS: [&str; 3] = ["signer", "signed_at", "signature"];
+
+/// How a command is told which key signs.
+#[derive(clap::Args)]
+pub(super) struct KeyOption {
+    /// A private key file, or NAME.pub to sign through ssh-agent [default: the key whose text is
+    /// in TOOLSTAMP_KEY]
+    // Without hyphen values, the parser's error would repeat a key that was pasted here by mistake.
+    #[arg(long, value_name = "FILE", allow_hyphen_values = true)]
+    key: Option<PathBuf>,
+}
+
+impl KeyOption {
+    /// May ask for a passphrase.
+    pub(super) fn load(&self) -> Result<Signer> {
+        self.key.as_deref().map_or_else(load::from_variable, Signer::open)
+    }
+}
+
+/// A key that can sign.
+pub(super) struct Signer {
+    public: PublicKey,
+    secret: Secret,
+}
+
+enum Secret {
+    Held(Box<SigningKey>),
+    InAgent(agent::Agent),
+}
+
+impl Signer {
+    /// Loads a private key file, or finds a public key file's other half in ssh-agent.
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        load::from_file(path)
+    }
+
+    pub(super) fn public(&self) -> &PublicKey {
+        &self.public
+    }
+
+    /// Sets `signer`, `signed_at` and `signature`.
+    pub(super) fn sign(&self, mut document: Value) -> Result<Value> {
+        let members = document.as_object_mut().context("only a JSON object can be signed")?;
+        members.insert("signer".into(), self.public.id().to_string().into());
+        members.insert("signed_at".into(), signing_time()?.to_string().into());
+        let message = signed_bytes(members);
+        let signature = match &self.secret {
+            Secret::Held(key) => key.sign(message.as_bytes()).to_bytes(),
+            Secret::InAgent(agent) => agent.sign(&self.public, message.as_bytes())?,
+        };
+        members.insert("signature".into(), Base64::encode_string(&signature).into());
+        Ok(document)
+    }
+
+    fn holding(key: SigningKey) -> Result<Self> {
+        let public = PublicKey::from_bytes(key.verifying_key().as_bytes())?;
+        Ok(Self { public, secret: Secret::Held(Box::new(key)) })
+    }
+}
+
+/// Refuses a key's text in the place of a file's name, which messages would repeat.
+pub(super) fn refuse_pasted_key(path: &Path) -> Result<()> {
+    ensure!(
+        !path.to_string_lossy().contains("PRIVATE KEY-----"),
+        "--key takes a file's name, not the key itself; put a key's text in TOOLSTAMP_KEY"
+    );
+    Ok(())
+}
+
+/// The present to the second, or `SOURCE_DATE_EPOCH` for a reproducible build.
+pub(super) fn signing_time() -> Result<Time> {
+    let seconds = match env::var_os("SOURCE_DATE_EPOCH").filter(|text| !text.is_empty()) {
+        Some(text) => text.to_str().and_then(|text| text.parse::<i64>().ok()),
+        None => Some(clock::now()?.unix_ms() / 1000),
+    };
+    seconds
+        .and_then(|seconds| Time::from_unix_ms(seconds.checked_mul(1000)?))
+        .context("SOURCE_DATE_EPOCH is not a number of seconds since 1970; correct or unset it")
+}

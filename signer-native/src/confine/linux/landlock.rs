@@ -1,0 +1,62 @@
+//! Turns a layout into Landlock rules.
+
+use std::{io, os::fd::OwnedFd, path::Path};
+
+use anyhow::{Context, Result};
+use landlock::{
+    ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreatedAttr, RulesetStatus, Scope,
+};
+
+use super::{
+    layout::{Entry, Layout},
+    links,
+};
+use crate::confine::Plan;
+
+/// An older kernel enforces the part of this that it knows.
+const VERSION: ABI = ABI::V10;
+
+/// Restricts this process and all that it starts. Returns whether the kernel has Landlock.
+pub(super) fn restrict(layout: &Layout, plan: &Plan) -> Result<bool> {
+    let mut ruleset = Ruleset::default()
+        .handle_access(AccessFs::from_all(VERSION))?
+        .scope(Scope::from_all(VERSION))?;
+    if !plan.network {
+        ruleset = ruleset.handle_access(AccessNet::from_all(VERSION))?;
+    }
+    let mut ruleset = ruleset.create()?;
+    for (path, &entry) in &layout.entries {
+        let Some(rights) = rights(entry, plan.namespaces) else { continue };
+        if let Some(rule) = rule(path, rights)? {
+            ruleset = ruleset.add_rule(rule)?;
+        }
+    }
+    Ok(ruleset.restrict_self()?.ruleset != RulesetStatus::NotEnforced)
+}
+
+/// Outside a view, the folders that it would have replaced are the real ones.
+fn rights(entry: Entry, in_view: bool) -> Option<BitFlags<AccessFs>> {
+    match entry {
+        Entry::Read | Entry::Pinned | Entry::Processes => Some(AccessFs::from_read(VERSION)),
+        Entry::Write => Some(AccessFs::from_all(VERSION)),
+        Entry::Device => Some(AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
+        Entry::Scratch => in_view.then(|| AccessFs::from_all(VERSION)),
+        Entry::Empty => in_view.then(|| AccessFs::ReadDir.into()),
+        Entry::Hidden => None,
+    }
+}
+
+fn rule(path: &Path, mut rights: BitFlags<AccessFs>) -> Result<Option<PathBeneath<OwnedFd>>> {
+    let failed = || format!("cannot confine the tool at {}", path.display());
+    let handle = match links::open(path) {
+        // A kernel without `openat2` is older than Landlock.
+        Err(error) if error.kind() == io::ErrorKind::Unsupported => None,
+        other => other.with_context(failed)?,
+    };
+    let Some(handle) = handle else { return Ok(None) };
+    if !links::is_folder(&handle)? {
+        rights &= AccessFs::from_file(VERSION);
+    }
+    Ok(Some(PathBeneath::new(handle, rights)))
+}

@@ -1,0 +1,89 @@
+//! What a warden and its parent tell each other, one JSON value to a line.
+
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+    os::unix::net::UnixStream,
+    path::PathBuf,
+};
+
+use serde::{Deserialize, Serialize};
+use toolstamp_verifier::Digest;
+
+/// What to start and what it may reach. Every path is absolute.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    /// `None` rehearses the confinement and starts nothing.
+    pub(crate) program: Option<PathBuf>,
+    pub(crate) arguments: Vec<String>,
+    /// Sent here and not inherited, so that a variable such as `LD_PRELOAD` misses the warden.
+    pub(crate) environment: Vec<(OsString, OsString)>,
+    pub(crate) root: PathBuf,
+    /// Where the private temporary folder goes.
+    pub(crate) temp_parent: PathBuf,
+    pub(crate) pins: Vec<(PathBuf, Digest)>,
+    /// The scope's paths as they were judged: a link in one was put there since.
+    pub(crate) read: Vec<PathBuf>,
+    pub(crate) write: Vec<PathBuf>,
+    /// The manifest's own paths, in which links are followed.
+    pub(crate) extra_read: Vec<PathBuf>,
+    pub(crate) extra_write: Vec<PathBuf>,
+    pub(crate) denied: Vec<PathBuf>,
+    pub(crate) protected: Vec<PathBuf>,
+    pub(crate) network: bool,
+    pub(crate) namespaces: bool,
+    /// Start nothing unless all of the confinement applies.
+    pub(crate) required: bool,
+}
+
+impl Plan {
+    pub(crate) fn to_line(&self) -> io::Result<Vec<u8>> {
+        line(self)
+    }
+}
+
+/// `Started` and then `Ended`, or one of the others alone.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Report {
+    Started {
+        confinement: Vec<String>,
+        /// What this system leaves unconfined.
+        shortfall: Option<String>,
+    },
+    Ended(Exit),
+    /// The system refuses namespaces. A process cannot leave half-made ones, so going on without
+    /// them takes a new warden.
+    NoNamespaces,
+    Failed(String),
+}
+
+impl Report {
+    /// A parent that is gone needs no report.
+    pub(super) fn send(&self, mut socket: &UnixStream) {
+        let _ = line(self).and_then(|line| socket.write_all(&line));
+    }
+}
+
+/// Marks the one failure after which a tool may start with less confinement.
+#[derive(Debug, thiserror::Error)]
+#[error("this system refuses user namespaces")]
+pub(super) struct NoNamespaces;
+
+impl From<anyhow::Error> for Report {
+    fn from(error: anyhow::Error) -> Self {
+        if error.is::<NoNamespaces>() { Self::NoNamespaces } else { Self::Failed(format!("{error:#}")) }
+    }
+}
+
+/// How a process ended.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Exit {
+    pub(crate) code: Option<i32>,
+    pub(crate) signal: Option<i32>,
+}
+
+fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}

@@ -1,0 +1,116 @@
+//! The process that stays outside the confinement, ends the tool and cleans up after it.
+
+use std::{
+    env, fs,
+    io::{self, BufRead, BufReader, PipeReader},
+    os::{
+        fd::{AsRawFd, FromRawFd, RawFd},
+        unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
+    },
+    process::{self, Command, ExitCode},
+};
+
+use anyhow::{Context, Result};
+use rustix::{
+    event::{PollFd, PollFlags, Timespec, poll},
+    io::{FdFlags, fcntl_setfd, retry_on_intr},
+    process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, waitpid},
+};
+
+use super::{Plan, Report, keeper, platform};
+
+/// A warden is told apart by the name it runs under, so no command-line argument leads here.
+const NAME: &str = "toolstamp-warden";
+
+/// How long a tool has between SIGTERM and SIGKILL: enough to remove a lock file.
+const GRACE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+
+/// The command that starts a warden, and the socket on which it expects a [`Plan`]. The tool gets
+/// the command's standard streams. Drop the command once it is spawned: it holds the other end.
+pub(crate) fn command() -> io::Result<(Command, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let mut command = Command::new(platform::this_program()?);
+    // In a group of its own, the warden survives the Ctrl-C that it has to clean up after.
+    command.arg0(NAME).arg(theirs.as_raw_fd().to_string()).env_clear().process_group(0);
+    #[expect(unsafe_code, reason = "Command has no other way to pass on a fourth descriptor")]
+    // SAFETY: the closure makes one async-signal-safe system call and does not allocate.
+    unsafe {
+        command.pre_exec(move || Ok(fcntl_setfd(&theirs, FdFlags::empty())?));
+    }
+    Ok((command, ours))
+}
+
+/// Does a warden's work if this process was started as one. Call it before any thread starts.
+pub(crate) fn run_if_warden() -> Option<ExitCode> {
+    let mut arguments = env::args_os();
+    arguments.next().filter(|name| name == NAME)?;
+    let descriptor: RawFd = arguments.next()?.to_str()?.parse().ok().filter(|&fd| fd > 2)?;
+    #[expect(unsafe_code, reason = "an inherited descriptor is known only by its number")]
+    // SAFETY: `command` left this descriptor open for us, and nothing else here owns it.
+    let socket = unsafe { UnixStream::from_raw_fd(descriptor) };
+    if let Err(error) = watch(&socket) {
+        Report::from(error).send(&socket);
+    }
+    Some(ExitCode::SUCCESS)
+}
+
+fn watch(socket: &UnixStream) -> Result<()> {
+    let mut line = String::new();
+    BufReader::new(socket).read_line(&mut line)?;
+    let plan: Plan = serde_json::from_str(&line)?;
+    withhold_descriptors().context("cannot list the open files in /dev/fd")?;
+
+    let temp = tempfile::Builder::new()
+        .prefix("toolstamp-")
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir_in(&plan.temp_parent)
+        .context("cannot make the tool's temporary folder; set TMPDIR to a writable one")?;
+    let temp_path = temp.path().canonicalize()?;
+    let sandbox = platform::Sandbox::prepare(&plan, &temp_path)?;
+
+    let (keeper_gone, alive) = io::pipe()?;
+    let Some(keeper) = fork()? else {
+        keeper::run(&plan, &sandbox, &temp_path, socket).unwrap_or_else(Report::from).send(socket);
+        // No destructor runs: the folders are the warden's to remove.
+        process::exit(0);
+    };
+    drop(alive);
+    end_when_done(keeper, &keeper_gone, socket);
+    Ok(())
+}
+
+/// Keeps from the tool whatever files our own parent left open.
+fn withhold_descriptors() -> io::Result<()> {
+    for entry in fs::read_dir("/dev/fd")? {
+        if let Ok(descriptor @ 3..) = entry?.file_name().to_string_lossy().parse::<RawFd>() {
+            #[expect(unsafe_code, reason = "an inherited descriptor is known only by its number")]
+            // SAFETY: setting a flag touches no memory, and on a closed descriptor it only fails.
+            unsafe {
+                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The child's id in the parent, and `None` in the child.
+fn fork() -> io::Result<Option<Pid>> {
+    #[expect(unsafe_code, reason = "only a child enters a new PID namespace")]
+    // SAFETY: a warden never starts a thread, so the child inherits no lock that another holds.
+    let pid = unsafe { libc::fork() };
+    if pid < 0 { Err(io::Error::last_os_error()) } else { Ok(Pid::from_raw(pid)) }
+}
+
+/// Waits until the keeper exits or the parent hangs up, then ends all that is left. Every failure
+/// here means that a process is gone already, or leads on to the kill.
+fn end_when_done(keeper: Pid, keeper_gone: &PipeReader, socket: &UnixStream) {
+    let gone = || PollFd::new(keeper_gone, PollFlags::IN);
+    let _ = retry_on_intr(|| poll(&mut [gone(), PollFd::new(socket, PollFlags::IN)], None));
+    let _ = kill_process_group(keeper, Signal::TERM);
+    let _ = retry_on_intr(|| poll(&mut [gone()], Some(&GRACE)));
+    // The keeper first, so that it cannot start the tool in between. As the first process of a PID
+    // namespace, it takes along even those that left the group.
+    let _ = kill_process(keeper, Signal::KILL);
+    let _ = kill_process_group(keeper, Signal::KILL);
+    let _ = retry_on_intr(|| waitpid(Some(keeper), WaitOptions::empty()));
+}

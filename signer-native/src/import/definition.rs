@@ -1,0 +1,63 @@
+//! Tool definitions as MCP, OpenAI and Anthropic spell them, read into a manifest's members.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value, json};
+use toolstamp_verifier::json::read_any_number;
+
+use super::numbers;
+
+/// Each member that a manifest takes from a definition, with the names that definitions give it.
+pub(super) const MEMBERS: [(&str, &[&str]); 5] = [
+    ("title", &["title"]),
+    ("description", &["description"]),
+    ("input_schema", &["inputSchema", "input_schema", "parameters"]),
+    ("output_schema", &["outputSchema"]),
+    ("annotations", &["annotations"]),
+];
+
+/// The tools in a `tools/list` result, its JSON-RPC response, or a plain array.
+pub(crate) fn read_list(bytes: &[u8]) -> Result<Vec<Value>> {
+    let mut file = read_any_number(bytes)?;
+    for place in ["", "/tools", "/result/tools"] {
+        if let Some(Value::Array(tools)) = file.pointer_mut(place) {
+            return Ok(std::mem::take(tools));
+        }
+    }
+    bail!("expected an MCP tools/list result, or an OpenAI or Anthropic array of tools")
+}
+
+/// One tool in its author's words.
+pub(crate) struct Definition {
+    pub(super) name: String,
+    /// Those of [`MEMBERS`] that it has, holding only numbers that a manifest may.
+    pub(super) members: Map<String, Value>,
+    /// What was done to its numbers.
+    pub(super) adjustments: Vec<String>,
+}
+
+impl Definition {
+    pub(crate) fn read(tool: &Value) -> Result<Self> {
+        let tool = tool.get("function").unwrap_or(tool);
+        let name = tool.get("name").and_then(Value::as_str).filter(|name| !name.is_empty());
+        let name = name.context("it has no name")?.to_owned();
+        let (mut members, mut adjustments) = (Map::new(), Vec::new());
+        for (member, spellings) in MEMBERS {
+            let given = spellings.iter().find_map(|key| tool.get(key).filter(|v| !v.is_null()));
+            let mut value = match (given, member) {
+                (Some(value), _) => value.clone(),
+                (None, "description") => json!(""),
+                (None, "input_schema") => {
+                    // OpenAI lets a function leave out its parameters. Any other type without a
+                    // schema is one of a provider's built-in tools.
+                    let is_function = tool.get("type").is_none_or(|kind| kind == "function");
+                    ensure!(is_function, "it has no input schema; write its manifest by hand");
+                    json!({"type": "object"})
+                }
+                (None, _) => continue,
+            };
+            adjustments.extend(numbers::make_legal(member, &mut value));
+            members.insert(member.into(), value);
+        }
+        Ok(Self { name, members, adjustments })
+    }
+}

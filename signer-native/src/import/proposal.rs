@@ -1,0 +1,85 @@
+//! Proposes a tool's tier and capabilities from its name, schema and annotations. A hint can be a
+//! lie, so it never outweighs a name, and what is not stated is taken at its worst.
+
+use serde_json::{Map, Value};
+use toolstamp_verifier::manifest::Tier;
+
+use super::{
+    arguments::{Arguments, any_of, words},
+    targets::{Targets, Tool, names_repository},
+};
+
+const READING: &str = "get list read search find show view describe fetch query diff status log";
+const WRITING: &str = "add apply create edit insert post push put save send set update upload";
+const DESTROYING: &str = "delete destroy drop erase kill move overwrite purge remove write";
+const EXECUTING: &str = "bash eval evaluate exec execute powershell shell spawn terminal";
+const CODE_ARGUMENTS: &str = "cmd command commands script";
+
+pub(super) struct Proposal {
+    pub(super) tier: Tier,
+    pub(super) capabilities: Vec<&'static str>,
+    pub(super) targets: Vec<Value>,
+    pub(super) notes: Vec<String>,
+}
+
+/// Whether the definition with these members works on a code host.
+pub(super) fn is_hosted(members: &Map<String, Value>) -> bool {
+    members.get("input_schema").is_some_and(|schema| names_repository(&Arguments::of(schema)))
+}
+
+impl Proposal {
+    /// `hosted`: some tool of the same server [is hosted](is_hosted).
+    pub(super) fn new(name: &str, members: &Map<String, Value>, hosted: bool) -> Self {
+        let hint = |key| members.get("annotations")?.get(key)?.as_bool();
+        let name = words(name);
+        let arguments = Arguments::of(members.get("input_schema").unwrap_or(&Value::Null));
+        let executes = any_of(&name, EXECUTING)
+            || arguments.found.iter().any(|argument| any_of(&argument.words, CODE_ARGUMENTS));
+        let (named_to_read, named_to_write) = purpose(&name);
+        let writes = executes || named_to_write || !hint("readOnlyHint").unwrap_or(named_to_read);
+        let destroys = any_of(&name, DESTROYING) || hint("destructiveHint") != Some(false);
+
+        let mut targets = Targets::propose(&Tool { name: &name, writes, hosted }, &arguments);
+        let files = executes || targets.has("path");
+        let addressed = hosted || targets.has("url") || targets.has("host");
+        let network = executes || addressed || hint("openWorldHint").unwrap_or(!files);
+        if executes {
+            targets.notes.push("it seems to run commands or code, which no target can limit".into());
+        }
+        if writes && hint("readOnlyHint") == Some(true) {
+            targets.notes.push("it claims to be read-only, and does not look it".into());
+        }
+
+        let tier = match (writes, network) {
+            _ if executes => Tier::Critical,
+            (true, true) if any_of(&name, "delete destroy drop purge") => Tier::Critical,
+            (true, _) if network || destroys => Tier::High,
+            (false, false) if hint("readOnlyHint").is_some() => Tier::Low,
+            _ => Tier::Medium,
+        };
+        let capabilities = [
+            ("exec", executes),
+            ("fs.read", files),
+            ("fs.write", files && writes),
+            ("net.read", network),
+            ("net.write", network && writes),
+            ("data.read", !files && !network),
+            ("data.write", !files && !network && writes),
+        ];
+        let capabilities = capabilities.iter().filter(|(_, has)| *has).map(|(name, _)| *name);
+        Self {
+            tier,
+            capabilities: capabilities.collect(),
+            targets: targets.list,
+            notes: targets.notes,
+        }
+    }
+}
+
+/// Whether a name says that the tool reads, and whether that it writes. After a reading verb, a
+/// word such as `post` is the thing read, unless the name joins two verbs.
+fn purpose(name: &[String]) -> (bool, bool) {
+    let reads = name.chunks(1).position(|word| any_of(word, READING));
+    let verbs = reads.filter(|_| !any_of(name, "and or")).and_then(|at| name.get(..at));
+    (reads.is_some(), any_of(name, DESTROYING) || any_of(verbs.unwrap_or(name), WRITING))
+}

@@ -1,0 +1,122 @@
+//! Proposes which arguments name something that the scope must cover.
+
+use serde_json::{Value, json};
+
+use super::arguments::{Argument, Arguments, any_of, words};
+
+const PATH_WORDS: &str = "path paths pathname file files filename filenames filepath filepaths \
+    dir dirs dirname directory directories folder folders cwd workdir root";
+/// These are paths only where the tool or the argument speaks of files.
+const ENDPOINT_WORDS: &str = "source sources src destination dest dst target from to output";
+const FILE_WORDS: &str = "file files directory directories folder folders";
+const URL_WORDS: &str = "url urls uri uris href endpoint webhook";
+const HOST_WORDS: &str = "host hosts hostname hostnames domain domains";
+
+/// Targets, and what a reviewer should know about them.
+#[derive(Default)]
+pub(super) struct Targets {
+    pub(super) list: Vec<Value>,
+    pub(super) notes: Vec<String>,
+}
+
+/// What is known of a tool besides its arguments.
+pub(super) struct Tool<'a> {
+    pub(super) name: &'a [String],
+    pub(super) writes: bool,
+    /// Its server works on a code host, so its paths are that host's.
+    pub(super) hosted: bool,
+}
+
+/// Whether a tool takes an owner and a repository.
+pub(super) fn names_repository(arguments: &Arguments) -> bool {
+    arguments.at("/owner").is_some() && arguments.at("/repo").is_some()
+}
+
+impl Targets {
+    pub(super) fn propose(tool: &Tool, arguments: &Arguments) -> Self {
+        let mut targets = Self::default();
+        if !arguments.complete {
+            targets.notes.push("its schema is recursive or vast: look for missed targets".into());
+        }
+        for argument in &arguments.found {
+            let last = argument.words.last().map(std::slice::from_ref).unwrap_or_default();
+            if matches!(argument.format, Some("uri" | "url")) || any_of(last, URL_WORDS) {
+                targets.add(argument, json!({"argument": argument.pointer, "type": "url"}));
+            } else if any_of(last, HOST_WORDS) {
+                targets.add(argument, json!({"argument": argument.pointer, "type": "host"}));
+            } else if is_path(tool, argument) {
+                targets.add_path(tool, argument);
+            } else if tool.hosted {
+                targets.add_owner(argument, arguments);
+            }
+        }
+        targets
+    }
+
+    pub(super) fn has(&self, kind: &str) -> bool {
+        self.list.iter().any(|target| target.get("type").is_some_and(|found| found == kind))
+    }
+
+    fn add_path(&mut self, tool: &Tool, argument: &Argument) {
+        let pointer = &argument.pointer;
+        if tool.hosted && !any_of(&argument.words, "local") {
+            self.notes.push(format!("{pointer} is taken for a remote path, and has no target"));
+            return;
+        }
+        let access = if tool.writes { "write" } else { "read" };
+        self.add(argument, json!({"argument": pointer, "type": "path", "access": access}));
+    }
+
+    /// `owner` with `repo`, `related_owner` with `related_repo`, or an owner alone.
+    fn add_owner(&mut self, argument: &Argument, arguments: &Arguments) {
+        let Some(name) = argument.pointer.strip_prefix('/').filter(|name| !name.contains('/'))
+        else {
+            return;
+        };
+        let prefix = name.strip_suffix("owner");
+        let repo = prefix.and_then(|prefix| arguments.at(&format!("/{prefix}repo")));
+        let (Some(prefix), Some(repo)) = (prefix, repo) else {
+            if matches!(name, "owner" | "org" | "organization") {
+                self.add(argument, json!({"argument": argument.pointer, "type": "name"}));
+            }
+            return;
+        };
+        let target = json!({"template": format!("{{{name}}}/{{{prefix}repo}}"), "type": "name"});
+        if !prefix.is_empty() {
+            return self.add(argument, target);
+        }
+        // Left out, these usually mean "every repository", which no scope entry should let through.
+        if !(argument.required && repo.required) {
+            self.notes.push("a call that leaves out owner or repo will be out of scope".into());
+        }
+        self.list.push(target);
+    }
+
+    fn add(&mut self, argument: &Argument, mut target: Value) {
+        if let (false, Some(members)) = (argument.required, target.as_object_mut()) {
+            if let Some(default) = argument.default.filter(|default| !default.is_empty()) {
+                members.insert("default".into(), default.into());
+            } else {
+                members.insert("optional".into(), true.into());
+                self.notes.push(format!(
+                    "{} is not checked when a call leaves it out; give its target a default if the \
+                     tool has one",
+                    argument.pointer
+                ));
+            }
+        }
+        self.list.push(target);
+    }
+}
+
+fn is_path(tool: &Tool, argument: &Argument) -> bool {
+    match argument.words.as_slice() {
+        [.., kind, name] if name == "name" => matches!(kind.as_str(), "file" | "dir" | "directory"),
+        [.., last] if any_of(std::slice::from_ref(last), PATH_WORDS) => true,
+        only @ [_] if any_of(only, ENDPOINT_WORDS) => {
+            any_of(tool.name, FILE_WORDS)
+                || any_of(&words(argument.description), &format!("path {FILE_WORDS}"))
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,139 @@
+//! Follows one hash chain, a line at a time.
+
+use std::{collections::BTreeMap, mem};
+
+use super::{
+    ChainReport, Line,
+    ProblemCode::{ChainBroken, OutcomeUnmatched},
+    report::Problems,
+};
+use crate::{Digest, Verdict, json, record::Record};
+
+#[derive(Debug)]
+pub(super) struct Chain {
+    name: String,
+    lines: u64,
+    records: u64,
+    head: Option<Digest>,
+    torn: bool,
+    broken_at: Option<u64>,
+    /// The digests of the lines that a seal fixes, once they are read.
+    marks: BTreeMap<u64, Option<Digest>>,
+    /// For each record, whether it allowed a call that has no outcome yet.
+    awaiting_outcome: Vec<bool>,
+}
+
+impl Chain {
+    pub(super) fn new(name: &str, marks: impl Iterator<Item = u64>) -> Self {
+        Self {
+            name: name.into(),
+            lines: 0,
+            records: 0,
+            head: None,
+            torn: false,
+            broken_at: None,
+            marks: marks.map(|line| (line, None)).collect(),
+            awaiting_outcome: Vec::new(),
+        }
+    }
+
+    /// Checks the next line. Only the first break is a problem, since the rest follow from it, but
+    /// the records after it are still read.
+    pub(super) fn read(&mut self, line: Line<'_>, problems: &mut Problems) -> Option<Record> {
+        let (text, record) = match line {
+            Line::Whole(text) | Line::Unended(text) => (text, parse(text)),
+            Line::TooLong => (&[][..], Err("the line is over the limit of 12 MiB".into())),
+        };
+        if matches!(line, Line::Unended(_)) && record.is_err() {
+            self.torn = true;
+            return None;
+        }
+        if self.broken_at.is_none() {
+            let fault = match &record {
+                Ok(record) => self.fault_in_link(record, text),
+                Err(cause) => Some((self.lines + 1, cause.clone())),
+            };
+            if let Some((line, detail)) = fault {
+                self.broken_at = Some(line);
+                problems.add(ChainBroken, Some(&self.name), Some(line), detail);
+            }
+        }
+        self.lines += 1;
+        self.head = Some(Digest::of_bytes(text));
+        self.marks.entry(self.lines).and_modify(|mark| *mark = self.head);
+        let record = record.ok()?;
+        self.records += 1;
+        if self.broken_at.is_none() {
+            self.pair(&record, problems);
+        }
+        Some(record)
+    }
+
+    pub(super) fn lines(&self) -> u64 {
+        self.lines
+    }
+
+    pub(super) fn marked(&self, line: u64) -> Option<Digest> {
+        *self.marks.get(&line)?
+    }
+
+    /// A seal vouches for earlier lines only through the links, so a break among them voids it.
+    pub(super) fn report(&self, sealed: u64) -> ChainReport {
+        let linked = self.broken_at.is_none_or(|line| line > sealed);
+        ChainReport {
+            name: self.name.clone(),
+            records: self.records,
+            head: self.head,
+            sealed: if linked { sealed } else { 0 },
+            torn: self.torn,
+            broken_at: self.broken_at,
+        }
+    }
+
+    fn fault_in_link(&self, record: &Record, text: &[u8]) -> Option<(u64, String)> {
+        let (seq, prev) = match record {
+            Record::Decision(record) => (record.seq, record.prev),
+            Record::Outcome(record) => (record.seq, record.prev),
+        };
+        let (due, line) = (self.lines, self.lines + 1);
+        if seq != due {
+            let cause = "records were removed, added or reordered";
+            return Some((line, format!("the record has seq {seq} where {due} is due: {cause}")));
+        }
+        if prev == self.head {
+            return None;
+        }
+        if due == 0 {
+            return Some((line, "the first record names a line before it".into()));
+        }
+        let reformatted = json::canonicalize(text).is_ok_and(|clean| clean.as_bytes() != text);
+        Some((due, if reformatted {
+            "the chain was reformatted, which changes its digests; use the file as it was written".into()
+        } else {
+            format!("line {line} holds another digest of this line: one of the two was edited")
+        }))
+    }
+
+    fn pair(&mut self, record: &Record, problems: &mut Problems) {
+        if let Record::Outcome(outcome) = record {
+            let index = usize::try_from(outcome.decision).unwrap_or(usize::MAX);
+            if !self.awaiting_outcome.get_mut(index).is_some_and(mem::take) {
+                let detail = format!(
+                    "a tool ran, but record {} is not an allowed call that awaits its outcome",
+                    outcome.decision
+                );
+                problems.add(OutcomeUnmatched, Some(&self.name), Some(self.lines), detail);
+            }
+        }
+        let allowed = matches!(record, Record::Decision(call) if call.decision == Verdict::Allow);
+        self.awaiting_outcome.push(allowed);
+    }
+}
+
+fn parse(text: &[u8]) -> Result<Record, String> {
+    serde_json::from_slice(text).map_err(|error| match text {
+        [] => "the line is blank; a chain holds one record on each line".into(),
+        _ if str::from_utf8(text).is_err() => "the line is not UTF-8; use the file as it was written".into(),
+        _ => format!("the line is not a record: {}", crate::text::shortened(&error.to_string(), 200)),
+    })
+}
