@@ -2,14 +2,16 @@
 
 use std::{
     fs::{self, File, Permissions},
-    io::{self, Read, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
-use toolstamp_verifier::{json::MAX_BYTES, text::visible};
-use walkdir::WalkDir;
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use sha2::{Digest as _, Sha256};
+use toolstamp_verifier::{Digest, json::{self, MAX_BYTES}, text::visible};
+use walkdir::{DirEntry, WalkDir};
 
 /// Opens a regular file. A pipe in its place is refused, since reading one could wait for ever.
 pub(crate) fn open_regular(path: &Path) -> io::Result<(File, fs::Metadata)> {
@@ -61,19 +63,29 @@ pub(crate) fn io_kind(error: &anyhow::Error) -> Option<io::ErrorKind> {
 /// Replaces or creates a file so that a crash leaves it either old or new. An existing file keeps
 /// its permissions, and a link keeps pointing at it; a new one gets `mode` less the umask.
 pub(crate) fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    let write = || -> io::Result<()> {
+    replace(path, mode, |file| Ok(file.write_all(bytes)?))
+}
+
+/// Like [`write_atomically`], for content that is written a piece at a time.
+pub(crate) fn replace<T>(
+    path: &Path,
+    mode: u32,
+    fill: impl FnOnce(&mut dyn Write) -> Result<T>,
+) -> Result<T> {
+    let write = || {
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().unwrap_or(&target);
         let mut temporary = tempfile::Builder::new()
             .permissions(Permissions::from_mode(mode))
             .tempfile_in(folder)?;
         if let Ok(old) = fs::metadata(&target) {
+            ensure!(old.is_file(), "not a regular file");
             temporary.as_file().set_permissions(old.permissions())?;
         }
-        temporary.write_all(bytes)?;
+        let result = fill(temporary.as_file_mut())?;
         temporary.as_file().sync_data()?;
-        temporary.persist(&target)?;
-        Ok(())
+        temporary.persist(&target).map_err(|failure| failure.error)?;
+        Ok(result)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
@@ -87,7 +99,8 @@ pub(crate) fn json_files(paths: &[PathBuf]) -> Vec<Result<PathBuf>> {
             found.push(Ok(path.clone()));
             continue;
         }
-        for entry in WalkDir::new(path).sort_by_file_name() {
+        let walk = WalkDir::new(path).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(|entry| !is_kept_by_a_gate(entry)) {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() || !is_json(entry.path()) => {}
                 Ok(entry) => found.push(Ok(entry.into_path())),
@@ -98,9 +111,42 @@ pub(crate) fn json_files(paths: &[PathBuf]) -> Vec<Result<PathBuf>> {
     found
 }
 
+/// The log's documents are named by their digests, and agents write the approval requests.
+fn is_kept_by_a_gate(entry: &DirEntry) -> bool {
+    let kept = [".toolstamp/audit", ".toolstamp/approvals"];
+    entry.file_type().is_dir()
+        && fs::canonicalize(entry.path()).is_ok_and(|real| kept.iter().any(|k| real.ends_with(k)))
+}
+
+/// The digest of a file's raw bytes.
+pub(crate) fn digest(path: &Path) -> io::Result<Digest> {
+    let mut reader = BufReader::with_capacity(1 << 16, open_regular(path)?.0);
+    let mut hash = Sha256::new();
+    while !reader.fill_buf()?.is_empty() {
+        hash.update(reader.buffer());
+        reader.consume(reader.buffer().len());
+    }
+    Ok(<[u8; 32]>::from(hash.finalize()).into())
+}
+
+/// Reads a document that must be JSON, naming the file in a refusal.
+pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Value> {
+    json::read(bytes).with_context(|| path.display().to_string())
+}
+
+/// Makes a folder and those above it.
+pub(crate) fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
 /// Whether the name ends in `.json`, in any letter case.
 pub(crate) fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
+
+/// The file's name without its extension.
+pub(crate) fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// A path as a terminal may show it.

@@ -9,9 +9,12 @@ mod commands;
 mod confine;
 mod exec;
 mod files;
+mod gate;
 mod import;
 mod mcp;
 mod project;
+mod review;
+mod runtime;
 mod terminal;
 
 pub use commands::run;

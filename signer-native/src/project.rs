@@ -45,6 +45,11 @@ impl Project {
         self.trust.clone().unwrap_or_else(|| self.dir().join("trust"))
     }
 
+    /// Whether `--trust` moved the trust store.
+    pub(crate) fn has_own_trust_dir(&self) -> bool {
+        self.trust.is_some()
+    }
+
     pub(crate) fn approvers_dir(&self) -> PathBuf {
         self.dir().join("approvers")
     }
@@ -81,9 +86,8 @@ impl Project {
     /// The stem of every manifest file, sorted.
     pub(crate) fn tool_names(&self) -> Result<Vec<String>> {
         let paths = list(&self.manifests_dir())?;
-        let stems =
-            paths.iter().filter(|path| files::is_json(path)).filter_map(|path| path.file_stem());
-        let mut names: Vec<_> = stems.map(|stem| stem.to_string_lossy().into_owned()).collect();
+        let documents = paths.iter().filter(|path| files::is_json(path));
+        let mut names: Vec<_> = documents.map(|path| files::stem(path)).collect();
         names.sort();
         names.dedup();
         Ok(names)

@@ -3,12 +3,12 @@
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
 };
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
-use toolstamp_verifier::text::visible;
+use toolstamp_verifier::{Reason, Verdict, review::Change, text::visible};
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -18,6 +18,51 @@ pub(crate) const FAINT: Style = Style::new().dimmed();
 /// The text in a style.
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
+}
+
+/// A reason code in the colour of its verdict.
+pub(crate) fn reason(reason: Reason) -> String {
+    let style = match reason.verdict() {
+        Verdict::Allow => GOOD,
+        Verdict::Deny => BAD,
+        Verdict::ApprovalRequired => CAUTION,
+    };
+    paint(style, reason)
+}
+
+/// A difference between two documents, on up to three indented lines.
+pub(crate) fn change(change: &Change) -> String {
+    let place = if change.pointer.is_empty() { "the document" } else { &change.pointer };
+    let mut text = format!("  {}", visible(place));
+    if let Some(how) = change.widens {
+        text += &format!("  {}", paint(CAUTION, format_args!("WIDENS: {how}")));
+    }
+    for (sign, color, value) in [('-', AnsiColor::Red, &change.old), ('+', AnsiColor::Green, &change.new)] {
+        if let Some(value) = value {
+            text += &format!("\n    {}", paint(color.on_default(), format_args!("{sign} {}", visible(value))));
+        }
+    }
+    text
+}
+
+/// A count with its noun, such as "1 call" or "2 calls".
+pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Passes on a tool's output: unchanged to a pipe or file, and as plain text to a terminal.
+pub(crate) fn relay(mut stream: impl Write + IsTerminal, output: &[u8]) -> io::Result<()> {
+    if stream.is_terminal() {
+        let is_layout = |c| matches!(c, '\n' | '\t');
+        for piece in String::from_utf8_lossy(output).replace("\r\n", "\n").split_inclusive(is_layout) {
+            let text = piece.trim_end_matches(is_layout);
+            write!(stream, "{}{}", visible(text), piece.strip_prefix(text).unwrap_or_default())?;
+        }
+    } else {
+        stream.write_all(output)?;
+    }
+    stream.flush()
 }
 
 /// Prints one line of a result.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    Digest, Time, TrustStore,
+    Digest, Provenance, Time, TrustStore,
     document::{self, Invalid, Kind},
     json,
     manifest::Manifest,
@@ -126,6 +126,11 @@ impl Request {
     /// The tool that would be called.
     pub fn tool(&self) -> Result<Manifest, Invalid> {
         Manifest::parse(&self.manifest).map_err(|invalid| invalid.under("/manifest"))
+    }
+
+    /// The code of the manifest that the request carries.
+    pub fn provenance(&self, trust: &TrustStore) -> Provenance {
+        trust.verify(json::canonical(&self.manifest).as_bytes()).code
     }
 
     /// The stem of the call's files in `.toolstamp/approvals/`.

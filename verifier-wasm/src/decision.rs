@@ -44,7 +44,7 @@ pub enum Verdict {
 /// Why a call was decided as it was, in the order of the checks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS, schemars::JsonSchema))]
 #[non_exhaustive]
 pub enum Reason {
     /// The trust store, policy or scope no longer loads, or the manifest cannot be read.

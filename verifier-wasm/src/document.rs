@@ -61,7 +61,7 @@ impl Kind {
     const ALL: [Self; 5] = [Self::Manifest, Self::Scope, Self::Policy, Self::Approval, Self::Seal];
 
     /// The value of the member `kind`.
-    pub fn as_str(self) -> &'static str {
+    pub const fn as_str(self) -> &'static str {
         match self {
             Self::Manifest => "toolstamp/manifest/v1",
             Self::Scope => "toolstamp/scope/v1",

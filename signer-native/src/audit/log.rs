@@ -8,15 +8,15 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use toolstamp_verifier::audit::{EvidenceReader, NotEvidence, Part};
+use toolstamp_verifier::audit::{Audit, Calls, Entry, EvidenceReader, NotEvidence, Part, Report};
 
-use super::folder::Folder;
-use crate::files;
+use super::{Filter, folder::Folder};
+use crate::{files, project::Project};
 
 const CHUNK: usize = 256 << 10;
 
 /// Whatever takes the parts of a log.
-pub(super) type Sink<'a> = &'a mut dyn FnMut(Part<'_>) -> Result<()>;
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(Part<'_>) -> Result<()>;
 
 /// A log and the seals to hold it to.
 pub(crate) struct Log {
@@ -25,16 +25,69 @@ pub(crate) struct Log {
     progress: bool,
 }
 
-impl Log {
-    pub(crate) fn open(path: PathBuf, seals: &[PathBuf]) -> Result<Self> {
+/// How a command is told which log to read.
+#[derive(clap::Args)]
+pub(crate) struct LogOptions {
+    /// An audit folder or an evidence file [default: .toolstamp/audit]
+    log: Option<PathBuf>,
+    /// A seal that the log must extend; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub(crate) seal: Vec<PathBuf>,
+}
+
+impl LogOptions {
+    pub(crate) fn open(&self, project: &Project) -> Result<Log> {
+        let path = self.path(project);
         // Under a seal, a log that is gone is a finding and not a mistake in the command.
         ensure!(
-            path.exists() || !seals.is_empty(),
+            path.exists() || !self.seal.is_empty(),
             "there is no audit log at {}; the first `toolstamp call` starts one, or name a folder or evidence file",
             path.display()
         );
-        let seals = seals.iter().map(|seal| files::read_input(seal)).collect::<Result<_>>()?;
-        Ok(Self { path, seals, progress: true })
+        let seals = self.seal.iter().map(|seal| files::read_input(seal)).collect::<Result<_>>()?;
+        Ok(Log { path, seals, progress: true })
+    }
+
+    /// Gives a function that passes on what the log has gained since its last call.
+    pub(crate) fn follow(
+        &self,
+        project: &Project,
+    ) -> Result<impl FnMut(Sink<'_>) -> Result<()> + use<>> {
+        let path = self.path(project);
+        ensure!(!path.is_file(), "{} does not grow; only a folder can be followed", path.display());
+        let mut folder = Folder::new(&path);
+        Ok(move |each: Sink<'_>| folder.read_new(&ProgressBar::hidden(), each))
+    }
+
+    fn path(&self, project: &Project) -> PathBuf {
+        self.log.clone().unwrap_or_else(|| project.audit_dir())
+    }
+}
+
+impl Log {
+    /// Gives the whole log to an audit, and each record to `each`.
+    pub(crate) fn audit(
+        &self,
+        mut audit: Audit,
+        mut each: impl FnMut(&Audit, Entry) -> Result<()>,
+    ) -> Result<Audit> {
+        let mut is_empty = true;
+        self.read(|part| {
+            is_empty = false;
+            audit.add(part).map_or(Ok(()), |entry| each(&audit, entry))
+        })?;
+        ensure!(!is_empty, "{} holds no chain (*.jsonl); name the audit folder", self.path.display());
+        Ok(audit)
+    }
+
+    /// The calls that match, and whether the log is intact.
+    pub(crate) fn calls(&self, filter: &Filter) -> Result<(Calls, Report)> {
+        let mut calls = Calls::default();
+        let audit = self.audit(Audit::new(), |_, entry| {
+            filter.keep(entry, &mut calls);
+            Ok(())
+        })?;
+        Ok((calls, audit.report(&[], &[])))
     }
 
     /// For a command that prints while it reads.
@@ -53,13 +106,6 @@ impl Log {
             true => error.context(self.path.display().to_string()),
             false => error,
         })
-    }
-
-    /// Gives a function that passes on what the log has gained since its last call.
-    pub(crate) fn follow(&self) -> Result<impl FnMut(Sink<'_>) -> Result<()> + use<>> {
-        ensure!(self.path.is_dir(), "{} does not grow; only a folder can be followed", self.path.display());
-        let mut folder = Folder::new(&self.path);
-        Ok(move |each: Sink<'_>| folder.read_new(&ProgressBar::hidden(), each))
     }
 
     /// It is drawn on standard error, and only when that is a terminal.

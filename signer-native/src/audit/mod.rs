@@ -1,7 +1,27 @@
-//! Reads an audit log from disk for the verifier, and lays its calls out as text.
+//! Reads an audit log from disk for the verifier, and lays out what it finds.
 
+mod filter;
 mod folder;
 mod log;
-pub(crate) mod rows;
+mod report;
+mod rows;
 
-pub(crate) use log::Log;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+pub(crate) use filter::Filter;
+pub(crate) use log::{Log, LogOptions};
+pub(crate) use report::{print, warn_if_broken};
+pub(crate) use rows::{Table, write_csv};
+use toolstamp_verifier::{PublicKey, TrustError, TrustStore};
+
+use crate::project::key_files;
+
+/// The auditor's own keys in a folder. With none, chains can still be checked, and whatever rests
+/// on a key is reported as unconfirmed.
+pub(crate) fn keys(folder: &Path) -> Result<Vec<PublicKey>> {
+    match TrustStore::from_files(&key_files(folder)?) {
+        Err(TrustError::Empty) => Ok(Vec::new()),
+        loaded => Ok(loaded.context(folder.display().to_string())?.keys().cloned().collect()),
+    }
+}

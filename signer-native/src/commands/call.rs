@@ -1,12 +1,120 @@
-/// Call
+use std::{borrow::Cow, io, path::PathBuf};
+
+use anyhow::Result;
+use rmcp::model::CallToolResult;
+use serde::Serialize;
+use toolstamp_verifier::{
+    Decision,
+    record::{self, Outcome},
+};
+
+use super::{Status, request::CallOptions};
+use crate::{
+    gate::Gate,
+    mcp::{Answer, Caller, Dispatcher},
+    project::Project,
+    runtime, terminal,
+};
+
+/// Decide a call, record the decision, and run the tool if it is allowed
+///
+/// The tool's output is passed on once it has ended.
 #[derive(clap::Args)]
-pub(in crate::commands) struct Call {}
+#[command(after_help = "\
+Examples:
+  toolstamp call read_file --agent dev --args '{\"path\": \"README.md\"}'
+  echo '{\"path\": \"README.md\"}' | toolstamp call read_file --agent dev --args - --json")]
+pub(super) struct Call {
+    #[command(flatten)]
+    call: CallOptions,
+    /// Print the decision, the outcome and the output as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+/// What `--json` prints.
+#[derive(Serialize)]
+struct Printed<'a> {
+    #[serde(flatten)]
+    decision: &'a Decision,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approval_request: Option<&'a PathBuf>,
+    #[serde(flatten)]
+    ended: Option<Ended<'a>>,
+}
+
+#[derive(Serialize)]
+struct Ended<'a> {
+    outcome: &'a Outcome,
+    #[serde(serialize_with = "as_text")]
+    stdout: Cow<'a, [u8]>,
+    #[serde(serialize_with = "as_text")]
+    stderr: &'a [u8],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<&'a CallToolResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a String>,
+}
 
 impl Call {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(super) fn run(self, project: &Project) -> Result<Status> {
+        let (dispatcher, call) = (Dispatcher::new(Gate::open(project)?), self.call.read()?);
+        let answer = runtime::run(async |cancel| {
+            let answer = dispatcher.call(call.request(), Caller { cancel, progress: None }).await;
+            dispatcher.close().await;
+            answer
+        })?;
+        let printed = Printed::of(&answer);
+        match (&printed.ended, printed.decision) {
+            _ if self.json => terminal::json(&printed)?,
+            (None, Decision { decision, reason, detail, .. }) => {
+                terminal::message(format_args!("{decision} {}: {detail}", terminal::reason(*reason)));
+            }
+            (Some(ended), _) => {
+                terminal::relay(io::stdout(), &ended.stdout)?;
+                terminal::relay(io::stderr(), ended.stderr)?;
+                ended.error.map(terminal::error);
+            }
+        }
+        Ok(match printed.ended.map(|ended| ended.outcome.status) {
+            None => printed.decision.decision.into(),
+            Some(record::Status::Ok) => Status::Fine,
+            Some(record::Status::NotStarted) => Status::CouldNotRun,
+            Some(_) => Status::ToolFailed,
+        })
     }
+}
+
+impl<'a> Printed<'a> {
+    fn of(answer: &'a Answer) -> Self {
+        let (decision, ended) = match answer {
+            Answer::Refused(refusal) => {
+                let approval_request = refusal.approval_request.as_ref();
+                return Self { decision: &refusal.decision, approval_request, ended: None };
+            }
+            Answer::Command(decision, ran) => {
+                let (outcome, stderr, error) = (&ran.outcome, &ran.stderr, ran.problem.as_ref());
+                (decision, Ended { outcome, stdout: (&ran.stdout).into(), stderr, result: None, error })
+            }
+            Answer::Upstream(decision, outcome, result) => {
+                let (error, result) = (result.as_ref().err(), result.as_ref().ok());
+                let stdout = result.map(lines).unwrap_or_default().into_bytes().into();
+                (decision, Ended { outcome, stdout, stderr: &[], result, error })
+            }
+        };
+        Self { decision, approval_request: None, ended: Some(ended) }
+    }
+}
+
+/// Each text of a result, and any other content as JSON.
+fn lines(result: &CallToolResult) -> String {
+    let each = result.content.iter().map(|block| match block.as_text() {
+        Some(block) => format!("{}\n", block.text.strip_suffix('\n').unwrap_or(&block.text)),
+        None => format!("{}\n", serde_json::json!(block)),
+    });
+    each.collect()
+}
+
+fn as_text<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&String::from_utf8_lossy(bytes))
 }

@@ -1,12 +1,44 @@
-/// Check
+use anyhow::Result;
+use toolstamp_verifier::{StepResult, Verdict};
+
+use super::{Status, request::CallOptions};
+use crate::{
+    gate::Gate,
+    project::Project,
+    terminal::{self, BAD, FAINT, GOOD, paint},
+};
+
+/// Decide a call and explain the decision; nothing runs and nothing is recorded
 #[derive(clap::Args)]
-pub(in crate::commands) struct Check {}
+#[command(after_help = "\
+Examples:
+  toolstamp check read_file --agent dev --args '{\"path\": \"README.md\"}'
+  toolstamp check read_file --agent dev --args @call.json --json")]
+pub(super) struct Check {
+    #[command(flatten)]
+    call: CallOptions,
+    /// Print the decision as JSON
+    #[arg(long)]
+    json: bool,
+}
 
 impl Check {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(super) fn run(self, project: &Project) -> Result<Status> {
+        let decision = Gate::open(project)?.check(self.call.read()?.request())?;
+        if self.json {
+            terminal::json(&decision)?;
+            return Ok(decision.decision.into());
+        }
+        let (verdict, reason) = (decision.decision, terminal::reason(decision.reason));
+        terminal::result(format_args!("{verdict} {reason}: {}\n", decision.detail))?;
+        for step in decision.reason.steps() {
+            let mark = match step.result {
+                StepResult::NotReached => paint(FAINT, "  -"),
+                StepResult::Decided if verdict != Verdict::Allow => paint(BAD, " no"),
+                _ => paint(GOOD, "yes"),
+            };
+            terminal::result(format_args!("  {mark}  {}", step.check))?;
+        }
+        Ok(verdict.into())
     }
 }

@@ -1,12 +1,59 @@
-/// Diff
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+use toolstamp_verifier::{review, text::visible};
+
+use super::Status;
+use crate::{
+    project::Project,
+    review::versions,
+    terminal::{self, counted},
+};
+
+/// Say what changed in manifests, scopes and policies, and flag whatever widens
+///
+/// The exit status is 1 if any change could let more through.
 #[derive(clap::Args)]
-pub(in crate::commands) struct Diff {}
+#[command(after_help = "\
+Examples:
+  toolstamp diff old.json new.json
+  toolstamp diff origin/main
+  toolstamp diff v1.0 v1.1
+  toolstamp diff HEAD .toolstamp/scope.json")]
+pub(super) struct Diff {
+    /// A file, a folder, a git revision, or REVISION:FILE
+    old: PathBuf,
+    /// The same [default: the project as it is now]
+    new: Option<PathBuf>,
+    /// Print one {"path", "pointer", "old", "new", "widens"} per line
+    #[arg(long)]
+    json: bool,
+}
 
 impl Diff {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(super) fn run(self, project: &Project) -> Result<Status> {
+        let (mut all, mut widening) = (0, 0);
+        for pair in versions::pairs(project, &self.old, self.new.as_deref())? {
+            let changes = pair.changes()?;
+            if !changes.is_empty() && !self.json {
+                terminal::result(visible(&pair.name))?;
+            }
+            for change in &changes {
+                if self.json {
+                    let review::Change { pointer, old, new, widens, .. } = change;
+                    let path = &pair.name;
+                    terminal::json(
+                        &json!({"path": path, "pointer": pointer, "old": old, "new": new, "widens": widens}),
+                    )?;
+                } else {
+                    terminal::result(terminal::change(change))?;
+                }
+            }
+            all += changes.len();
+            widening += changes.iter().filter(|change| change.widens.is_some()).count();
+        }
+        terminal::message(format_args!("{}, {widening} widening.", counted(all, "change")));
+        Ok(Status::refused_if(widening > 0))
     }
 }

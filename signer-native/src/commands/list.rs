@@ -1,12 +1,49 @@
-/// List
+use anyhow::Result;
+use toolstamp_verifier::text::{quoted, visible};
+
+use super::Status;
+use crate::{gate::Gate, project::Project, terminal};
+
+/// List the tools that an agent may be shown
+///
+/// Standard error says which tools are withheld, and why.
 #[derive(clap::Args)]
-pub(in crate::commands) struct List {}
+#[command(after_help = "Example:\n  toolstamp list --agent dev")]
+pub(super) struct List {
+    /// Whose tools to list
+    #[arg(long)]
+    agent: String,
+    /// Print each verified manifest as one line of JSON
+    #[arg(long)]
+    json: bool,
+}
 
 impl List {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(super) fn run(self, project: &Project) -> Result<Status> {
+        let offers = Gate::open(project)?.offers(&self.agent)?;
+        let offered = || offers.iter().filter_map(|(_, offer)| offer.as_ref().ok());
+        let width = offered().map(|tool| tool.name.len()).max().unwrap_or_default();
+        for tool in offered() {
+            if self.json {
+                terminal::json(&**tool)?;
+            } else {
+                let summary = visible(tool.description.trim().lines().next().unwrap_or_default());
+                let tier = tool.risk_tier.to_string();
+                terminal::result(format_args!("{:width$}  {tier:8}  {summary}", tool.name))?;
+            }
+        }
+        for (name, offer) in &offers {
+            if let Err(decision) = offer {
+                let reason = terminal::reason(decision.reason);
+                terminal::message(format_args!("withheld: {} ({reason})", visible(name)));
+            }
+        }
+        if offered().next().is_none() {
+            terminal::message(format_args!(
+                "The agent {} may call no tool; `toolstamp check TOOL --agent NAME` says why.",
+                quoted(&self.agent)
+            ));
+        }
+        Ok(Status::Fine)
     }
 }

@@ -4,10 +4,12 @@ mod audit;
 mod call;
 mod canon;
 mod check;
+mod completions;
 mod diff;
 mod import;
 mod lint;
 mod list;
+mod request;
 mod serve;
 mod signing;
 mod test;
@@ -17,8 +19,9 @@ use std::{io, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use toolstamp_verifier::Verdict;
 
-use crate::{files, project::Project, terminal};
+use crate::{confine, files, project::Project, terminal};
 
 /// Sign the tools an AI agent may call, and check every call against them before it runs.
 #[derive(Parser)]
@@ -55,6 +58,7 @@ enum Command {
     Test(test::Test),
     Audit(audit::Audit),
     Canon(canon::Canon),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -77,6 +81,7 @@ impl Command {
             Self::Test(command) => command.run(project),
             Self::Audit(command) => command.run(project),
             Self::Canon(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }
@@ -91,8 +96,27 @@ enum Status {
     ApprovalRequired = 4,
 }
 
+impl Status {
+    fn refused_if(refused: bool) -> Self {
+        if refused { Self::Refused } else { Self::Fine }
+    }
+}
+
+impl From<Verdict> for Status {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Allow => Self::Fine,
+            Verdict::Deny => Self::Refused,
+            Verdict::ApprovalRequired => Self::ApprovalRequired,
+        }
+    }
+}
+
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
+    if let Some(status) = confine::run_if_warden() {
+        return status;
+    }
     let cli = Cli::parse();
     let status = cli.command.run(&cli.project).unwrap_or_else(|error| {
         // A reader such as `head` has seen enough; there is nobody to tell.

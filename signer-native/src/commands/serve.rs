@@ -1,12 +1,37 @@
-/// Serve
+use anyhow::Result;
+use toolstamp_verifier::text::visible;
+
+use super::Status;
+use crate::{
+    gate::Gate,
+    mcp::{self, Dispatcher},
+    project::Project,
+    runtime, terminal,
+};
+
+/// Offer the project's tools to an MCP client, on standard input and output
+///
+/// Only verified tools that the agent may call are listed, in their manifests' words. Every call
+/// is decided and recorded.
 #[derive(clap::Args)]
-pub(in crate::commands) struct Serve {}
+#[command(after_help = r#"Example, in an MCP client's configuration:
+  {"mcpServers": {"tools": {"command": "toolstamp",
+                            "args": ["-C", "/path/to/project", "serve", "--agent", "dev"]}}}"#)]
+pub(super) struct Serve {
+    /// The agent that the client's calls are made as
+    #[arg(long)]
+    agent: String,
+}
 
 impl Serve {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(super) fn run(self, project: &Project) -> Result<Status> {
+        let gate = Gate::open(project)?;
+        for (name, offer) in gate.offers(&self.agent)? {
+            if let Err(decision) = offer {
+                terminal::message(format_args!("withheld: {} ({})", visible(&name), decision.reason));
+            }
+        }
+        runtime::run(async |stop| mcp::serve(Dispatcher::new(gate), self.agent, stop).await)?;
+        Ok(Status::Fine)
     }
 }

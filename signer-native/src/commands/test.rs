@@ -1,12 +1,66 @@
-/// Test
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use toolstamp_verifier::{review::TestTable, text::visible};
+
+use super::Status;
+use crate::{
+    files,
+    gate::{Gate, Request},
+    project::Project,
+    terminal::{self, BAD, GOOD, counted, paint},
+};
+
+/// Decide the project's table of calls, and compare each reason with the expected one
+///
+/// Nothing runs and nothing is recorded. A mismatch gives exit status 1.
 #[derive(clap::Args)]
-pub(in crate::commands) struct Test {}
+#[command(after_help = r#"Example of a table:
+  {"kind": "toolstamp/tests/v1", "tests": [
+    {"name": "secrets stay secret", "agent": "dev", "tool": "read_file",
+     "arguments": {"path": ".env"}, "reason": "OUT_OF_SCOPE"}]}"#)]
+pub(super) struct Test {
+    /// The table [default: .toolstamp/tests.json]
+    file: Option<PathBuf>,
+    /// Print one {"name", "passed", "expected", "decision"} per line
+    #[arg(long)]
+    json: bool,
+}
 
 impl Test {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(super) fn run(self, project: &Project) -> Result<Status> {
+        let path = self.file.unwrap_or_else(|| project.tests_file());
+        let bytes = files::read_input(&path).context("`toolstamp test --help` shows a table")?;
+        let table = TestTable::parse(&files::parse(&path, &bytes)?);
+        let tests = table.with_context(|| path.display().to_string())?.tests;
+        ensure!(!tests.is_empty(), "{} holds no test; add one to \"tests\"", path.display());
+
+        let (gate, mut failed) = (Gate::open(project)?, 0);
+        for test in &tests {
+            let (tool, agent, text) = (&*test.tool, &*test.agent, test.arguments.to_string());
+            let decision =
+                gate.check(Request { tool, agent, arguments: text.as_bytes(), approval: None })?;
+            let name = test.name.clone().unwrap_or_else(|| format!("{agent} calls {tool} {text}"));
+            let (expected, passed) = (test.reason, decision.reason == test.reason);
+            failed += usize::from(!passed);
+            if self.json {
+                terminal::json(
+                    &json!({"name": name, "passed": passed, "expected": expected, "decision": decision}),
+                )?;
+            } else if passed {
+                terminal::result(format_args!("{} {}", paint(GOOD, "ok  "), visible(&name)))?;
+            } else {
+                terminal::result(format_args!(
+                    "{} {}\n     expected {expected}, got {}: {}",
+                    paint(BAD, "FAIL"),
+                    visible(&name),
+                    decision.reason,
+                    decision.detail
+                ))?;
+            }
+        }
+        terminal::message(format_args!("{}, {failed} failed.", counted(tests.len(), "test")));
+        Ok(Status::refused_if(failed > 0))
     }
 }

@@ -1,12 +1,109 @@
-/// Verify
+use std::{
+    env,
+    io::{BufWriter, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use serde::Serialize;
+use toolstamp_verifier::{Provenance, TrustStore, Verification};
+
+use super::Status;
+use crate::{
+    files,
+    project::Project,
+    terminal::{self, BAD, GOOD, counted, paint},
+};
+
+/// Check that trusted keys signed the documents, and that nothing has changed since
+///
+/// Every file is reported. The exit status is 0 only if all are PROVENANCE_VALID.
 #[derive(clap::Args)]
-pub(in crate::commands) struct Verify {}
+#[command(after_help = "\
+Examples:
+  toolstamp verify
+  toolstamp verify --trust ~/keys --json tools/")]
+pub(super) struct Verify {
+    /// Files, and folders to search for *.json [default: the manifests, the scope, and the policy
+    /// if it is signed]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Print one {"path", "code", "detail", "signer", "signed_at"} per line
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Checked {
+    path: String,
+    #[serde(flatten)]
+    verification: Verification,
+}
 
 impl Verify {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(super) fn run(self, project: &Project) -> Result<Status> {
+        let trust = project.trust_store()?;
+        let paths = if self.paths.is_empty() { signed_documents(project, &trust) } else { self.paths };
+        let found = files::json_files(&paths);
+        ensure!(!found.is_empty(), "found no document to verify; name the files, or their folder");
+        let check = |path: PathBuf| {
+            let verification = trust.verify(&files::read(&path)?);
+            Ok(Checked { path: path.to_string_lossy().into(), verification })
+        };
+        let results: Vec<Result<_>> = found.into_par_iter().map(|path| check(path?)).collect();
+
+        let mut output = BufWriter::new(anstream::stdout());
+        for checked in results.iter().flatten() {
+            let line = if self.json { serde_json::to_string(checked)? } else { checked.line() };
+            writeln!(output, "{line}")?;
+        }
+        output.flush()?;
+        let failed: Vec<_> = results.iter().flatten().filter(|one| !one.is_valid()).collect();
+        if env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+            failed.iter().for_each(|checked| terminal::message(checked.annotation()));
+        }
+        if !failed.is_empty() && !self.json {
+            let all = counted(results.len(), "document");
+            terminal::message(format_args!("{} of {all} did not verify.", failed.len()));
+        }
+        let unread = results.iter().filter_map(|result| result.as_ref().err()).map(terminal::error);
+        Ok(if unread.count() > 0 { Status::CouldNotRun } else { Status::refused_if(!failed.is_empty()) })
+    }
+}
+
+fn signed_documents(project: &Project, trust: &TrustStore) -> Vec<PathBuf> {
+    let policy = project.policy_file();
+    let is_unsigned =
+        files::read(&policy).is_ok_and(|bytes| trust.verify(&bytes).code == Provenance::Unsigned);
+    let mut paths = vec![project.manifests_dir(), project.scope_file()];
+    paths.extend((!is_unsigned).then(|| policy.clone()));
+    paths.retain(|path| path.symlink_metadata().is_ok());
+    if project.require_signed_policy && !paths.contains(&policy) {
+        paths.push(policy);
+    }
+    paths
+}
+
+impl Checked {
+    fn is_valid(&self) -> bool {
+        self.verification.code == Provenance::ProvenanceValid
+    }
+
+    fn line(&self) -> String {
+        let Verification { code, detail, .. } = &self.verification;
+        let (code, path) = (format!("{:17}", code.to_string()), files::shown(Path::new(&self.path)));
+        match self.is_valid() {
+            true => format!("{} {path}", paint(GOOD, code)),
+            false => format!("{} {path}: {detail}", paint(BAD, code)),
+        }
+    }
+
+    /// A workflow command, which GitHub shows on the file.
+    fn annotation(&self) -> String {
+        let Verification { code, detail, .. } = &self.verification;
+        let file = files::shown(Path::new(&self.path));
+        let file = file.replace('%', "%25").replace(':', "%3A").replace(',', "%2C");
+        format!("::error file={file},title={code}::{}", detail.replace('%', "%25"))
     }
 }

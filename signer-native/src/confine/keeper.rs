@@ -1,8 +1,7 @@
 //! The process that confines itself, starts the tool and waits for it.
 
 use std::{
-    fs::File,
-    io::{self, BufRead, BufReader},
+    io,
     os::unix::net::UnixStream,
     path::Path,
     process::{Child, Command},
@@ -13,8 +12,6 @@ use rustix::{
     io::retry_on_intr,
     process::{Pid, WaitOptions, setsid, wait},
 };
-use sha2::{Digest as _, Sha256};
-use toolstamp_verifier::Digest;
 
 use super::{Exit, Plan, Report, platform::Sandbox};
 use crate::files;
@@ -45,21 +42,11 @@ pub(super) fn run(plan: &Plan, sandbox: &Sandbox, temp: &Path, socket: &UnixStre
 /// the tool will see them.
 fn check_pins(plan: &Plan) -> Result<()> {
     for (path, pinned) in &plan.pins {
-        let digest = files::open_regular(path)
-            .and_then(|(file, _)| digest(file))
+        let digest = files::digest(path)
             .with_context(|| format!("cannot read the pinned file {}", path.display()))?;
         ensure!(digest == *pinned, "{} changed after its pin was checked", path.display());
     }
     Ok(())
-}
-
-fn digest(file: File) -> io::Result<Digest> {
-    let (mut reader, mut hash) = (BufReader::with_capacity(1 << 16, file), Sha256::new());
-    while !reader.fill_buf()?.is_empty() {
-        hash.update(reader.buffer());
-        reader.consume(reader.buffer().len());
-    }
-    Ok(<[u8; 32]>::from(hash.finalize()).into())
 }
 
 fn start(program: &Path, plan: &Plan, temp: &Path) -> Result<Child> {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
-use toolstamp_verifier::json::read_any_number;
+use toolstamp_verifier::{json::{child_pointer, read_any_number}, manifest::Manifest, review::{self, Change}, text::is_invisible};
 
 use super::numbers;
 
@@ -27,7 +27,7 @@ pub(crate) fn read_list(bytes: &[u8]) -> Result<Vec<Value>> {
 }
 
 /// One tool in its author's words.
-pub(crate) struct Definition {
+pub(super) struct Definition {
     pub(super) name: String,
     /// Those of [`MEMBERS`] that it has, holding only numbers that a manifest may.
     pub(super) members: Map<String, Value>,
@@ -36,7 +36,7 @@ pub(crate) struct Definition {
 }
 
 impl Definition {
-    pub(crate) fn read(tool: &Value) -> Result<Self> {
+    pub(super) fn read(tool: &Value) -> Result<Self> {
         let tool = tool.get("function").unwrap_or(tool);
         let name = tool.get("name").and_then(Value::as_str).filter(|name| !name.is_empty());
         let name = name.context("it has no name")?.to_owned();
@@ -60,4 +60,36 @@ impl Definition {
         }
         Ok(Self { name, members, adjustments })
     }
+}
+
+/// How a served definition differs from what a manifest says.
+pub(crate) fn drift(manifest: &Manifest, served: &Value) -> Vec<Change> {
+    let reviewed = json!(manifest);
+    let part = |member: &str| Some((member.to_owned(), reviewed.get(member)?.clone()));
+    let reviewed: Value = MEMBERS.iter().filter_map(|(member, _)| part(member)).collect();
+    let served = Definition::read(served).map(|definition| definition.members.into());
+    review::diff(Some(&reviewed), served.ok().as_ref())
+}
+
+/// The pointer of each text or name that holds a character which a reviewer would not see, with a
+/// sentence about it.
+pub(crate) fn invisible_text(document: &Value) -> Vec<(String, String)> {
+    let hidden = |text: &str| text.chars().find(|&c| is_invisible(c) && !matches!(c, '\n' | '\r' | '\t'));
+    let (mut pending, mut found) = (vec![(String::new(), "", document)], Vec::new());
+    while let Some((pointer, name, value)) = pending.pop() {
+        match value {
+            Value::Object(members) => pending.extend(
+                members.iter().map(|(name, member)| (child_pointer(&pointer, name), &**name, member)),
+            ),
+            Value::Array(elements) => pending.extend(
+                elements.iter().enumerate().map(|(at, element)| (format!("{pointer}/{at}"), "", element)),
+            ),
+            _ => {}
+        }
+        if let Some(c) = hidden(name).or_else(|| hidden(value.as_str()?)) {
+            let detail = format!("holds the invisible character U+{:04X}; remove it", u32::from(c));
+            found.push((pointer, detail));
+        }
+    }
+    found
 }

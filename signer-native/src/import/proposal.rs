@@ -15,6 +15,15 @@ const DESTROYING: &str = "delete destroy drop erase kill move overwrite purge re
 const EXECUTING: &str = "bash eval evaluate exec execute powershell shell spawn terminal";
 const CODE_ARGUMENTS: &str = "cmd command commands script";
 
+/// What is known of a tool's server.
+#[derive(Clone, Copy)]
+pub(super) struct Setting {
+    /// Some tool of it [is hosted](is_hosted).
+    pub(super) hosted: bool,
+    /// Its command names a folder.
+    pub(super) given_folders: bool,
+}
+
 pub(super) struct Proposal {
     pub(super) tier: Tier,
     pub(super) capabilities: Vec<&'static str>,
@@ -28,8 +37,8 @@ pub(super) fn is_hosted(members: &Map<String, Value>) -> bool {
 }
 
 impl Proposal {
-    /// `hosted`: some tool of the same server [is hosted](is_hosted).
-    pub(super) fn new(name: &str, members: &Map<String, Value>, hosted: bool) -> Self {
+    pub(super) fn new(name: &str, members: &Map<String, Value>, setting: Setting) -> Self {
+        let Setting { hosted, given_folders } = setting;
         let hint = |key| members.get("annotations")?.get(key)?.as_bool();
         let name = words(name);
         let arguments = Arguments::of(members.get("input_schema").unwrap_or(&Value::Null));
@@ -40,7 +49,7 @@ impl Proposal {
         let destroys = any_of(&name, DESTROYING) || hint("destructiveHint") != Some(false);
 
         let mut targets = Targets::propose(&Tool { name: &name, writes, hosted }, &arguments);
-        let files = executes || targets.has("path");
+        let files = executes || given_folders || targets.has("path");
         let addressed = hosted || targets.has("url") || targets.has("host");
         let network = executes || addressed || hint("openWorldHint").unwrap_or(!files);
         if executes {

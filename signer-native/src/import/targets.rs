@@ -1,6 +1,7 @@
 //! Proposes which arguments name something that the scope must cover.
 
 use serde_json::{Value, json};
+use toolstamp_verifier::manifest::Manifest;
 
 use super::arguments::{Argument, Arguments, any_of, words};
 
@@ -119,4 +120,17 @@ fn is_path(tool: &Tool, argument: &Argument) -> bool {
         }
         _ => false,
     }
+}
+
+/// The arguments that `import` would give a path or an address target, and that have none.
+pub(crate) fn untargeted(manifest: &Manifest) -> Vec<String> {
+    let (name, arguments) = (words(&manifest.name), Arguments::of(&manifest.input_schema));
+    let is_local = manifest.capabilities.iter().any(|capability| capability.starts_with("fs."));
+    let is_networked = manifest.capabilities.iter().any(|capability| capability.starts_with("net"));
+    let hosted = !is_local && (is_networked || names_repository(&arguments));
+    let proposed = Targets::propose(&Tool { name: &name, writes: false, hosted }, &arguments).list;
+    let places = proposed.iter().filter(|target| target["type"] != "name");
+    let pointers = places.filter_map(|target| target.get("argument")?.as_str());
+    let is_covered = |pointer: &&str| manifest.targets.iter().any(|target| target.source() == *pointer);
+    pointers.filter(|pointer| !is_covered(pointer)).map(Into::into).collect()
 }

@@ -91,10 +91,7 @@ impl Chain {
     }
 
     fn fault_in_link(&self, record: &Record, text: &[u8]) -> Option<(u64, String)> {
-        let (seq, prev) = match record {
-            Record::Decision(record) => (record.seq, record.prev),
-            Record::Outcome(record) => (record.seq, record.prev),
-        };
+        let (seq, prev) = record.link();
         let (due, line) = (self.lines, self.lines + 1);
         if seq != due {
             let cause = "records were removed, added or reordered";

@@ -16,7 +16,7 @@ use crate::{
 #[derive(Default)]
 pub struct Audit {
     pub(super) documents: Documents,
-    pub(super) replay: Option<Replay>,
+    replay: Option<Replay>,
     offered_keys: Vec<PublicKey>,
     seals: Vec<Seal>,
     chains: BTreeMap<String, Chain>,
@@ -79,7 +79,7 @@ impl Audit {
         let at_hand = TrustStore::new(at_hand).unwrap_or_else(|_| TrustStore::nobody());
         let holds = |keys: &[PublicKey], id| keys.iter().any(|key| key.id() == id);
 
-        let mut relied_on = self.replay.as_ref().map(Replay::signers).unwrap_or_default();
+        let mut relied_on = self.replay.as_ref().map(|r| r.signers.clone()).unwrap_or_default();
         let (mut problems, mut sealed) = (Problems::default(), BTreeMap::new());
         let mut seals = Vec::new();
         for seal in &self.seals {

@@ -10,22 +10,25 @@ mod documents;
 mod evidence;
 mod explain;
 mod lines;
+mod past;
 mod replay;
 mod report;
 mod seal;
+mod trial;
 
-pub use calls::{Call, Calls, Row};
+pub use calls::{Calls, LoggedCall};
 pub use check::{Audit, Entry};
 pub use documents::document_name;
 pub use evidence::{EvidenceReader, EvidenceWriter, NotEvidence};
-pub use explain::{Basis, Check, Explanation, Step, StepResult, Tampering};
+pub use explain::Explanation;
 pub use lines::{Line, Lines};
-pub use replay::{Agreement, OtherPolicy, Prediction};
+pub use replay::Agreement;
 pub use report::{
     AuditVerdict, ChainReport, KeyReport, KeyRole, Problem, ProblemCode, ReplayCounts, Report,
     SealReport,
 };
 pub use seal::is_seal;
+pub use trial::{Prediction, Trial};
 
 use crate::Digest;
 

@@ -11,9 +11,9 @@ use super::{
     chain::Chain,
     report::Problems,
 };
-use crate::{Digest, Provenance, TrustStore, json};
+use crate::{Digest, Provenance, TrustStore, document::Kind, json};
 
-const KIND: &str = "toolstamp/seal/v1";
+const KIND: &str = Kind::Seal.as_str();
 
 /// Whether a file says that it is a seal.
 pub fn is_seal(bytes: &[u8]) -> bool {

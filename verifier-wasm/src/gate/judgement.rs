@@ -65,7 +65,7 @@ impl Judgement {
 }
 
 /// A verified tool whose program may be started.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Clearance {
     pub(super) manifest: Arc<Manifest>,
     pub(super) reach: Reach,

@@ -42,11 +42,14 @@ impl<'a> Live<'a> {
         self.clearance_of(&admitted)
     }
 
-    pub(super) fn into_judgement(self, decision: Decision) -> Judgement {
+    pub(super) fn into_judgement(mut self, decision: Decision) -> Judgement {
         let (decision, permit) = match (decision.reason == Reason::Allowed).then(|| self.permit()) {
             Some(Err(stop)) => (self.case.denial(stop), None),
             permit => (decision, permit.and_then(Result::ok)),
         };
+        if decision.reason == Reason::ArgumentsInvalid {
+            self.checks.arguments = Some(false);
+        }
         let request = (decision.reason == Reason::ApprovalRequired).then(|| self.request(&decision));
         let arguments = self.arguments_digest();
         let Case { settings, tool, name, agent, time } = self.case;

@@ -9,7 +9,7 @@ mod settings;
 mod stored;
 mod tool;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub use host::{Call, Host, Served};
 pub use judgement::{Clearance, Judgement, Permit};
@@ -24,7 +24,7 @@ use self::{
 };
 pub(crate) use self::recorded::Recorded;
 pub use crate::scope::Reach;
-use crate::{Decision, Time, manifest::Manifest};
+use crate::{Decision, Digest, Time, manifest::Manifest};
 
 /// Verified documents, ready to decide calls.
 pub struct Gate {
@@ -61,9 +61,9 @@ impl Gate {
     }
 
     /// The manifest, if some call of this tool by this agent could be allowed.
-    pub fn offer(&self, tool: &str, agent: &str, time: Time) -> Result<&Manifest, Decision> {
+    pub fn offer(&self, tool: &str, agent: &str, time: Time) -> Result<Arc<Manifest>, Decision> {
         let case = self.case(tool, agent, time);
-        checks::offer(&case).map(|tool| &*tool.manifest).map_err(|stop| case.denial(stop))
+        checks::offer(&case).map(|tool| tool.manifest.clone()).map_err(|stop| case.denial(stop))
     }
 
     /// Clears an offered tool's server to be started, so that its definition can be checked.
@@ -105,6 +105,10 @@ impl Gate {
 
     pub(crate) fn policy(&self) -> Option<&crate::policy::Policy> {
         self.settings.policy.content().ok().flatten()
+    }
+
+    pub(crate) fn signer(&self, tool: &str) -> Option<Digest> {
+        self.tools.get(tool)?.signer
     }
 
     fn case<'a>(&'a self, name: &'a str, agent: &'a str, time: Time) -> Case<'a> {

@@ -9,7 +9,7 @@ use crate::{
 pub type KeyFiles = Result<Vec<(String, Vec<u8>)>, String>;
 
 /// All that a gate needs besides manifests.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Config {
     /// The project's root: absolute, with no link in it.
     pub root: String,

@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "Written")]
-#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema), schemars(with = "Written"))]
 pub(crate) struct Condition {
     pub(crate) argument: Pointer,
     op: Operator,

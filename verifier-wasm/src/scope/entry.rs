@@ -13,7 +13,7 @@ use crate::{
 /// An entry as it was written, and what it stands for.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Written")]
-#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema), schemars(with = "Written"))]
 pub(crate) struct Entry {
     written: Written,
     pub(crate) place: Place,

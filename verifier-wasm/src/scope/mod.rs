@@ -13,7 +13,7 @@ use serde_json::Value;
 
 pub(crate) use entry::{Entry, Place};
 pub use reach::Reach;
-pub(crate) use resolve::{ReadLink, Resolver};
+pub(crate) use resolve::Resolver;
 pub use targets::Reached;
 pub(crate) use targets::{Extracted, extract};
 

@@ -15,7 +15,7 @@ const CONFIGURATION: [&str; 7] =
     ["trust", "manifests", "policy.json", "scope.json", "approvers", "approvals", "audit"];
 
 /// Gives the content of the link at an absolute path, or `None` if no link is there.
-pub(crate) type ReadLink<'a> = &'a dyn Fn(&str) -> Result<Option<String>, String>;
+type ReadLink<'a> = &'a dyn Fn(&str) -> Result<Option<String>, String>;
 
 /// Resolves paths for one decision, asking about each place once.
 pub(crate) struct Resolver<'a> {

@@ -1,12 +1,44 @@
-/// Audit
+//! `toolstamp audit`.
+
+mod export;
+mod replay;
+mod show;
+mod verify;
+
+use anyhow::Result;
+
+use super::{Status, signing::seal::Seal};
+use crate::project::Project;
+
+/// Verify, seal, replay, show and export the audit log
 #[derive(clap::Args)]
-pub(in crate::commands) struct Audit {}
+#[command(after_help = "\
+Examples:
+  toolstamp audit show --decision deny
+  toolstamp audit seal --key ~/keys/alice.key --out seal.json
+  toolstamp audit replay --seal seal.json")]
+pub(super) struct Audit {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    Show(show::Show),
+    Verify(verify::Verify),
+    Seal(Seal),
+    Replay(replay::Replay),
+    Export(export::Export),
+}
 
 impl Audit {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(super) fn run(self, project: &Project) -> Result<Status> {
+        match self.action {
+            Action::Show(command) => command.run(project),
+            Action::Verify(command) => command.run(project),
+            Action::Seal(command) => command.run(project),
+            Action::Replay(command) => command.run(project),
+            Action::Export(command) => command.run(project),
+        }
     }
 }

@@ -1,12 +1,137 @@
-/// Approve
+use std::{
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::SignedDuration;
+use toolstamp_verifier::{
+    Digest, Time, TrustStore,
+    approval::Request,
+    text::{quoted, visible},
+};
+
+use super::{keys::KeyOption, trust::report};
+use crate::{
+    clock,
+    commands::Status,
+    files, gate,
+    project::{self, Project},
+    terminal,
+};
+
+/// Show a call that awaits approval, and sign an approval of exactly that call
+///
+/// The request file is all that this needs, so it can be carried to another machine. The approval
+/// works once, and only if its key is in .toolstamp/approvers.
 #[derive(clap::Args)]
-pub(in crate::commands) struct Approve {}
+#[command(after_help = "\
+Examples:
+  toolstamp approve --key ~/keys/bob.key
+  toolstamp approve --key ~/.ssh/id_ed25519.pub --expires-in 1h --out ok.json request.json")]
+pub(in crate::commands) struct Approve {
+    /// The request [default: the one that is pending in .toolstamp/approvals]
+    request: Option<PathBuf>,
+    #[command(flatten)]
+    key: KeyOption,
+    /// Where the approval goes [default: beside the request, where a retry finds it]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// How long the approval lasts, such as 90s, 15m or 2h
+    #[arg(long, value_name = "TIME", default_value = "15m")]
+    expires_in: SignedDuration,
+    /// Do not ask before signing
+    #[arg(long, short)]
+    yes: bool,
+}
 
 impl Approve {
-    pub(in crate::commands) fn run(
-        self,
-        _: &crate::project::Project,
-    ) -> anyhow::Result<crate::commands::Status> {
-        anyhow::bail!("this command is not built yet")
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+        ensure!(self.expires_in.is_positive(), "--expires-in must be above zero");
+        let path = self.request.map_or_else(|| only_pending(project), Ok)?;
+        let request = Request::parse(&files::read_input(&path)?)
+            .with_context(|| format!("{} is no approval request", path.display()))?;
+        show(&request, project).with_context(|| path.display().to_string())?;
+        if !self.yes && !confirmed()? {
+            terminal::message("Not approved.");
+            return Ok(Status::Refused);
+        }
+
+        let signer = self.key.load()?;
+        let end = i64::try_from(i128::from(clock::now()?.unix_ms()) + self.expires_in.as_millis());
+        let end = end.ok().and_then(Time::from_unix_ms).context("--expires-in is too long")?;
+        let mut nonce = [0; 16];
+        getrandom::fill(&mut nonce).context("the system gave no random bytes")?;
+        let approval = signer.sign(request.approval(nonce, end))?;
+        let out = self.out.unwrap_or_else(|| gate::approval_beside(&path));
+        files::write_atomically(&out, format!("{approval:#}\n").as_bytes(), 0o666)?;
+        report("approved", &out)?;
+        warn_unless_approver(project, signer.public().id());
+        Ok(Status::Fine)
+    }
+}
+
+fn only_pending(project: &Project) -> Result<PathBuf> {
+    match gate::pending_requests(&project.approvals_dir())?.as_slice() {
+        [] => bail!("no request is pending in this project; name the request's file"),
+        [only] => Ok(only.clone()),
+        several => {
+            several.iter().for_each(|path| terminal::message(summary(path)));
+            bail!("{} requests are pending; name one", several.len())
+        }
+    }
+}
+
+fn summary(path: &Path) -> String {
+    let request = files::read(path).ok().and_then(|bytes| Request::parse(&bytes).ok());
+    let about = request.and_then(|request| {
+        let (tool, agent) = (request.tool().ok()?.name, quoted(&request.agent));
+        Some(format!("{}  {tool} by {agent}", request.requested_at))
+    });
+    format!("{}  {}", files::shown(path), about.unwrap_or_default())
+}
+
+/// Nothing is shortened: the approval covers all of it.
+fn show(request: &Request, project: &Project) -> Result<()> {
+    let tool = request.tool()?;
+    let provenance = project.trust_store().map_or_else(
+        |_| "not verified here, for want of a trust store; the gate will verify it".into(),
+        |trust| request.provenance(&trust).to_string(),
+    );
+    let run = tool.run.as_ref();
+    let command = run.and_then(|run| run.command.as_ref().or(Some(&run.mcp.as_ref()?.command)));
+    let facts = [
+        ("agent", request.agent.clone()),
+        ("tool", format!("{} ({} risk): {}", tool.name, tool.risk_tier, tool.description)),
+        ("runs", command.map_or("in the harness".into(), |c| serde_json::json!(c).to_string())),
+        ("manifest", provenance),
+        ("rules", request.rules.join(", ")),
+        ("asked at", request.requested_at.to_string()),
+    ];
+    for (label, text) in facts {
+        terminal::result(format_args!("{label:9} {}", visible(&text)))?;
+    }
+    terminal::result("arguments")?;
+    for line in format!("{:#}", request.arguments).lines() {
+        terminal::result(format_args!("  {}", visible(line)))?;
+    }
+    Ok(())
+}
+
+fn confirmed() -> Result<bool> {
+    ensure!(io::stdin().is_terminal(), "there is no terminal to ask on; to approve, pass --yes");
+    terminal::message("Approve this one call? [y/N]");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+fn warn_unless_approver(project: &Project, key: Digest) {
+    let files = project::key_files(&project.approvers_dir()).unwrap_or_default();
+    let is_approver = TrustStore::from_files(&files).is_ok_and(|keys| keys.get(&key).is_some());
+    if project.dir().is_dir() && !is_approver {
+        terminal::warning(
+            "the key is no approver of this project; add it with `toolstamp trust add --approver NAME.pub`",
+        );
     }
 }

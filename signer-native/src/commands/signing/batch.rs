@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     fs,
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -30,13 +30,12 @@ pub(super) struct Input {
 
 /// Reads the named files and the JSON files below the named folders, each once.
 pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Result<Input>>> {
-    let named: HashSet<_> = paths.iter().collect();
     let mut seen = HashSet::new();
     let mut found = files::json_files(paths);
     found.retain(|path| {
         let Ok(path) = path else { return true };
         let Ok(real) = fs::canonicalize(path) else { return true };
-        (named.contains(path) || !is_kept_by_a_gate(&real)) && seen.insert(real)
+        seen.insert(real)
     });
     ensure!(!found.is_empty(), "found no JSON file; name the files, or the folder that holds them");
     let read = |path: PathBuf| {
@@ -47,13 +46,6 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Result<Input>>> {
         Ok(Input { path, text })
     };
     Ok(found.into_par_iter().map(|path| read(path?)).collect())
-}
-
-/// The log's documents are named by their digests, and agents write the approval requests.
-fn is_kept_by_a_gate(path: &Path) -> bool {
-    path.ancestors().any(|folder| {
-        folder.ends_with(".toolstamp/audit") || folder.ends_with(".toolstamp/approvals")
-    })
 }
 
 /// Signs each file that this key's signature does not already cover. Every signature is made

@@ -10,7 +10,7 @@ use super::{
     batch, gitignore,
     keys::{self, NewKeyOptions, Signer},
     splice,
-    trust::{Keyring, report, stem},
+    trust::{Keyring, report},
 };
 use crate::{commands::Status, files, project::Project, terminal};
 
@@ -44,7 +44,7 @@ impl Init {
             dir.display()
         );
         keys::signing_time()?;
-        create_folder(&project.manifests_dir())?;
+        files::create_folder(&project.manifests_dir())?;
         let root = project.real_root()?;
         let ignored = [gitignore::KEYS, ".toolstamp/audit/", ".toolstamp/approvals/"];
         gitignore::add(&dir.with_file_name(".gitignore"), &ignored)?;
@@ -58,7 +58,7 @@ impl Init {
             report("created", &key)?;
             signer
         };
-        Keyring::of(project, false)?.add(signer.public(), &stem(&key))?;
+        Keyring::of(project, false)?.add(signer.public(), &files::stem(&key))?;
 
         // The policy marks a project as set up, so it comes last: a failed run can be repeated.
         for (path, text) in [
@@ -78,10 +78,6 @@ impl Init {
         print_next_steps(&dir, &key)?;
         Ok(Status::Fine)
     }
-}
-
-fn create_folder(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
 }
 
 /// Each project gets its own key, because a signed scope counts wherever its signer is trusted.

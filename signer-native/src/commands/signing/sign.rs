@@ -2,14 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use serde_json::Value;
-use toolstamp_verifier::{json, text::quoted};
+use toolstamp_verifier::{document::{self, Kind}, json, manifest::Manifest};
 
 use super::{
     batch::{self, Input},
     keys::KeyOption,
 };
-use crate::{commands::Status, project::Project, terminal};
+use crate::{commands::Status, files, project::Project, terminal};
 
 /// Sign manifests, scopes and other JSON objects in place
 ///
@@ -58,13 +57,8 @@ impl Sign {
 fn validate(input: &Input) -> Result<()> {
     let document = json::read(input.text.as_bytes())?;
     ensure!(document.is_object(), "only a JSON object can be signed");
-    if document.get("kind").is_some_and(|kind| kind == "toolstamp/manifest/v1") {
-        let name = document.get("name").and_then(Value::as_str).unwrap_or_default();
-        ensure!(
-            input.path.file_stem().is_some_and(|stem| stem == name),
-            "/name: {} differs from the file's name; change it, or rename the file to {name}.json",
-            quoted(name)
-        );
+    if document::validate(&document)? == Some(Kind::Manifest) {
+        Manifest::parse(&document)?.check_stem(&files::stem(&input.path))?;
     }
     Ok(())
 }

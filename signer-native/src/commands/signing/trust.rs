@@ -12,7 +12,7 @@ use toolstamp_verifier::{
 
 use crate::{
     commands::Status,
-    files,
+    files::{self, stem},
     project::{self, Project},
     terminal,
 };
@@ -151,8 +151,7 @@ impl Keyring {
             "{} holds another key; choose another --name, or remove that key first",
             path.display()
         );
-        fs::create_dir_all(&self.folder)
-            .with_context(|| format!("cannot create {}", self.folder.display()))?;
+        files::create_folder(&self.folder)?;
         files::write_atomically(&path, key.to_pem().as_bytes(), 0o666)?;
         Ok(report("added", &path)?)
     }
@@ -185,8 +184,4 @@ impl Keyring {
 
 pub(super) fn report(what: &str, path: &Path) -> std::io::Result<()> {
     terminal::result(format_args!("{what:9} {}", files::shown(path)))
-}
-
-pub(super) fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }

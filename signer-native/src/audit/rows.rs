@@ -1,0 +1,109 @@
+//! Recorded calls as a table for a terminal, or as CSV for a spreadsheet.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use toolstamp_verifier::{Digest, audit::LoggedCall, text::visible};
+
+use crate::terminal;
+
+const HEADINGS: [&str; 5] = ["TIME", "AGENT", "TOOL", "REASON", "OUTCOME"];
+/// One long name should not push every row off the screen.
+const MAX_WIDTH: usize = 40;
+
+/// Its columns widen to fit, and keep their width from one batch of rows to the next.
+#[derive(Default)]
+pub(crate) struct Table {
+    widths: Option<[usize; 5]>,
+}
+
+impl Table {
+    pub(crate) fn write(&mut self, calls: &[LoggedCall], output: &mut impl Write) -> io::Result<()> {
+        if calls.is_empty() {
+            return Ok(());
+        }
+        let is_first = self.widths.is_none();
+        let widths = self.widths.get_or_insert(HEADINGS.map(str::len));
+        for row in calls.iter().map(cells) {
+            for (width, cell) in widths.iter_mut().zip(row) {
+                *width = cell.chars().count().min(MAX_WIDTH).max(*width);
+            }
+        }
+        let padded = |row: [String; 5]| {
+            let mut widths = widths.iter();
+            row.map(|cell| format!("{cell:width$}", width = widths.next().copied().unwrap_or(0)))
+        };
+        if is_first {
+            writeln!(output, "{}  TARGETS", padded(HEADINGS.map(Into::into)).join("  "))?;
+        }
+        for call in calls {
+            let [time, agent, tool, reason, outcome] = padded(cells(call));
+            let code = call.record.reason;
+            let reason = reason.replace(&code.to_string(), &terminal::reason(code));
+            let row = [time, agent, tool, reason, outcome, visible(&targets(call)).into()];
+            writeln!(output, "{}", row.join("  ").trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+fn cells(call: &LoggedCall) -> [String; 5] {
+    let record = &call.record;
+    let to_the_second = record.time.to_string().chars().take(19).chain(['Z']).collect();
+    let outcome = call.outcome.as_ref().map_or("-".into(), |outcome| outcome.status.to_string());
+    let (agent, tool) = (visible(&record.agent).into(), visible(&record.tool).into());
+    [to_the_second, agent, tool, record.reason.to_string(), outcome]
+}
+
+/// A path inside the project is given from its root.
+fn targets(call: &LoggedCall) -> String {
+    let root = call.record.places.as_ref().map(|places| format!("{}/", places.root));
+    let values = call.record.targets.iter().filter_map(|target| target.value.as_deref());
+    let short = values.map(|value| root.as_ref().and_then(|r| value.strip_prefix(r)).unwrap_or(value));
+    short.collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) fn write_csv(calls: &[LoggedCall], mut output: impl Write) -> Result<()> {
+    const COLUMNS: &str = "time agent tool decision reason provenance rules targets outcome \
+        exit_code duration_ms signer approver manifest chain line";
+    // Without the mark, Excel reads UTF-8 as its local code page.
+    output.write_all("\u{feff}".as_bytes())?;
+    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(output);
+    writer.write_record(COLUMNS.split(' '))?;
+    let digest = |digest: Option<Digest>| digest.map(String::from).unwrap_or_default();
+    for call @ LoggedCall { record, outcome, .. } in calls {
+        let outcome = outcome.as_ref();
+        let row = [
+            record.time.to_string(),
+            record.agent.clone(),
+            record.tool.clone(),
+            record.decision.to_string(),
+            record.reason.to_string(),
+            record.provenance.to_string(),
+            record.rules.join(" "),
+            targets(call),
+            outcome.map(|outcome| outcome.status.to_string()).unwrap_or_default(),
+            outcome.and_then(|outcome| outcome.exit_code).map(|c| c.to_string()).unwrap_or_default(),
+            outcome.map(|outcome| outcome.duration_ms.to_string()).unwrap_or_default(),
+            digest(record.signer),
+            digest(record.approval.as_ref().map(|approval| approval.approver)),
+            digest(record.manifest),
+            call.chain.clone(),
+            call.line.to_string(),
+        ];
+        writer.write_record(row.map(|cell| inert(&cell)))?;
+    }
+    Ok(writer.flush()?)
+}
+
+/// Puts an apostrophe before whatever could start a formula: at the start of the cell, or after a
+/// semicolon, where a spreadsheet in some locales starts another.
+fn inert(cell: &str) -> String {
+    let cell = visible(cell);
+    let parts = cell.split(';').map(|part| {
+        let start = part.trim_start_matches([' ', '"']);
+        let is_formula = start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        format!("{}{part}", if is_formula { "'" } else { "" })
+    });
+    parts.collect::<Vec<_>>().join(";")
+}

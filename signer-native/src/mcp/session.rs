@@ -1,0 +1,178 @@
+//! A conversation with an upstream server, in whichever generation of the protocol it speaks.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rmcp::{
+    RoleClient, ServiceError,
+    model::{
+        CallToolRequest, CallToolRequestParams, ClientCapabilities, ClientRequest,
+        InitializeRequestParams, ListToolsRequest, PaginatedRequestParams,
+        ProgressNotificationParam, ProtocolVersion, ServerResult, SubscriptionFilter,
+    },
+    service::{
+        ClientInitializeError, ClientLifecycleMode, ClientServiceExt, PeerRequestOptions,
+        RunningService,
+    },
+};
+use serde_json::{Map, Value};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    process::ChildStderr,
+    sync::mpsc,
+    time::timeout,
+};
+use toolstamp_verifier::text::visible;
+
+use super::{
+    implementation,
+    wire::{Notices, Wire},
+};
+use crate::{exec::Pipes, gate::lock, terminal};
+
+/// Enough for a launcher to download a server.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// These end a listing that never would. The largest public server has about 100 tools.
+const MAX_TOOLS: usize = 10_000;
+const MAX_PAGES: usize = 1000;
+/// How much of a server's standard error is held while its line has not ended.
+const MAX_LOG_LINE: u64 = 16 << 10;
+
+pub(crate) struct Session {
+    service: RunningService<RoleClient, InitializeRequestParams>,
+    notices: Arc<Notices>,
+    /// Whether the server has promised to say when its tools change.
+    announces_changes: bool,
+}
+
+impl Session {
+    /// Opens with `initialize`, which every server of the older generation answers at once. One that
+    /// refuses it is started again and asked in the stateless way.
+    pub(crate) async fn open<P, F>(start: impl Fn() -> F) -> Result<(Self, P)>
+    where
+        F: Future<Output = Result<(P, Pipes)>>,
+    {
+        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        for mode in
+            [ClientLifecycleMode::Initialize, ClientLifecycleMode::Discover { preferred_versions }]
+        {
+            let (process, pipes) = start().await?;
+            let greeting = timeout(PATIENCE, Self::greet(pipes, mode)).await.ok();
+            match greeting.context("the server did not answer within 60 seconds")? {
+                Ok(session) => return Ok((session, process)),
+                Err(ClientInitializeError::JsonRpcError(_)) => {}
+                Err(_) => bail!("the server ended, or does not speak MCP on its standard output"),
+            }
+        }
+        bail!("the server refuses every version of MCP up to 2026-07-28")
+    }
+
+    /// Every page of `tools/list`, as it was served.
+    pub(crate) async fn tools(&self) -> Result<Vec<Value>> {
+        let (mut tools, mut cursor) = (Vec::new(), None);
+        for _ in 0..MAX_PAGES {
+            let page = PaginatedRequestParams::default().with_cursor(cursor);
+            let asked = self.service.send_request(ListToolsRequest::with_param(page).into());
+            let answer = timeout(PATIENCE, asked).await.ok();
+            let mut page = self.raw(answer.context("the server did not list its tools in time")?)?;
+            let listed = page.get_mut("tools").and_then(Value::as_array_mut);
+            tools.append(listed.context("the server's answer to tools/list has no \"tools\"")?);
+            ensure!(tools.len() <= MAX_TOOLS, "the server lists over {MAX_TOOLS} tools");
+            cursor = page.get("nextCursor").and_then(Value::as_str).map(Into::into);
+            if cursor.as_ref().is_none_or(String::is_empty) {
+                return Ok(tools);
+            }
+        }
+        bail!("the server's list of tools is over the limit of {MAX_PAGES} pages")
+    }
+
+    /// The raw result; or, if `give_up` ends first, what that gave, once the server has been told.
+    pub(super) async fn call<T>(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+        progress: Option<mpsc::Sender<ProgressNotificationParam>>,
+        give_up: impl Future<Output = T>,
+    ) -> Result<Result<Value, T>> {
+        let call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let request = ClientRequest::CallToolRequest(CallToolRequest::new(call));
+        let sent = self.service.send_cancellable_request(request, PeerRequestOptions::no_options());
+        let mut handle = sent.await.map_err(|error| self.failure(error))?;
+        let token = handle.progress_token.clone();
+        lock(&self.notices.progress).extend(progress.map(|listener| (token.clone(), listener)));
+        let ended = tokio::select! {
+            answer = &mut handle.rx => Ok(answer.unwrap_or(Err(ServiceError::TransportClosed))),
+            cause = give_up => Err(cause),
+        };
+        lock(&self.notices.progress).remove(&token);
+        match ended {
+            Ok(answer) => self.raw(answer).map(Ok),
+            Err(cause) => {
+                // A server that is gone needs no telling.
+                let _ = handle.cancel(None).await;
+                Ok(Err(cause))
+            }
+        }
+    }
+
+    /// How often the server has said that its tools changed; `None` if it would not say.
+    pub(super) fn list_changes(&self) -> Option<u64> {
+        self.announces_changes.then(|| self.notices.list_changes.load(Ordering::Relaxed))
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.service.is_transport_closed() || lock(&self.notices.fault).is_some()
+    }
+
+    async fn greet(pipes: Pipes, mode: ClientLifecycleMode) -> Result<Self, ClientInitializeError> {
+        tokio::spawn(relay_log(pipes.errors));
+        let notices = Arc::new(Notices::default());
+        let wire = Wire::new(pipes.input, pipes.output, notices.clone());
+        // With no capabilities, a server cannot ask for the model, the user or the client's roots.
+        let client = InitializeRequestParams::new(ClientCapabilities::default(), implementation())
+            .with_protocol_version(ProtocolVersion::V_2025_11_25);
+        let is_stateless = mode != ClientLifecycleMode::Initialize;
+        let service = client.serve_with_lifecycle(wire, mode).await?;
+        let tools = service.peer_info().and_then(|server| server.capabilities.tools.clone());
+        let mut announces_changes = tools.is_some_and(|tools| tools.list_changed == Some(true));
+        if is_stateless && announces_changes {
+            let filter = SubscriptionFilter::builder().tools_list_changed().build();
+            match service.listen(filter).await {
+                Ok(mut subscription) => drop(tokio::spawn(async move {
+                    while let Ok(Some(_)) = subscription.next().await {}
+                })),
+                Err(_) => announces_changes = false,
+            }
+        }
+        Ok(Self { service, notices, announces_changes })
+    }
+
+    fn raw(&self, answer: Result<ServerResult, ServiceError>) -> Result<Value> {
+        match answer.map_err(|error| self.failure(error))? {
+            ServerResult::CustomResult(result) => Ok(result.0),
+            _ => bail!("the server gave an answer of another kind"),
+        }
+    }
+
+    fn failure(&self, error: ServiceError) -> anyhow::Error {
+        match (error, *lock(&self.notices.fault)) {
+            (ServiceError::McpError(error), _) => {
+                anyhow!("the server answered with an error: {}", error.message)
+            }
+            (_, fault) => anyhow!("the server {}", fault.unwrap_or("ended before it answered")),
+        }
+    }
+}
+
+/// Passes on what a server says to its operator, as plain text.
+async fn relay_log(errors: ChildStderr) {
+    let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
+    while let Ok(1..) = (&mut errors).take(MAX_LOG_LINE).read_until(b'\n', &mut line).await {
+        let text = String::from_utf8_lossy(&line);
+        terminal::message(format_args!("server: {}", visible(text.trim_end())));
+        line.clear();
+    }
+}

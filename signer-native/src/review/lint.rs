@@ -1,0 +1,55 @@
+//! Reads a project for the verifier's lint, and adds the guesses that `import` makes.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use toolstamp_verifier::{
+    json,
+    manifest::Manifest,
+    review::{self, Documents, Finding, FindingCode, Subject},
+};
+
+use crate::{clock, files, import, project::Project};
+
+pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
+    let mut found = Vec::new();
+    let mut read = |subject: Subject| -> Result<Option<Value>> {
+        let Some(bytes) = files::read_if_present(&file_of(project, &subject))? else { return Ok(None) };
+        let mut add = |code, pointer, detail| {
+            found.push(Finding { subject: subject.clone(), pointer, code, detail });
+        };
+        let parsed = json::read(&bytes);
+        let document = parsed.map_err(|e| add(FindingCode::Invalid, String::new(), e.to_string())).ok();
+        for (pointer, detail) in document.iter().flat_map(import::invisible_text) {
+            add(FindingCode::InvisibleText, pointer, detail);
+        }
+        let manifest = document.as_ref().and_then(|document| Manifest::parse(document).ok());
+        for argument in manifest.iter().flat_map(import::untargeted) {
+            let detail = format!(
+                "{argument} looks like a path or an address, but no target has the scope judge it; add one"
+            );
+            add(FindingCode::UntargetedArgument, "/targets".into(), detail);
+        }
+        Ok(document)
+    };
+    let (policy, scope, mut manifests) = (read(Subject::Policy)?, read(Subject::Scope)?, Vec::new());
+    for name in project.tool_names()? {
+        manifests.extend(read(Subject::Manifest(name.clone()))?.map(|document| (name, document)));
+    }
+    ensure!(
+        policy.is_some() || !manifests.is_empty() || !found.is_empty(),
+        "{} holds no policy and no manifest; run `toolstamp init`, or name the project with -C DIR",
+        project.dir().display()
+    );
+    found.extend(review::lint(&Documents { policy, scope, manifests }, clock::now()?));
+    Ok(found)
+}
+
+pub(crate) fn file_of(project: &Project, subject: &Subject) -> PathBuf {
+    match subject {
+        Subject::Policy => project.policy_file(),
+        Subject::Scope => project.scope_file(),
+        Subject::Manifest(name) => project.manifest_file(name),
+    }
+}

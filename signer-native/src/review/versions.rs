@@ -1,0 +1,116 @@
+//! Finds the two versions of each file that `diff` compares, on disk or in git.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use toolstamp_verifier::{
+    TrustStore,
+    review::{self, Change},
+};
+use walkdir::WalkDir;
+
+use crate::{files, project::Project};
+
+/// One file, before and after. It may be absent from either.
+pub(crate) struct Pair {
+    pub(crate) name: String,
+    old: Option<Vec<u8>>,
+    new: Option<Vec<u8>>,
+}
+
+enum Version {
+    File(Vec<u8>),
+    Tree(BTreeMap<String, Vec<u8>>),
+}
+
+pub(crate) fn pairs(project: &Project, old: &Path, new: Option<&Path>) -> Result<Vec<Pair>> {
+    let root = project.real_root()?;
+    let new = new.map_or_else(|| project.dir(), PathBuf::from);
+    let name = new.to_string_lossy().into_owned();
+    let pair = |old, new| Ok(vec![Pair { name: name.clone(), old, new: Some(new) }]);
+    match (version(old, &root)?, version(&new, &root)?) {
+        (Version::File(old), Version::File(new)) => pair(Some(old), new),
+        (Version::Tree(mut old), Version::File(content)) => {
+            let inside = new.canonicalize().ok().and_then(|real| {
+                Some(real.strip_prefix(root.join(".toolstamp")).ok()?.to_str()?.to_owned())
+            });
+            let inside = inside.context("one file can be compared with a revision only if it is in .toolstamp; write REVISION:FILE")?;
+            pair(old.remove(&inside), content)
+        }
+        (Version::File(_), Version::Tree(_)) => anyhow::bail!("OLD is one file, so NEW must be one too"),
+        (Version::Tree(mut old), Version::Tree(mut new)) => {
+            let names: BTreeSet<_> = old.keys().chain(new.keys()).cloned().collect();
+            ensure!(!names.is_empty(), "found no document on either side");
+            let pair = |name: String| Pair { old: old.remove(&name), new: new.remove(&name), name };
+            Ok(names.into_iter().map(pair).collect())
+        }
+    }
+}
+
+impl Pair {
+    pub(crate) fn changes(&self) -> Result<Vec<Change>> {
+        if TrustStore::is_key_file(&self.name) {
+            return Ok(review::diff_key(self.old.as_deref(), self.new.as_deref()).into_iter().collect());
+        }
+        let parse = |bytes: &Option<Vec<u8>>, side: &str| -> Result<Option<Value>> {
+            let parsed = bytes.as_ref().map(|bytes| files::parse(Path::new(&self.name), bytes));
+            parsed.transpose().with_context(|| format!("in the {side} version"))
+        };
+        Ok(review::diff(parse(&self.old, "old")?.as_ref(), parse(&self.new, "new")?.as_ref()))
+    }
+}
+
+fn version(name: &Path, root: &Path) -> Result<Version> {
+    if name.is_dir() {
+        let own = name.join(".toolstamp");
+        return folder(if own.is_dir() { &own } else { name }).map(Version::Tree);
+    }
+    if name.exists() {
+        return files::read_input(name).map(Version::File);
+    }
+    let revision = name.to_string_lossy();
+    let found = match revision.contains(':') {
+        true => git(root, &["cat-file", "blob", "--end-of-options", &revision]).map(Version::File),
+        false => tree(root, &revision).map(Version::Tree),
+    };
+    found.with_context(|| format!("{revision} is neither a file nor a git revision"))
+}
+
+fn folder(top: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
+    let mut found = BTreeMap::new();
+    for entry in WalkDir::new(top).follow_links(true) {
+        let entry = entry?;
+        let name = entry.path().strip_prefix(top)?.to_string_lossy();
+        if !entry.file_type().is_dir() && is_compared(&name) {
+            found.insert(name.into_owned(), files::read(entry.path())?);
+        }
+    }
+    Ok(found)
+}
+
+fn tree(root: &Path, revision: &str) -> Result<BTreeMap<String, Vec<u8>>> {
+    let listed = git(root, &["ls-tree", "-rz", "--name-only", "--end-of-options", revision, ".toolstamp"])?;
+    let listed = String::from_utf8_lossy(&listed);
+    let names = listed.split('\0').filter_map(|path| path.strip_prefix(".toolstamp/"));
+    let read = |name: &str| {
+        let object = format!("{revision}:./.toolstamp/{name}");
+        Ok((name.to_owned(), git(root, &["cat-file", "blob", "--end-of-options", &object])?))
+    };
+    names.filter(|name| is_compared(name)).map(read).collect()
+}
+
+fn is_compared(name: &str) -> bool {
+    let is_kept_by_a_gate = name.starts_with("audit/") || name.starts_with("approvals/");
+    !is_kept_by_a_gate && (files::is_json(Path::new(name)) || TrustStore::is_key_file(name))
+}
+
+fn git(root: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
+    let ran = Command::new("git").current_dir(root).args(arguments).output().context("cannot run git")?;
+    ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr).trim());
+    Ok(ran.stdout)
+}

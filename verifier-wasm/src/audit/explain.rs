@@ -1,0 +1,59 @@
+//! All that a log can tell about one call.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Audit, LoggedCall, past::PastGates};
+use crate::{
+    Decision, Provenance, Step,
+    review::{self, Change},
+};
+
+/// One call, with the documents that decided it.
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The call as it was recorded.
+    pub call: LoggedCall,
+    /// The checks in order, with the one that the record says decided.
+    pub steps: Vec<Step>,
+    /// The decision that the stored documents give, if they are all there.
+    pub recomputed: Option<Decision>,
+    /// The rules that the record names, from the stored policy.
+    pub rules: Vec<Value>,
+    /// The stored manifest, if it is JSON.
+    pub manifest: Option<Value>,
+    /// For a manifest that did not verify, how it differs from the tool's last one that did.
+    pub tampering: Option<Vec<Change>>,
+}
+
+impl Audit {
+    /// Explains one of this log's calls, given all of them, oldest first.
+    pub fn explain(&self, calls: &[LoggedCall], index: usize) -> Option<Explanation> {
+        let call = calls.get(index)?;
+        let (record, stored) = (&call.record, &self.documents);
+        let manifest_of = |call: &LoggedCall| stored.value(&call.record.manifest?);
+        let manifest = manifest_of(call);
+
+        let policy = record.policy.and_then(|name| stored.value(&name));
+        let rules = policy.as_ref().and_then(|policy| policy.get("rules")?.as_array());
+        let decided = |rule: &&Value| record.rules.iter().any(|id| rule["id"] == id.as_str());
+
+        let is_valid = |call: &LoggedCall| call.record.provenance == Provenance::ProvenanceValid;
+        let tampering = manifest.as_ref().filter(|_| !is_valid(call)).and_then(|tampered| {
+            let mut earlier = calls.iter().take(index).rev();
+            let valid = earlier.find(|old| old.record.tool == record.tool && is_valid(old))?;
+            Some(review::diff(Some(&manifest_of(valid)?), Some(tampered)))
+        });
+        let mut gates = PastGates::default();
+        Some(Explanation {
+            call: call.clone(),
+            steps: record.reason.steps(),
+            recomputed: gates.of(record, stored).and_then(|gate| gate.decide(record, stored, None)),
+            rules: rules.into_iter().flatten().filter(decided).cloned().collect(),
+            manifest,
+            tampering,
+        })
+    }
+}

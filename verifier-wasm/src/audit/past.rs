@@ -1,0 +1,103 @@
+//! Rebuilds the gate that decided a recorded call, from the stored documents.
+
+use std::collections::BTreeMap;
+
+use super::documents::Documents;
+use crate::{
+    Decision, Digest, TrustStore,
+    gate::{Config, Gate, Recorded, Source},
+    policy::Policy,
+    record::DecisionRecord,
+};
+
+/// A log changes its configuration rarely, so few are in use around any one record.
+const GATES_KEPT: usize = 16;
+
+type Key = ([Option<Digest>; 3], bool);
+
+/// The gates of the configurations met lately.
+#[derive(Default)]
+pub(super) struct PastGates {
+    /// Stands in for every stored policy.
+    policy: Option<Vec<u8>>,
+    gates: BTreeMap<Key, PastGate>,
+}
+
+pub(super) struct PastGate {
+    gate: Gate,
+    loaded: BTreeMap<String, Digest>,
+}
+
+impl PastGates {
+    pub(super) fn under(policy: Vec<u8>) -> Self {
+        Self { policy: Some(policy), gates: BTreeMap::new() }
+    }
+
+    /// The record's gate with its manifest loaded; `None` if a document is missing.
+    pub(super) fn of(&mut self, call: &DecisionRecord, stored: &Documents) -> Option<&PastGate> {
+        let key = ([call.trust, call.policy, call.scope], call.require_signed_policy);
+        if !self.gates.contains_key(&key) {
+            if self.gates.len() == GATES_KEPT {
+                self.gates.clear();
+            }
+            let gate = Gate::new(self.config(call, stored)?);
+            self.gates.insert(key, PastGate { gate, loaded: BTreeMap::new() });
+        }
+        let past = self.gates.get_mut(&key)?;
+        if past.loaded.get(&call.tool) != call.manifest.as_ref() {
+            past.gate.load(&call.tool, source(call.manifest, stored)?);
+            match call.manifest {
+                Some(digest) => past.loaded.insert(call.tool.clone(), digest),
+                None => past.loaded.remove(&call.tool),
+            };
+        }
+        Some(past)
+    }
+
+    fn config(&self, call: &DecisionRecord, stored: &Documents) -> Option<Config> {
+        let keys = match &call.trust {
+            Some(name) => Some(stored.key_set(name)?),
+            None => None,
+        };
+        let files = keys.into_iter().flat_map(TrustStore::keys);
+        Some(Config {
+            root: "/".into(),
+            protected: Vec::new(),
+            trust: Ok(files.map(|key| ("stored.pub".into(), key.to_pem().into())).collect()),
+            approvers: Ok(Vec::new()),
+            policy: match &self.policy {
+                Some(policy) => Source::Bytes(policy.clone()),
+                None => source(call.policy, stored)?,
+            },
+            scope: source(call.scope, stored)?,
+            require_signed_policy: call.require_signed_policy && self.policy.is_none(),
+        })
+    }
+}
+
+impl PastGate {
+    /// `None` if that takes a fact which the record lacks.
+    pub(super) fn decide(
+        &self,
+        record: &DecisionRecord,
+        stored: &Documents,
+        original_policy: Option<&Policy>,
+    ) -> Option<Decision> {
+        let approval = (record.approval.as_ref())
+            .and_then(|used| stored.bytes(&used.document).zip(stored.key_set(&used.approvers)));
+        self.gate.recompute(Recorded { record, approval, original_policy })
+    }
+
+    pub(super) fn policy(&self) -> Option<&Policy> {
+        self.gate.policy()
+    }
+
+    /// The signer that the tool's manifest names.
+    pub(super) fn signer(&self, tool: &str) -> Option<Digest> {
+        self.gate.signer(tool)
+    }
+}
+
+fn source(name: Option<Digest>, stored: &Documents) -> Option<Source> {
+    name.map_or(Some(Source::Absent), |name| Some(Source::Bytes(stored.bytes(&name)?.to_vec())))
+}

@@ -1,0 +1,95 @@
+//! Decides each recorded call again, and compares.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{
+    KeyRole, ProblemCode, ReplayCounts, documents::Documents, past::PastGates, report::Problems,
+};
+use crate::{Digest, Reason, Verdict, record::DecisionRecord};
+
+/// Whether the stored documents give a record's decision.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+pub enum Agreement {
+    /// They do.
+    Agrees,
+    /// They give another.
+    Disagrees,
+    /// One of them is missing or altered.
+    Impossible,
+}
+
+#[derive(Default)]
+pub(super) struct Replay {
+    pub(super) counts: ReplayCounts,
+    pub(super) problems: Problems,
+    /// The keys that the decisions rest on.
+    pub(super) signers: BTreeMap<Digest, BTreeSet<KeyRole>>,
+    /// Each pair of a trust store and a document whose signer has been noted.
+    noted: BTreeSet<(Digest, Digest)>,
+    gates: PastGates,
+}
+
+impl Replay {
+    pub(super) fn check(
+        &mut self,
+        call: &DecisionRecord,
+        stored: &Documents,
+        chain: &str,
+        line: u64,
+    ) -> Agreement {
+        self.note_signers(call, stored);
+        let (agreement, count) = match self.difference(call, stored) {
+            None => (Agreement::Impossible, &mut self.counts.impossible),
+            Some(None) => (Agreement::Agrees, &mut self.counts.agrees),
+            Some(Some(detail)) => {
+                self.problems.add(ProblemCode::ReplayDisagrees, Some(chain), Some(line), detail);
+                (Agreement::Disagrees, &mut self.counts.disagrees)
+            }
+        };
+        *count += 1;
+        agreement
+    }
+
+    /// `None` if a document is missing; otherwise what differs, if anything does.
+    fn difference(&mut self, call: &DecisionRecord, stored: &Documents) -> Option<Option<String>> {
+        let gate = self.gates.of(call, stored)?;
+        // A file that could not be read was not stored, and the denial granted nothing.
+        if (call.decision, call.reason) == (Verdict::Deny, Reason::ConfigInvalid) {
+            return Some(None);
+        }
+        let Some(due) = gate.decide(call, stored, None) else {
+            return Some(Some("the record lacks the outcome of a check that was due".into()));
+        };
+        Some(if (due.decision, due.reason) != (call.decision, call.reason) {
+            Some(format!(
+                "the record says {} ({}), but its documents give {} ({}): {}",
+                call.decision, call.reason, due.decision, due.reason, due.detail
+            ))
+        } else if due.rules != call.rules {
+            Some("the record names other rules than those that decide".into())
+        } else if (due.provenance, gate.signer(&call.tool)) != (call.provenance, call.signer) {
+            Some("the record names another provenance or signer than its manifest has".into())
+        } else {
+            None
+        })
+    }
+
+    fn note_signers(&mut self, call: &DecisionRecord, stored: &Documents) {
+        if let Some(approval) = &call.approval {
+            self.signers.entry(approval.approver).or_default().insert(KeyRole::Approver);
+        }
+        let Some(trust) = call.trust else { return };
+        for name in [call.manifest, call.scope, call.policy].into_iter().flatten() {
+            if self.noted.insert((trust, name))
+                && let Some((keys, bytes)) = stored.key_set(&trust).zip(stored.bytes(&name))
+                && let Ok(verified) = keys.open(bytes)
+            {
+                self.signers.entry(verified.signer()).or_default().insert(KeyRole::Signer);
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What differs between two versions of a document.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::widening::{self, Edit};
+use crate::{
+    PublicKey,
+    document::Kind,
+    json::{canonical, child_pointer},
+};
+
+/// Members whose arrays are sets: their order means nothing.
+const SETS: &str = "agents allow allowed_agents capabilities deny digests enum env paths required \
+    targets tiers tools when";
+
+/// One difference.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct Change {
+    /// Where. A rule goes by its id, and an element of a set by the set's place.
+    pub pointer: String,
+    /// The canonical text that was there, if any.
+    pub old: Option<String>,
+    /// The canonical text that is there now, if any.
+    pub new: Option<String>,
+    /// How the change could let more through, if it could. Its wording may change.
+    pub widens: Option<&'static str>,
+}
+
+/// Compares two versions, of which one may be absent. Signing again is no change.
+pub fn diff(old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {
+    let kind = old.and_then(Kind::of).or(new.and_then(Kind::of));
+    let mut walk = Walk { kind, before: old, after: new, path: Vec::new(), changes: Vec::new() };
+    walk.compare(old, new);
+    walk.changes
+}
+
+/// Compares two versions of a public key's file, of which one may be absent.
+pub fn diff_key(old: Option<&[u8]>, new: Option<&[u8]>) -> Option<Change> {
+    let id = |file| PublicKey::parse(file).map_or_else(|error| error.to_string(), |key| key.id().into());
+    let (old, new) = (old.map(id), new.map(id));
+    let widens = new.is_some().then_some("a new key");
+    (old != new).then_some(Change { pointer: String::new(), old, new, widens })
+}
+
+struct Walk<'a> {
+    kind: Option<Kind>,
+    before: Option<&'a Value>,
+    after: Option<&'a Value>,
+    path: Vec<&'a str>,
+    changes: Vec<Change>,
+}
+
+impl<'a> Walk<'a> {
+    fn compare(&mut self, old: Option<&'a Value>, new: Option<&'a Value>) {
+        if old == new || matches!(self.path.as_slice(), ["signature" | "signed_at"]) {
+            return;
+        }
+        let is_set = self.path.last().is_some_and(|last| SETS.split(' ').any(|set| set == *last));
+        match (old, new) {
+            (Some(Value::Object(old)), Some(Value::Object(new))) => self.members(old, new),
+            (Some(Value::Array(old)), Some(Value::Array(new))) if is_set => self.set(old, new),
+            (Some(old), Some(new)) if self.path == ["rules"] => match (by_id(old), by_id(new)) {
+                (Some(old), Some(new)) => self.keyed(old, new),
+                _ => self.note(Some(old), Some(new), false),
+            },
+            _ => self.note(old, new, false),
+        }
+    }
+
+    fn members(&mut self, old: &'a Map<String, Value>, new: &'a Map<String, Value>) {
+        let keyed = |map: &'a Map<String, Value>| map.iter().map(|(k, v)| (k.as_str(), v)).collect();
+        self.keyed(keyed(old), keyed(new));
+    }
+
+    fn keyed(&mut self, old: Keyed<'a>, new: Keyed<'a>) {
+        for name in old.keys().chain(new.keys()).copied().collect::<BTreeSet<_>>() {
+            self.path.push(name);
+            self.compare(old.get(name).copied(), new.get(name).copied());
+            self.path.pop();
+        }
+    }
+
+    fn set(&mut self, old: &'a [Value], new: &'a [Value]) {
+        let only_in = |these: &'a [Value], others: &[Value]| -> Vec<&'a Value> {
+            let others: BTreeSet<_> = others.iter().map(canonical).collect();
+            these.iter().filter(|value| !others.contains(&canonical(value))).collect()
+        };
+        only_in(old, new).into_iter().for_each(|gone| self.note(Some(gone), None, true));
+        only_in(new, old).into_iter().for_each(|added| self.note(None, Some(added), true));
+    }
+
+    fn note(&mut self, old: Option<&Value>, new: Option<&Value>, in_set: bool) {
+        let (before, after) = (self.before, self.after);
+        let edit = Edit { path: &self.path, old, new, in_set, before, after };
+        self.changes.push(Change {
+            pointer: self.path.iter().fold(String::new(), |at, step| child_pointer(&at, step)),
+            old: old.map(canonical),
+            new: new.map(canonical),
+            widens: self.kind.and_then(|kind| widening::of(kind, &edit)),
+        });
+    }
+}
+
+type Keyed<'a> = std::collections::BTreeMap<&'a str, &'a Value>;
+
+/// `None` unless each rule has an id of its own.
+fn by_id(rules: &Value) -> Option<Keyed<'_>> {
+    let rules = rules.as_array()?;
+    let keyed: Keyed<'_> =
+        rules.iter().filter_map(|rule| Some((rule.get("id")?.as_str()?, rule))).collect();
+    (keyed.len() == rules.len()).then_some(keyed)
+}

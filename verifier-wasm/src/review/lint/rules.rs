@@ -1,0 +1,69 @@
+//! Findings in the policy's rules, given the tools that they are for.
+
+use super::{FindingCode, Findings, manifest::Tool};
+use crate::{
+    policy::{Effect, Policy, Rule},
+    review::{
+        schema_paths::{examples, schemas_at},
+        widening::overlap,
+    },
+    text::quoted,
+};
+
+pub(super) fn lint(policy: &Policy, tools: &[Tool], findings: &mut Findings) {
+    let selects = |rule: &Rule, tool: &Tool| rule.refusing_selector(tool.subject()).is_none();
+    let bans: Vec<_> = (policy.rules.iter())
+        .filter(|rule| rule.effect == Effect::Deny && rule.when.is_empty() && rule.agents.is_none())
+        .collect();
+    for (index, rule) in policy.rules.iter().enumerate() {
+        let selected: Vec<_> = tools.iter().filter(|tool| selects(rule, tool)).collect();
+        let is_banned = |tool: &&Tool| bans.iter().any(|ban| selects(ban, tool));
+        // Such a rule is there for manifests that the project no longer holds.
+        let shuts_out = rule.digests.is_some() || rule.signed_before.is_some();
+        let cause = if !has_agent(policy, rule) {
+            Some("none of its agents is in \"agents\"")
+        } else if selected.is_empty() {
+            (!(shuts_out && rule.effect == Effect::Deny)).then_some("it selects no tool")
+        } else if rule.effect != Effect::Deny && selected.iter().all(is_banned) {
+            Some("a deny rule covers every tool that it selects")
+        } else {
+            None
+        };
+        if let Some(cause) = cause {
+            let detail = format!(
+                "the rule {} can never decide a call: {cause}; correct it or remove it",
+                quoted(&rule.id)
+            );
+            findings.add(FindingCode::DeadRule, format!("/rules/{index}"), detail);
+        }
+        if !selected.is_empty() {
+            conditions(index, rule, &selected, findings);
+        }
+    }
+}
+
+fn has_agent(policy: &Policy, rule: &Rule) -> bool {
+    let is_known = |pattern: &String| policy.agents.keys().any(|agent| overlap(pattern, agent));
+    rule.agents.as_ref().is_none_or(|patterns| patterns.iter().any(is_known))
+}
+
+fn conditions(index: usize, rule: &Rule, tools: &[&Tool], findings: &mut Findings) {
+    let effect = match rule.effect {
+        Effect::Allow => "so the rule never matches",
+        Effect::Approve | Effect::Deny => "so the condition is in doubt, and always met",
+    };
+    for (place, condition) in rule.when.iter().enumerate() {
+        let (inputs, steps) = (tools.iter().map(|t| &t.manifest.input_schema), condition.argument.steps());
+        let schemas: Vec<_> = inputs.flat_map(|input| schemas_at(input, steps)).collect();
+        let examples = examples(&schemas);
+        let (code, problem) = if schemas.is_empty() {
+            (FindingCode::UnknownArgument, "no tool of this rule has the argument")
+        } else if !examples.is_empty() && !examples.iter().any(|one| condition.can_compare(one)) {
+            (FindingCode::WrongType, "the value is of another type than the argument")
+        } else {
+            continue;
+        };
+        let detail = format!("{problem} {}, {effect}", quoted(&condition.argument.to_string()));
+        findings.add(code, format!("/rules/{index}/when/{place}"), detail);
+    }
+}

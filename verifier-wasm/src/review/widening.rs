@@ -1,0 +1,176 @@
+//! Tells whether an edit could let more through. In doubt, it could.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    Time,
+    document::Kind,
+    glob,
+    manifest::Tier,
+    policy::Effect,
+};
+
+/// One value that changed, came or went.
+pub(super) struct Edit<'a> {
+    pub(super) path: &'a [&'a str],
+    pub(super) old: Option<&'a Value>,
+    pub(super) new: Option<&'a Value>,
+    /// The values are elements of the set at `path`.
+    pub(super) in_set: bool,
+    pub(super) before: Option<&'a Value>,
+    pub(super) after: Option<&'a Value>,
+}
+
+pub(super) fn of(kind: Kind, edit: &Edit<'_>) -> Option<&'static str> {
+    let (widens, how) = match (kind, edit.path) {
+        (_, []) => (edit.new.is_some(), "a new document"),
+        (_, ["kind"]) => (true, "another kind of document"),
+        (_, ["expires_at"]) => (edit.old.is_some() && !edit.falls::<Time>(), "a later expiry"),
+        (Kind::Manifest, _) => manifest(edit)?,
+        (Kind::Scope, _) => scope(edit)?,
+        (Kind::Policy, _) => policy(edit)?,
+        _ => return None,
+    };
+    widens.then_some(how)
+}
+
+type Answer = Option<(bool, &'static str)>;
+
+fn manifest(edit: &Edit<'_>) -> Answer {
+    let (added, removed) = (edit.new.is_some(), edit.old.is_some());
+    Some(match edit.path {
+        ["name"] => (true, "another name, which other rules match"),
+        ["risk_tier"] => (!edit.rises::<Tier>(), "a lower risk tier"),
+        ["capabilities"] => (added, "more capabilities"),
+        ["allowed_agents"] => (added && !edit.was_covered(), "more agents"),
+        ["targets"] => (removed, "a dropped or altered target"),
+        ["input_schema", ..] => (!tightens_schema(edit), "arguments that were refused may pass"),
+        ["run", "timeout_ms" | "max_output_bytes"] => (!edit.falls::<u64>(), "a higher limit"),
+        ["run", .., "env"] => (added, "more environment variables"),
+        ["run", "paths"] => (added, "more paths"),
+        ["run", "pins", ..] | ["run", "mcp", "pins", ..] => (removed, "a dropped or altered pin"),
+        ["run", "mcp", "definition"] => (true, "another upstream definition"),
+        ["run", ..] => (true, "another command"),
+        _ => return None,
+    })
+}
+
+/// Whether a schema edit only rewords, or clearly accepts no more than before.
+fn tightens_schema(edit: &Edit<'_>) -> bool {
+    let [.., parent, keyword] = edit.path else { return false };
+    if *parent == "properties" {
+        return false;
+    }
+    if matches!(*keyword, "description" | "title" | "examples" | "$comment") {
+        return true;
+    }
+    // Below these, or in a part that they may refer to, tighter can mean looser.
+    let may_invert = |step: &&str| matches!(*step, "not" | "if" | "$defs" | "definitions");
+    let is_new = edit.old.is_none();
+    !edit.path.iter().any(may_invert)
+        && match *keyword {
+            "required" | "pattern" | "const" | "type" => is_new,
+            "enum" => is_new != edit.in_set,
+            "additionalProperties" => edit.new == Some(&Value::Bool(false)),
+            "maximum" | "maxLength" | "maxItems" => is_new || edit.falls::<i64>(),
+            "minimum" | "minLength" | "minItems" => is_new || edit.rises::<i64>(),
+            _ => false,
+        }
+}
+
+fn scope(edit: &Edit<'_>) -> Answer {
+    // An allowed path lies within an older one, at no more access.
+    let narrows = |new: &Value, old: &Value| {
+        let (inner, outer) = (new.get("path")?.as_str()?, old.get("path")?.as_str()?);
+        let below = inner.strip_prefix(outer).is_some_and(|r| r.is_empty() || r.starts_with('/'));
+        let in_root = outer == "." && !inner.starts_with('/');
+        let no_more = new.get("access")? == "read" || old.get("access")? == "write";
+        Some((below || in_root) && !inner.contains("..") && no_more)
+    };
+    match edit.path {
+        ["allow"] => {
+            let covered = |new| edit.old_set().any(|old| narrows(new, old) == Some(true));
+            Some((edit.new.is_some_and(|new| !covered(new)), "more scope"))
+        }
+        ["deny"] => Some((edit.old.is_some(), "a dropped or altered deny entry")),
+        _ => None,
+    }
+}
+
+fn policy(edit: &Edit<'_>) -> Answer {
+    let effect = |rule: Option<&Value>| Effect::deserialize(rule?.get("effect")?).ok();
+    Some(match edit.path {
+        ["confinement"] => (edit.old.is_some_and(|old| old == "required"), "less confinement"),
+        ["agents", _, "max_tier"] => (!edit.falls::<Tier>(), "a higher tier"),
+        ["agents", name] if edit.new.is_none() => {
+            let agents = edit.after?.get("agents")?.as_object()?;
+            let falls_back = |other: &String| other.contains('*') && overlap(other, name);
+            (agents.keys().any(falls_back), "the agent now takes a pattern's tier")
+        }
+        ["agents", ..] => (true, "more agents"),
+        ["rules", _] if edit.old.is_none() => {
+            (effect(edit.new) != Some(Effect::Deny), "a new rule that grants")
+        }
+        ["rules", _] => (effect(edit.old) != Some(Effect::Allow), "a dropped rule that restricts"),
+        ["rules", _, "description"] => return None,
+        ["rules", _, "effect"] => (!edit.rises::<Effect>(), "a weaker effect"),
+        ["rules", id, selector] => {
+            let rules = edit.after?.get("rules")?.as_array()?;
+            match (effect(rules.iter().find(|rule| rule["id"] == *id)), matches_more(edit, selector))
+            {
+                (Some(Effect::Allow), Some(more)) => (more, "an allow rule matches more"),
+                (Some(Effect::Deny), Some(more)) => (!more, "a deny rule matches less"),
+                _ => (true, "the rule matches other calls"),
+            }
+        }
+        ["rules", ..] => (true, "other rules"),
+        _ => return None,
+    })
+}
+
+/// Whether a rule now matches more calls, or else fewer. `None` if it could be either.
+fn matches_more(edit: &Edit<'_>, selector: &str) -> Option<bool> {
+    match (edit.old, edit.new) {
+        (Some(_), Some(_)) => (selector == "signed_before").then(|| edit.rises::<Time>()),
+        (_, added) if edit.in_set && selector != "when" => Some(added.is_some()),
+        (_, added) => Some(added.is_none()),
+    }
+}
+
+/// Whether some name could match both patterns.
+pub(super) fn overlap(one: &str, other: &str) -> bool {
+    let (Some((start, _)), Some((other_start, _))) = (one.split_once('*'), other.split_once('*'))
+    else {
+        return glob::matches(one, other) || glob::matches(other, one);
+    };
+    let [end, other_end] = [one, other].map(|text| text.rsplit('*').next().unwrap_or_default());
+    (start.starts_with(other_start) || other_start.starts_with(start))
+        && (end.ends_with(other_end) || other_end.ends_with(end))
+}
+
+impl<'a> Edit<'a> {
+    fn values<T: Deserialize<'a>>(&self) -> Option<(T, T)> {
+        T::deserialize(self.old?).ok().zip(T::deserialize(self.new?).ok())
+    }
+
+    fn rises<T: Deserialize<'a> + Ord>(&self) -> bool {
+        self.values::<T>().is_some_and(|(old, new)| new >= old)
+    }
+
+    fn falls<T: Deserialize<'a> + Ord>(&self) -> bool {
+        self.values::<T>().is_some_and(|(old, new)| new <= old)
+    }
+
+    /// The earlier elements of a top-level set.
+    fn old_set(&self) -> impl Iterator<Item = &'a Value> {
+        let set = self.before.zip(self.path.first()).and_then(|(before, name)| before.get(name));
+        set.and_then(Value::as_array).into_iter().flatten()
+    }
+
+    /// Whether an earlier pattern of the set already matched all that the new one does.
+    fn was_covered(&self) -> bool {
+        let Some(new) = self.new.and_then(Value::as_str) else { return false };
+        self.old_set().filter_map(Value::as_str).any(|old| glob::matches(old, new))
+    }
+}
