@@ -10,7 +10,11 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
-use toolstamp_verifier::{Digest, json::{self, MAX_BYTES}, text::visible};
+use toolstamp_verifier::{
+    Digest,
+    json::{self, MAX_BYTES},
+    text::visible,
+};
 use walkdir::{DirEntry, WalkDir};
 
 /// Opens a regular file. A pipe in its place is refused, since reading one could wait for ever.

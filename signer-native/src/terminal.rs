@@ -37,9 +37,14 @@ pub(crate) fn change(change: &Change) -> String {
     if let Some(how) = change.widens {
         text += &format!("  {}", paint(CAUTION, format_args!("WIDENS: {how}")));
     }
-    for (sign, color, value) in [('-', AnsiColor::Red, &change.old), ('+', AnsiColor::Green, &change.new)] {
+    for (sign, color, value) in
+        [('-', AnsiColor::Red, &change.old), ('+', AnsiColor::Green, &change.new)]
+    {
         if let Some(value) = value {
-            text += &format!("\n    {}", paint(color.on_default(), format_args!("{sign} {}", visible(value))));
+            text += &format!(
+                "\n    {}",
+                paint(color.on_default(), format_args!("{sign} {}", visible(value)))
+            );
         }
     }
     text
@@ -55,7 +60,9 @@ pub(crate) fn counted(count: impl TryInto<u64>, noun: &str) -> String {
 pub(crate) fn relay(mut stream: impl Write + IsTerminal, output: &[u8]) -> io::Result<()> {
     if stream.is_terminal() {
         let is_layout = |c| matches!(c, '\n' | '\t');
-        for piece in String::from_utf8_lossy(output).replace("\r\n", "\n").split_inclusive(is_layout) {
+        for piece in
+            String::from_utf8_lossy(output).replace("\r\n", "\n").split_inclusive(is_layout)
+        {
             let text = piece.trim_end_matches(is_layout);
             write!(stream, "{}{}", visible(text), piece.strip_prefix(text).unwrap_or_default())?;
         }

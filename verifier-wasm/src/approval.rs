@@ -111,7 +111,14 @@ impl Request {
         rules: Vec<String>,
         requested_at: Time,
     ) -> Self {
-        Self { kind: REQUEST_KIND.into(), agent: agent.into(), arguments, rules, requested_at, manifest }
+        Self {
+            kind: REQUEST_KIND.into(),
+            agent: agent.into(),
+            arguments,
+            rules,
+            requested_at,
+            manifest,
+        }
     }
 
     /// Reads a request file.

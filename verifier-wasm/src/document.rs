@@ -178,7 +178,10 @@ fn plain_objects(value: &Value, place: &[&str]) -> Result<(), Invalid> {
             let may_be_null = |name: &str| matches!(name, "value" | "signature");
             let null = members.iter().find(|(name, value)| value.is_null() && !may_be_null(name));
             null.map_or(Ok(()), |(name, _)| {
-                Err(Invalid::at(child_pointer("", name), "is null; give it a value or leave it out"))
+                Err(Invalid::at(
+                    child_pointer("", name),
+                    "is null; give it a value or leave it out",
+                ))
             })
         }
     }

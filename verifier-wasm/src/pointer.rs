@@ -100,9 +100,8 @@ impl TryFrom<String> for Pointer {
         let steps = text
             .strip_prefix('/')
             .ok_or("expected a JSON pointer, which starts with a slash, such as \"/path\"")?;
-        let pointer = Self(
-            steps.split('/').map(|step| step.replace("~1", "/").replace("~0", "~")).collect(),
-        );
+        let pointer =
+            Self(steps.split('/').map(|step| step.replace("~1", "/").replace("~0", "~")).collect());
         if pointer.0.len() > MAX_DEPTH {
             return Err("the pointer is deeper than any arguments can be");
         }

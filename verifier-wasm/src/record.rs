@@ -204,7 +204,8 @@ impl Head {
             Record::Outcome(record) => (record.seq, record.prev) = (self.seq, self.prev),
         }
         let line = canonical(&json!(record));
-        *self = Self { seq: self.seq.saturating_add(1), prev: Some(Digest::of_bytes(line.as_bytes())) };
+        *self =
+            Self { seq: self.seq.saturating_add(1), prev: Some(Digest::of_bytes(line.as_bytes())) };
         line + "\n"
     }
 }

@@ -49,7 +49,10 @@ pub(crate) fn folded(text: &str) -> String {
     let decomposed = DecomposingNormalizerBorrowed::new_nfd().normalize(text);
     let ignorable = CodePointSetData::new::<DefaultIgnorableCodePoint>();
     let seen = decomposed.chars().filter(|c| !ignorable.contains(*c));
-    seen.flat_map(char::to_lowercase).flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+    seen.flat_map(char::to_lowercase)
+        .flat_map(char::to_uppercase)
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 pub(crate) fn shortened(text: &str, chars: usize) -> String {

@@ -68,6 +68,7 @@ fn time(text: &str) -> Result<Time, &'static str> {
         let age = i64::try_from(text.parse::<SignedDuration>().ok()?.as_millis()).ok()?;
         Time::from_unix_ms(clock::now().ok()?.unix_ms().checked_sub(age)?)
     };
-    (text.parse().ok().or_else(date).or_else(age))
-        .ok_or("expected a time like 2030-01-31T09:00:00Z, a date like 2030-01-31, or an age like 2h")
+    (text.parse().ok().or_else(date).or_else(age)).ok_or(
+        "expected a time like 2030-01-31T09:00:00Z, a date like 2030-01-31, or an age like 2h",
+    )
 }

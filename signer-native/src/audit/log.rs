@@ -76,7 +76,11 @@ impl Log {
             is_empty = false;
             audit.add(part).map_or(Ok(()), |entry| each(&audit, entry))
         })?;
-        ensure!(!is_empty, "{} holds no chain (*.jsonl); name the audit folder", self.path.display());
+        ensure!(
+            !is_empty,
+            "{} holds no chain (*.jsonl); name the audit folder",
+            self.path.display()
+        );
         Ok(audit)
     }
 
@@ -102,9 +106,11 @@ impl Log {
         if self.path.is_dir() || !self.path.exists() {
             return Folder::new(&self.path).read_to_end(&bar, &mut each);
         }
-        read_evidence(&self.path, &bar, &mut each).map_err(|error| match error.is::<NotEvidence>() {
-            true => error.context(self.path.display().to_string()),
-            false => error,
+        read_evidence(&self.path, &bar, &mut each).map_err(|error| {
+            match error.is::<NotEvidence>() {
+                true => error.context(self.path.display().to_string()),
+                false => error,
+            }
         })
     }
 

@@ -24,15 +24,25 @@ pub(crate) fn print(report: &Report) -> io::Result<()> {
     lines.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
     for chain in report.chains.iter().filter(|chain| chain.torn) {
         let name = visible(&chain.name);
-        lines.push(format!("{name}: the last line is torn, as a crash leaves it; it is not a record"));
+        lines.push(format!(
+            "{name}: the last line is torn, as a crash leaves it; it is not a record"
+        ));
     }
     lines.push(match report.seals.as_slice() {
-        [] => "unsealed: whoever can write the log could have cut or rewritten it; pass --seal".into(),
-        _ => format!("{} sealed, {} unsealed", report.sealed, report.records.saturating_sub(report.sealed)),
+        [] => {
+            "unsealed: whoever can write the log could have cut or rewritten it; pass --seal".into()
+        }
+        _ => format!(
+            "{} sealed, {} unsealed",
+            report.sealed,
+            report.records.saturating_sub(report.sealed)
+        ),
     });
     if let Some(replay) = report.replay {
         let (agrees, disagrees, impossible) = (replay.agrees, replay.disagrees, replay.impossible);
-        lines.push(format!("replay: {agrees} agree, {disagrees} disagree, {impossible} lack a document"));
+        lines.push(format!(
+            "replay: {agrees} agree, {disagrees} disagree, {impossible} lack a document"
+        ));
     }
     let unknown = report.seals.iter().filter(|seal| seal.code == Provenance::UnknownSigner);
     let unconfirmed = report.keys.iter().filter(|key| !key.confirmed).map(|key| key.id);
@@ -56,6 +66,7 @@ pub(crate) fn warn_if_broken(report: &Report) -> bool {
 
 fn described(Problem { code, chain, line, detail, .. }: &Problem) -> String {
     let line = line.map(|line| format!(" line {line}")).unwrap_or_default();
-    let place = chain.as_ref().map(|chain| format!(" {}{line}", visible(chain))).unwrap_or_default();
+    let place =
+        chain.as_ref().map(|chain| format!(" {}{line}", visible(chain))).unwrap_or_default();
     format!("{}{place}: {}", paint(BAD, code), visible(detail))
 }

@@ -18,7 +18,11 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub(crate) fn write(&mut self, calls: &[LoggedCall], output: &mut impl Write) -> io::Result<()> {
+    pub(crate) fn write(
+        &mut self,
+        calls: &[LoggedCall],
+        output: &mut impl Write,
+    ) -> io::Result<()> {
         if calls.is_empty() {
             return Ok(());
         }
@@ -59,7 +63,8 @@ fn cells(call: &LoggedCall) -> [String; 5] {
 fn targets(call: &LoggedCall) -> String {
     let root = call.record.places.as_ref().map(|places| format!("{}/", places.root));
     let values = call.record.targets.iter().filter_map(|target| target.value.as_deref());
-    let short = values.map(|value| root.as_ref().and_then(|r| value.strip_prefix(r)).unwrap_or(value));
+    let short =
+        values.map(|value| root.as_ref().and_then(|r| value.strip_prefix(r)).unwrap_or(value));
     short.collect::<Vec<_>>().join(" ")
 }
 
@@ -68,7 +73,8 @@ pub(crate) fn write_csv(calls: &[LoggedCall], mut output: impl Write) -> Result<
         exit_code duration_ms signer approver manifest chain line";
     // Without the mark, Excel reads UTF-8 as its local code page.
     output.write_all("\u{feff}".as_bytes())?;
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(output);
+    let mut writer =
+        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(output);
     writer.write_record(COLUMNS.split(' '))?;
     let digest = |digest: Option<Digest>| digest.map(String::from).unwrap_or_default();
     for call @ LoggedCall { record, outcome, .. } in calls {
@@ -83,7 +89,10 @@ pub(crate) fn write_csv(calls: &[LoggedCall], mut output: impl Write) -> Result<
             record.rules.join(" "),
             targets(call),
             outcome.map(|outcome| outcome.status.to_string()).unwrap_or_default(),
-            outcome.and_then(|outcome| outcome.exit_code).map(|c| c.to_string()).unwrap_or_default(),
+            outcome
+                .and_then(|outcome| outcome.exit_code)
+                .map(|c| c.to_string())
+                .unwrap_or_default(),
             outcome.map(|outcome| outcome.duration_ms.to_string()).unwrap_or_default(),
             digest(record.signer),
             digest(record.approval.as_ref().map(|approval| approval.approver)),

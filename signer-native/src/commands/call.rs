@@ -68,7 +68,10 @@ impl Call {
         match (&printed.ended, printed.decision) {
             _ if self.json => terminal::json(&printed)?,
             (None, Decision { decision, reason, detail, .. }) => {
-                terminal::message(format_args!("{decision} {}: {detail}", terminal::reason(*reason)));
+                terminal::message(format_args!(
+                    "{decision} {}: {detail}",
+                    terminal::reason(*reason)
+                ));
             }
             (Some(ended), _) => {
                 terminal::relay(io::stdout(), &ended.stdout)?;
@@ -94,7 +97,10 @@ impl<'a> Printed<'a> {
             }
             Answer::Command(decision, ran) => {
                 let (outcome, stderr, error) = (&ran.outcome, &ran.stderr, ran.problem.as_ref());
-                (decision, Ended { outcome, stdout: (&ran.stdout).into(), stderr, result: None, error })
+                (
+                    decision,
+                    Ended { outcome, stdout: (&ran.stdout).into(), stderr, result: None, error },
+                )
             }
             Answer::Upstream(decision, outcome, result) => {
                 let (error, result) = (result.as_ref().err(), result.as_ref().ok());

@@ -101,7 +101,12 @@ fn print(imported: &Imported) -> Result<()> {
         State::Unchanged => paint(FAINT, "unchanged"),
     };
     let targets: Vec<_> = manifest.targets.iter().map(|target| target.source()).collect();
-    let facts = format!("{}  {}  {}", manifest.risk_tier, manifest.capabilities.join(","), targets.join(" "));
+    let facts = format!(
+        "{}  {}  {}",
+        manifest.risk_tier,
+        manifest.capabilities.join(","),
+        targets.join(" ")
+    );
     terminal::result(format_args!("{label} {}  {}", manifest.name, visible(facts.trim_end())))?;
     changes.iter().try_for_each(|change| terminal::result(terminal::change(change)))?;
     let note = |note: &String| terminal::result(format_args!("  look: {}", visible(note)));

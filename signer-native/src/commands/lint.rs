@@ -29,7 +29,9 @@ impl Lint {
             let path = lint::file_of(project, subject);
             if self.json {
                 let path = path.to_string_lossy();
-                terminal::json(&json!({"path": path, "pointer": pointer, "code": code, "detail": detail}))?;
+                terminal::json(
+                    &json!({"path": path, "pointer": pointer, "code": code, "detail": detail}),
+                )?;
             } else {
                 let place = format!("{} {}", files::shown(&path), visible(pointer));
                 let (code, place) = (paint(CAUTION, code), place.trim_end());

@@ -28,7 +28,11 @@ impl Serve {
         let gate = Gate::open(project)?;
         for (name, offer) in gate.offers(&self.agent)? {
             if let Err(decision) = offer {
-                terminal::message(format_args!("withheld: {} ({})", visible(&name), decision.reason));
+                terminal::message(format_args!(
+                    "withheld: {} ({})",
+                    visible(&name),
+                    decision.reason
+                ));
             }
         }
         runtime::run(async |stop| mcp::serve(Dispatcher::new(gate), self.agent, stop).await)?;

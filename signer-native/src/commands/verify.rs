@@ -44,7 +44,8 @@ struct Checked {
 impl Verify {
     pub(super) fn run(self, project: &Project) -> Result<Status> {
         let trust = project.trust_store()?;
-        let paths = if self.paths.is_empty() { signed_documents(project, &trust) } else { self.paths };
+        let paths =
+            if self.paths.is_empty() { signed_documents(project, &trust) } else { self.paths };
         let found = files::json_files(&paths);
         ensure!(!found.is_empty(), "found no document to verify; name the files, or their folder");
         let check = |path: PathBuf| {
@@ -68,7 +69,11 @@ impl Verify {
             terminal::message(format_args!("{} of {all} did not verify.", failed.len()));
         }
         let unread = results.iter().filter_map(|result| result.as_ref().err()).map(terminal::error);
-        Ok(if unread.count() > 0 { Status::CouldNotRun } else { Status::refused_if(!failed.is_empty()) })
+        Ok(if unread.count() > 0 {
+            Status::CouldNotRun
+        } else {
+            Status::refused_if(!failed.is_empty())
+        })
     }
 }
 
@@ -92,7 +97,8 @@ impl Checked {
 
     fn line(&self) -> String {
         let Verification { code, detail, .. } = &self.verification;
-        let (code, path) = (format!("{:17}", code.to_string()), files::shown(Path::new(&self.path)));
+        let (code, path) =
+            (format!("{:17}", code.to_string()), files::shown(Path::new(&self.path)));
         match self.is_valid() {
             true => format!("{} {path}", paint(GOOD, code)),
             false => format!("{} {path}: {detail}", paint(BAD, code)),

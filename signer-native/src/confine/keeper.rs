@@ -17,7 +17,12 @@ use super::{Exit, Plan, Report, platform::Sandbox};
 use crate::files;
 
 /// Returns the last report.
-pub(super) fn run(plan: &Plan, sandbox: &Sandbox, temp: &Path, socket: &UnixStream) -> Result<Report> {
+pub(super) fn run(
+    plan: &Plan,
+    sandbox: &Sandbox,
+    temp: &Path,
+    socket: &UnixStream,
+) -> Result<Report> {
     // With no controlling terminal, a tool can neither read from the user's nor type into it.
     setsid()?;
     let (confinement, shortfall) = sandbox.enter(plan)?;

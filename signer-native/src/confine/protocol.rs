@@ -71,7 +71,11 @@ pub(super) struct NoNamespaces;
 
 impl From<anyhow::Error> for Report {
     fn from(error: anyhow::Error) -> Self {
-        if error.is::<NoNamespaces>() { Self::NoNamespaces } else { Self::Failed(format!("{error:#}")) }
+        if error.is::<NoNamespaces>() {
+            Self::NoNamespaces
+        } else {
+            Self::Failed(format!("{error:#}"))
+        }
     }
 }
 

@@ -22,7 +22,9 @@ impl Host for Machine<'_> {
         use ErrorKind::{InvalidInput, NotADirectory, NotFound};
         match fs::read_link(path) {
             Ok(link) => Ok(Some(link.to_str().ok_or("the link is not UTF-8")?.into())),
-            Err(error) if matches!(error.kind(), InvalidInput | NotADirectory | NotFound) => Ok(None),
+            Err(error) if matches!(error.kind(), InvalidInput | NotADirectory | NotFound) => {
+                Ok(None)
+            }
             Err(error) => Err(error.to_string()),
         }
     }

@@ -46,7 +46,10 @@ impl Log {
             Some(open) => slot.insert(open),
             None => {
                 files::create_folder(&self.folder.join("documents"))?;
-                slot.insert(Open { chain: Chain::take(&self.folder)?.into(), stored: HashSet::new() })
+                slot.insert(Open {
+                    chain: Chain::take(&self.folder)?.into(),
+                    stored: HashSet::new(),
+                })
             }
         };
         for document in judgement.documents() {

@@ -103,7 +103,8 @@ impl Gate {
 
     /// The decision alone. Nothing is written and no approval is spent.
     pub(crate) fn check(&self, request: Request<'_>) -> Result<Decision> {
-        let (call, host) = (request.at(clock::now()?), self.host(Served::NotAsked, request.approval));
+        let (call, host) =
+            (request.at(clock::now()?), self.host(Served::NotAsked, request.approval));
         Ok(lock(&self.documents).with(call.tool).check(&call, &host))
     }
 

@@ -2,7 +2,12 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
-use toolstamp_verifier::{json::{child_pointer, read_any_number}, manifest::Manifest, review::{self, Change}, text::is_invisible};
+use toolstamp_verifier::{
+    json::{child_pointer, read_any_number},
+    manifest::Manifest,
+    review::{self, Change},
+    text::is_invisible,
+};
 
 use super::numbers;
 
@@ -74,15 +79,21 @@ pub(crate) fn drift(manifest: &Manifest, served: &Value) -> Vec<Change> {
 /// The pointer of each text or name that holds a character which a reviewer would not see, with a
 /// sentence about it.
 pub(crate) fn invisible_text(document: &Value) -> Vec<(String, String)> {
-    let hidden = |text: &str| text.chars().find(|&c| is_invisible(c) && !matches!(c, '\n' | '\r' | '\t'));
+    let hidden =
+        |text: &str| text.chars().find(|&c| is_invisible(c) && !matches!(c, '\n' | '\r' | '\t'));
     let (mut pending, mut found) = (vec![(String::new(), "", document)], Vec::new());
     while let Some((pointer, name, value)) = pending.pop() {
         match value {
             Value::Object(members) => pending.extend(
-                members.iter().map(|(name, member)| (child_pointer(&pointer, name), &**name, member)),
+                members
+                    .iter()
+                    .map(|(name, member)| (child_pointer(&pointer, name), &**name, member)),
             ),
             Value::Array(elements) => pending.extend(
-                elements.iter().enumerate().map(|(at, element)| (format!("{pointer}/{at}"), "", element)),
+                elements
+                    .iter()
+                    .enumerate()
+                    .map(|(at, element)| (format!("{pointer}/{at}"), "", element)),
             ),
             _ => {}
         }

@@ -74,11 +74,16 @@ impl<'a> Importer<'a> {
         Manifest::parse(&draft.clone().into())?;
 
         let path = self.project.manifest_file(&name);
-        let old = files::read_if_present(&path)?.map(|bytes| files::parse(&path, &bytes)).transpose()?;
+        let old =
+            files::read_if_present(&path)?.map(|bytes| files::parse(&path, &bytes)).transpose()?;
         let new = match &old {
             Some(old) => {
                 notes.clear();
-                merged(old.as_object().context("its manifest is no JSON object")?, &draft, &mut notes)
+                merged(
+                    old.as_object().context("its manifest is no JSON object")?,
+                    &draft,
+                    &mut notes,
+                )
             }
             None => draft,
         };
@@ -88,7 +93,9 @@ impl<'a> Importer<'a> {
             return Ok(Imported { manifest, state: State::Unchanged, changes: Vec::new(), notes });
         }
         if let Some(members) = new.as_object_mut() {
-            members.retain(|member, _| !matches!(member.as_str(), "signer" | "signed_at" | "signature"));
+            members.retain(|member, _| {
+                !matches!(member.as_str(), "signer" | "signed_at" | "signature")
+            });
         }
         document::validate(&new)?;
         let text = format!("{new:#}\n");
@@ -101,9 +108,13 @@ impl<'a> Importer<'a> {
         let Some(old) = old else {
             return Ok(Imported { manifest, state: State::New, changes: Vec::new(), notes });
         };
-        notes.extend(untargeted(&manifest).iter().map(|argument| format!("{argument} has no target")));
+        notes.extend(
+            untargeted(&manifest).iter().map(|argument| format!("{argument} has no target")),
+        );
         let mut changes = review::diff(Some(&old), Some(&new));
-        changes.retain(|change| !change.pointer.starts_with("/imported") && change.pointer != "/signer");
+        changes.retain(|change| {
+            !change.pointer.starts_with("/imported") && change.pointer != "/signer"
+        });
         Ok(Imported { manifest, state: State::Changed, changes, notes })
     }
 
@@ -145,7 +156,8 @@ fn digests(members: &Members) -> Members {
 fn merged(old: &Members, draft: &Members, notes: &mut Vec<String>) -> Members {
     let last = |members: &Members, part: &str| members.get("imported")?.get(part).cloned();
     let mut new = old.clone();
-    for (member, _) in MEMBERS.into_iter().filter(|(part, _)| last(old, part) != last(draft, part)) {
+    for (member, _) in MEMBERS.into_iter().filter(|(part, _)| last(old, part) != last(draft, part))
+    {
         let current = old.get(member).map(|value| json!(Digest::of_value(value)));
         match draft.get(member) {
             upstream if current != last(old, member) => notes.push(format!(
@@ -158,7 +170,9 @@ fn merged(old: &Members, draft: &Members, notes: &mut Vec<String>) -> Members {
     }
     let mut imported = draft.get("imported").cloned().unwrap_or_default();
     match (new.get_mut("run"), draft.get("run")) {
-        (Some(run), Some(proposed)) => merge_run(run, proposed, last(old, "server") != last(draft, "server")),
+        (Some(run), Some(proposed)) => {
+            merge_run(run, proposed, last(old, "server") != last(draft, "server"))
+        }
         (None, Some(proposed)) => drop(new.insert("run".into(), proposed.clone())),
         (_, None) => {
             let server = last(old, "server").map(|digest| ("server".to_owned(), digest));
@@ -182,7 +196,9 @@ fn merge_run(run: &mut Value, proposed: &Value, server_changed: bool) {
                 let added: Vec<_> = new.iter().filter(|one| !old.contains(one)).cloned().collect();
                 old.extend(added);
             }
-            (Some(Value::Object(old)), Some(Value::Object(new))) if same_command => old.extend(new.clone()),
+            (Some(Value::Object(old)), Some(Value::Object(new))) if same_command => {
+                old.extend(new.clone())
+            }
             (Some(old), Some(new)) => old.clone_from(new),
             _ => {}
         }

@@ -43,14 +43,20 @@ fn beside(file: &Path, root: &Path) -> Vec<PathBuf> {
     if let Some(modules) = file.ancestors().filter(|up| up.ends_with("node_modules")).last() {
         return vec![modules.into()];
     }
-    if let Some(prefix) = folder.parent().filter(|_| folder.ends_with("bin") || folder.ends_with("shims")) {
+    if let Some(prefix) =
+        folder.parent().filter(|_| folder.ends_with("bin") || folder.ends_with("shims"))
+    {
         // Such a prefix holds a user's data as well.
         if prefix.ends_with(".local") || prefix.ends_with(".cargo") || is_too_wide(prefix, root) {
             return vec![folder.into(), prefix.join("lib")];
         }
-        return [Some(prefix.into()), base_of_virtual_environment(prefix)].into_iter().flatten().collect();
+        return [Some(prefix.into()), base_of_virtual_environment(prefix)]
+            .into_iter()
+            .flatten()
+            .collect();
     }
-    let is_node = file.extension().is_some_and(|e| ["js", "mjs", "cjs", "ts"].iter().any(|n| e == *n));
+    let is_node =
+        file.extension().is_some_and(|e| ["js", "mjs", "cjs", "ts"].iter().any(|n| e == *n));
     let mut found = vec![folder.to_owned()];
     if is_node {
         let package = folder.ancestors().find(|up| up.join("package.json").is_file());

@@ -6,8 +6,14 @@ use toolstamp_verifier::json::{MAX_INTEGER, child_pointer};
 const LIMIT: f64 = MAX_INTEGER as f64;
 
 /// Keywords whose members are schemas under names that are not keywords.
-const NAMED_SCHEMAS: &[&str] =
-    &["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"];
+const NAMED_SCHEMAS: &[&str] = &[
+    "properties",
+    "patternProperties",
+    "$defs",
+    "definitions",
+    "dependentSchemas",
+    "dependencies",
+];
 /// Keywords that hold a schema or a list of them.
 const SCHEMAS: &[&str] = &[
     "additionalItems",

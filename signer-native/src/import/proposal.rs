@@ -53,7 +53,9 @@ impl Proposal {
         let addressed = hosted || targets.has("url") || targets.has("host");
         let network = executes || addressed || hint("openWorldHint").unwrap_or(!files);
         if executes {
-            targets.notes.push("it seems to run commands or code, which no target can limit".into());
+            targets
+                .notes
+                .push("it seems to run commands or code, which no target can limit".into());
         }
         if writes && hint("readOnlyHint") == Some(true) {
             targets.notes.push("it claims to be read-only, and does not look it".into());

@@ -35,8 +35,13 @@ const LAUNCHERS: [(&str, &[&str]); 5] = [
     ("pipx", &[".cache/pipx", ".local/share/pipx"]),
 ];
 /// A launcher's cache is filed by registry, so it needs to be told the same one again.
-const REGISTRY_VARIABLES: [&str; 5] =
-    ["npm_config_registry", "NPM_CONFIG_REGISTRY", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"];
+const REGISTRY_VARIABLES: [&str; 5] = [
+    "npm_config_registry",
+    "NPM_CONFIG_REGISTRY",
+    "UV_DEFAULT_INDEX",
+    "UV_INDEX_URL",
+    "PIP_INDEX_URL",
+];
 
 pub(crate) struct Server {
     root: PathBuf,
@@ -56,10 +61,14 @@ impl Server {
         let (name, arguments) = command.split_first().context("name the server after --")?;
         for variable in &variables {
             let name = variable.split('=').next().unwrap_or_default();
-            ensure!(name == variable, "--env takes a name alone; export {name}, and pass --env {name}");
+            ensure!(
+                name == variable,
+                "--env takes a name alone; export {name}, and pass --env {name}"
+            );
         }
         let program = exec::find_program(name, root)?;
-        let named: Vec<PathBuf> = arguments.iter().map(|a| root.join(a).components().collect()).collect();
+        let named: Vec<PathBuf> =
+            arguments.iter().map(|a| root.join(a).components().collect()).collect();
         let is_script = |path: &&PathBuf| {
             let extension = path.extension().and_then(|extension| extension.to_str());
             path.is_file() && extension.is_none_or(|found| SCRIPT_EXTENSIONS.contains(&found))
@@ -76,11 +85,14 @@ impl Server {
             notes: Vec::new(),
         };
         for file in [Some(&program), script.as_ref()].into_iter().flatten() {
-            installation::needs(file, root).iter().for_each(|path| server.grant(path, Access::Read));
+            installation::needs(file, root)
+                .iter()
+                .for_each(|path| server.grant(path, Access::Read));
         }
         // An interpreter is upgraded often, and the script is what was reviewed.
         let pinned = script.unwrap_or(program);
-        let digest = files::digest(&pinned).with_context(|| format!("cannot read {}", pinned.display()))?;
+        let digest =
+            files::digest(&pinned).with_context(|| format!("cannot read {}", pinned.display()))?;
         server.pins.insert(server.portable(&pinned), digest);
         server.allow_for_launcher();
         Ok(server)
@@ -117,8 +129,11 @@ impl Server {
 
     fn allow_for_launcher(&mut self) {
         let name = files::stem(&self.program);
-        let Some((_, caches)) = LAUNCHERS.iter().find(|(launcher, _)| *launcher == name) else { return };
-        let mut words = self.command.iter().skip(1).filter(|word| !word.starts_with('-') && *word != "run");
+        let Some((_, caches)) = LAUNCHERS.iter().find(|(launcher, _)| *launcher == name) else {
+            return;
+        };
+        let mut words =
+            self.command.iter().skip(1).filter(|word| !word.starts_with('-') && *word != "run");
         if let Some(package) = words.next().filter(|package| !has_exact_version(package)) {
             self.notes.push(format!(
                 "{name} may fetch other code at any start, because {} has no pinned version; name an exact one",
@@ -148,7 +163,8 @@ fn has_exact_version(package: &str) -> bool {
     let version = package.rsplit_once("==").or_else(|| package.rsplit_once('@'));
     version.is_some_and(|(_, version)| {
         let mut parts = version.split('.');
-        parts.clone().count() >= 3 && parts.all(|part| part.starts_with(|c: char| c.is_ascii_digit()))
+        parts.clone().count() >= 3
+            && parts.all(|part| part.starts_with(|c: char| c.is_ascii_digit()))
     })
 }
 

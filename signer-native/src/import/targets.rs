@@ -131,6 +131,7 @@ pub(crate) fn untargeted(manifest: &Manifest) -> Vec<String> {
     let proposed = Targets::propose(&Tool { name: &name, writes: false, hosted }, &arguments).list;
     let places = proposed.iter().filter(|target| target["type"] != "name");
     let pointers = places.filter_map(|target| target.get("argument")?.as_str());
-    let is_covered = |pointer: &&str| manifest.targets.iter().any(|target| target.source() == *pointer);
+    let is_covered =
+        |pointer: &&str| manifest.targets.iter().any(|target| target.source() == *pointer);
     pointers.filter(|pointer| !is_covered(pointer)).map(Into::into).collect()
 }

@@ -118,7 +118,8 @@ impl Consulted {
         let found = upstream_of(manifest).and_then(|up| self.listing.find(&up.tool, up.definition));
         let Some((_, definition)) = found else { return };
         let changes = import::drift(manifest, definition);
-        let mut parts: Vec<_> = changes.iter().filter_map(|c| c.pointer.split('/').nth(1)).collect();
+        let mut parts: Vec<_> =
+            changes.iter().filter_map(|c| c.pointer.split('/').nth(1)).collect();
         parts.dedup();
         if !parts.is_empty() {
             decision.detail += &format!(" (changed: {})", parts.join(", "));
@@ -152,7 +153,8 @@ async fn forward(
             outcome.output = Some(Digest::of_bytes(text.as_bytes()));
             if text.len() <= limits.output {
                 let result = typed(&raw)?;
-                outcome.status = if result.is_error == Some(true) { Status::Failed } else { Status::Ok };
+                outcome.status =
+                    if result.is_error == Some(true) { Status::Failed } else { Status::Ok };
                 return Ok(result);
             }
             Status::OutputLimit

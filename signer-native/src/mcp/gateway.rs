@@ -37,7 +37,11 @@ struct Gateway {
 }
 
 /// Serves on the standard streams until the client hangs up or `stop` is cancelled.
-pub(crate) async fn serve(dispatcher: Dispatcher, agent: String, stop: CancellationToken) -> Result<()> {
+pub(crate) async fn serve(
+    dispatcher: Dispatcher,
+    agent: String,
+    stop: CancellationToken,
+) -> Result<()> {
     let gateway = Arc::new(Gateway {
         dispatcher: dispatcher.into(),
         agent,
@@ -63,7 +67,8 @@ impl Gateway {
     async fn watch(self: Arc<Self>) {
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
-            let now = self.dispatcher.list(&self.agent, Servers::AsTheyAre).await.unwrap_or_default();
+            let now =
+                self.dispatcher.list(&self.agent, Servers::AsTheyAre).await.unwrap_or_default();
             self.listed.send_if_modified(|seen| {
                 seen.as_mut().filter(|seen| **seen != now).map(|seen| *seen = now).is_some()
             });
@@ -82,7 +87,8 @@ impl ServerHandler for Gateway {
         page: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let mut tools = self.dispatcher.list(&self.agent, Servers::Start).await.map_err(internal)?;
+        let mut tools =
+            self.dispatcher.list(&self.agent, Servers::Start).await.map_err(internal)?;
         self.listed.send_if_modified(|seen| {
             *seen = Some(tools.clone());
             false
@@ -108,7 +114,8 @@ impl ServerHandler for Gateway {
 
         let token = context.meta.get_progress_token();
         let (progress, mut reports) = mpsc::channel::<ProgressNotificationParam>(PROGRESS_BACKLOG);
-        let caller = Caller { cancel: context.ct.clone(), progress: token.is_some().then_some(progress) };
+        let caller =
+            Caller { cancel: context.ct.clone(), progress: token.is_some().then_some(progress) };
         let relay = async {
             while let Some(token) = &token
                 && let Some(mut report) = reports.recv().await
@@ -166,7 +173,9 @@ fn result(answer: Answer) -> CallToolResult {
 
 fn failure(ran: &Ran) -> String {
     let printed = [&ran.stdout, &ran.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    format!("{}\n{}", ran.problem.as_deref().unwrap_or_default(), printed.concat()).trim_end().into()
+    format!("{}\n{}", ran.problem.as_deref().unwrap_or_default(), printed.concat())
+        .trim_end()
+        .into()
 }
 
 fn internal(error: anyhow::Error) -> ErrorData {

@@ -31,7 +31,8 @@ impl Dispatcher {
     pub(super) async fn list(self: &Arc<Self>, agent: &str, servers: Servers) -> Result<Vec<Tool>> {
         let offers = self.gate.offers(agent)?.into_iter();
         let runnable = offers.filter(|(_, offer)| offer.as_ref().is_ok_and(|m| m.run.is_some()));
-        let cleared: Vec<_> = runnable.filter_map(|(name, _)| self.gate.clear(&name, agent)).collect();
+        let cleared: Vec<_> =
+            runnable.filter_map(|(name, _)| self.gate.clear(&name, agent)).collect();
         let launches: HashSet<_> = cleared.iter().filter_map(Launch::of_server).collect();
         self.pool.keep(&launches);
 
@@ -72,7 +73,8 @@ fn described(manifest: &Manifest) -> Tool {
     schema.insert("type".into(), json!("object"));
     let mut tool = Tool::new(manifest.name.clone(), manifest.description.clone(), schema);
     tool.title.clone_from(&manifest.title);
-    tool.output_schema = manifest.output_schema.as_ref().and_then(Value::as_object).cloned().map(Arc::new);
+    tool.output_schema =
+        manifest.output_schema.as_ref().and_then(Value::as_object).cloned().map(Arc::new);
     let annotations = |members: &Map<_, _>| Deserialize::deserialize(members).ok();
     tool.annotations = manifest.annotations.as_ref().and_then(annotations);
     tool

@@ -46,7 +46,8 @@ impl Pool {
     /// Ends every server that no call is using, and waits until they are gone.
     pub(super) async fn close(&self) {
         let slots = std::mem::take(&mut *lock(&self.slots));
-        let running: Vec<_> = slots.into_values().filter_map(|s| s.borrow().clone()?.ok()).collect();
+        let running: Vec<_> =
+            slots.into_values().filter_map(|s| s.borrow().clone()?.ok()).collect();
         let ends = running.into_iter().filter_map(Arc::into_inner).map(|up| up.process.end());
         ends.collect::<tokio::task::JoinSet<_>>().join_all().await;
     }

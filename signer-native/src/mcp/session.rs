@@ -77,7 +77,8 @@ impl Session {
             let page = PaginatedRequestParams::default().with_cursor(cursor);
             let asked = self.service.send_request(ListToolsRequest::with_param(page).into());
             let answer = timeout(PATIENCE, asked).await.ok();
-            let mut page = self.raw(answer.context("the server did not list its tools in time")?)?;
+            let mut page =
+                self.raw(answer.context("the server did not list its tools in time")?)?;
             let listed = page.get_mut("tools").and_then(Value::as_array_mut);
             tools.append(listed.context("the server's answer to tools/list has no \"tools\"")?);
             ensure!(tools.len() <= MAX_TOOLS, "the server lists over {MAX_TOOLS} tools");

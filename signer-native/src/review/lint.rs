@@ -15,12 +15,15 @@ use crate::{clock, files, import, project::Project};
 pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
     let mut found = Vec::new();
     let mut read = |subject: Subject| -> Result<Option<Value>> {
-        let Some(bytes) = files::read_if_present(&file_of(project, &subject))? else { return Ok(None) };
+        let Some(bytes) = files::read_if_present(&file_of(project, &subject))? else {
+            return Ok(None);
+        };
         let mut add = |code, pointer, detail| {
             found.push(Finding { subject: subject.clone(), pointer, code, detail });
         };
         let parsed = json::read(&bytes);
-        let document = parsed.map_err(|e| add(FindingCode::Invalid, String::new(), e.to_string())).ok();
+        let document =
+            parsed.map_err(|e| add(FindingCode::Invalid, String::new(), e.to_string())).ok();
         for (pointer, detail) in document.iter().flat_map(import::invisible_text) {
             add(FindingCode::InvisibleText, pointer, detail);
         }
@@ -33,7 +36,8 @@ pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
         }
         Ok(document)
     };
-    let (policy, scope, mut manifests) = (read(Subject::Policy)?, read(Subject::Scope)?, Vec::new());
+    let (policy, scope, mut manifests) =
+        (read(Subject::Policy)?, read(Subject::Scope)?, Vec::new());
     for name in project.tool_names()? {
         manifests.extend(read(Subject::Manifest(name.clone()))?.map(|document| (name, document)));
     }

@@ -42,7 +42,9 @@ pub(crate) fn pairs(project: &Project, old: &Path, new: Option<&Path>) -> Result
             let inside = inside.context("one file can be compared with a revision only if it is in .toolstamp; write REVISION:FILE")?;
             pair(old.remove(&inside), content)
         }
-        (Version::File(_), Version::Tree(_)) => anyhow::bail!("OLD is one file, so NEW must be one too"),
+        (Version::File(_), Version::Tree(_)) => {
+            anyhow::bail!("OLD is one file, so NEW must be one too")
+        }
         (Version::Tree(mut old), Version::Tree(mut new)) => {
             let names: BTreeSet<_> = old.keys().chain(new.keys()).cloned().collect();
             ensure!(!names.is_empty(), "found no document on either side");
@@ -55,7 +57,9 @@ pub(crate) fn pairs(project: &Project, old: &Path, new: Option<&Path>) -> Result
 impl Pair {
     pub(crate) fn changes(&self) -> Result<Vec<Change>> {
         if TrustStore::is_key_file(&self.name) {
-            return Ok(review::diff_key(self.old.as_deref(), self.new.as_deref()).into_iter().collect());
+            return Ok(review::diff_key(self.old.as_deref(), self.new.as_deref())
+                .into_iter()
+                .collect());
         }
         let parse = |bytes: &Option<Vec<u8>>, side: &str| -> Result<Option<Value>> {
             let parsed = bytes.as_ref().map(|bytes| files::parse(Path::new(&self.name), bytes));
@@ -94,7 +98,8 @@ fn folder(top: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
 }
 
 fn tree(root: &Path, revision: &str) -> Result<BTreeMap<String, Vec<u8>>> {
-    let listed = git(root, &["ls-tree", "-rz", "--name-only", "--end-of-options", revision, ".toolstamp"])?;
+    let listed =
+        git(root, &["ls-tree", "-rz", "--name-only", "--end-of-options", revision, ".toolstamp"])?;
     let listed = String::from_utf8_lossy(&listed);
     let names = listed.split('\0').filter_map(|path| path.strip_prefix(".toolstamp/"));
     let read = |name: &str| {
@@ -110,7 +115,8 @@ fn is_compared(name: &str) -> bool {
 }
 
 fn git(root: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
-    let ran = Command::new("git").current_dir(root).args(arguments).output().context("cannot run git")?;
+    let ran =
+        Command::new("git").current_dir(root).args(arguments).output().context("cannot run git")?;
     ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr).trim());
     Ok(ran.stdout)
 }

@@ -104,11 +104,14 @@ impl Chain {
             return Some((line, "the first record names a line before it".into()));
         }
         let reformatted = json::canonicalize(text).is_ok_and(|clean| clean.as_bytes() != text);
-        Some((due, if reformatted {
-            "the chain was reformatted, which changes its digests; use the file as it was written".into()
-        } else {
-            format!("line {line} holds another digest of this line: one of the two was edited")
-        }))
+        Some((
+            due,
+            if reformatted {
+                "the chain was reformatted, which changes its digests; use the file as it was written".into()
+            } else {
+                format!("line {line} holds another digest of this line: one of the two was edited")
+            },
+        ))
     }
 
     fn pair(&mut self, record: &Record, problems: &mut Problems) {
@@ -130,7 +133,11 @@ impl Chain {
 fn parse(text: &[u8]) -> Result<Record, String> {
     serde_json::from_slice(text).map_err(|error| match text {
         [] => "the line is blank; a chain holds one record on each line".into(),
-        _ if str::from_utf8(text).is_err() => "the line is not UTF-8; use the file as it was written".into(),
-        _ => format!("the line is not a record: {}", crate::text::shortened(&error.to_string(), 200)),
+        _ if str::from_utf8(text).is_err() => {
+            "the line is not UTF-8; use the file as it was written".into()
+        }
+        _ => {
+            format!("the line is not a record: {}", crate::text::shortened(&error.to_string(), 200))
+        }
     })
 }

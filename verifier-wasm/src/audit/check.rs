@@ -136,7 +136,8 @@ impl Audit {
             self.check_documents(call, line);
             self.check_nonce(call, line);
             let replayer = self.replay.as_mut();
-            replay = replayer.map(|replay| replay.check(call, &self.documents, &self.current, line));
+            replay =
+                replayer.map(|replay| replay.check(call, &self.documents, &self.current, line));
         }
         Some(Entry { chain: self.current.clone(), line, record, replay })
     }
@@ -152,14 +153,17 @@ impl Audit {
             ("list of approvers", approval.map(|approval| approval.approvers)),
         ];
         for (what, name) in named {
-            if let Some((code, detail)) = name.and_then(|name| self.documents.new_problem(what, name)) {
+            if let Some((code, detail)) =
+                name.and_then(|name| self.documents.new_problem(what, name))
+            {
                 self.problems.add(code, Some(&self.current), Some(line), detail);
             }
         }
     }
 
     fn check_nonce(&mut self, call: &DecisionRecord, line: u64) {
-        let Some(approval) = call.approval.as_ref().filter(|_| call.decision == Verdict::Allow) else {
+        let Some(approval) = call.approval.as_ref().filter(|_| call.decision == Verdict::Allow)
+        else {
             return;
         };
         let here = (self.current.clone(), line);

@@ -27,7 +27,8 @@ impl Documents {
             self.altered.insert(name);
             return;
         }
-        self.key_sets.extend(value.as_ref().and_then(TrustStore::from_document).map(|keys| (name, keys)));
+        self.key_sets
+            .extend(value.as_ref().and_then(TrustStore::from_document).map(|keys| (name, keys)));
         self.stored.insert(name, content.to_vec());
     }
 
@@ -49,7 +50,11 @@ impl Documents {
     }
 
     /// What is wrong with a document that a record names, the first time that it is asked for.
-    pub(super) fn new_problem(&mut self, what: &str, name: Digest) -> Option<(ProblemCode, String)> {
+    pub(super) fn new_problem(
+        &mut self,
+        what: &str,
+        name: Digest,
+    ) -> Option<(ProblemCode, String)> {
         if self.stored.contains_key(&name) || !self.reported.insert(name) {
             return None;
         }
@@ -59,6 +64,9 @@ impl Documents {
             (ProblemCode::DocumentMissing, "is missing")
         };
         let file = format!("documents/{}.json", name.hex());
-        Some((code, format!("the {what} that this record names, {file}, {state}; restore it from a copy")))
+        Some((
+            code,
+            format!("the {what} that this record names, {file}, {state}; restore it from a copy"),
+        ))
     }
 }

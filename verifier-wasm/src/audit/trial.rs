@@ -31,7 +31,8 @@ impl Trial {
     /// A signature on the policy is passed over: a draft needs none, and past gates may not have
     /// known its key.
     pub fn new(policy: &[u8]) -> Result<Self, Invalid> {
-        let mut document = json::read(policy).map_err(|error| Invalid::at("", error.to_string()))?;
+        let mut document =
+            json::read(policy).map_err(|error| Invalid::at("", error.to_string()))?;
         Policy::parse(&document)?;
         document.as_object_mut().map(|members| members.remove("signature"));
         let tried = PastGates::under(document.to_string().into());

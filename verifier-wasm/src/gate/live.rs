@@ -30,7 +30,8 @@ pub(super) struct Live<'a> {
 
 impl<'a> Live<'a> {
     pub(super) fn new(case: Case<'a>, text: &'a [u8], host: &'a dyn Host) -> Self {
-        let (arguments, checks, found) = (json::read(text), Checks::default(), Extracted::default());
+        let (arguments, checks, found) =
+            (json::read(text), Checks::default(), Extracted::default());
         Self { case, host, text, arguments, checks, found, places: None, approval: None }
     }
 
@@ -50,7 +51,8 @@ impl<'a> Live<'a> {
         if decision.reason == Reason::ArgumentsInvalid {
             self.checks.arguments = Some(false);
         }
-        let request = (decision.reason == Reason::ApprovalRequired).then(|| self.request(&decision));
+        let request =
+            (decision.reason == Reason::ApprovalRequired).then(|| self.request(&decision));
         let arguments = self.arguments_digest();
         let Case { settings, tool, name, agent, time } = self.case;
         let stored = [
@@ -175,7 +177,8 @@ impl Facts for Live<'_> {
             return Err(Stop::Denied(Reason::OutOfScope, problem));
         }
         let targets = &self.found.targets;
-        let (checked, places) = self.with_resolver(|links| checks::scope::check(scope, targets, links));
+        let (checked, places) =
+            self.with_resolver(|links| checks::scope::check(scope, targets, links));
         self.places = targets.iter().any(|target| target.access.is_some()).then_some(places);
         checked
     }
@@ -198,7 +201,8 @@ impl Facts for Live<'_> {
             arguments: self.arguments_digest(),
         };
         let bytes = self.host.approval(&binding.id()).ok_or(None)?;
-        let approvers = self.case.settings.approvers.as_ref().map_err(|cause| Some(cause.clone()))?;
+        let approvers =
+            self.case.settings.approvers.as_ref().map_err(|cause| Some(cause.clone()))?;
         let consent = Approval::check(&bytes, approvers, &binding, self.case.time).map_err(Some)?;
         if self.host.approval_used(&consent.nonce) {
             return Err(Some("it has been used, and each works once".into()));

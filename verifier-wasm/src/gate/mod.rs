@@ -16,13 +16,13 @@ pub use judgement::{Clearance, Judgement, Permit};
 pub use settings::{Config, KeyFiles};
 pub use stored::{Source, Stored};
 
+pub(crate) use self::recorded::Recorded;
 use self::{
     checks::{Case, Stop},
     live::Live,
     settings::Settings,
     tool::Tool,
 };
-pub(crate) use self::recorded::Recorded;
 pub use crate::scope::Reach;
 use crate::{Decision, Digest, Time, manifest::Manifest};
 

@@ -49,9 +49,9 @@ pub(super) struct Slot<T> {
 impl Settings {
     pub(super) fn new(config: Config) -> Self {
         let Config { root, protected, require_signed_policy, .. } = config;
-        let loaded = config.trust.and_then(|files| {
-            TrustStore::from_files(&files).map_err(|error| error.to_string())
-        });
+        let loaded = config
+            .trust
+            .and_then(|files| TrustStore::from_files(&files).map_err(|error| error.to_string()));
         let stored_trust = loaded.as_ref().ok().map(|keys| Stored::of(&keys.to_document()));
         let (trust, trust_problem) = match loaded {
             Ok(trust) => (trust, None),
@@ -62,7 +62,17 @@ impl Settings {
         let problem = trust_problem.or(policy.problem.clone()).or(scope.problem.clone());
         let problem = problem.map(|problem| visible(&problem).into_owned());
         let approvers = config.approvers.and_then(|files| approvers(&files));
-        Self { root, protected, require_signed_policy, trust, stored_trust, approvers, policy, scope, problem }
+        Self {
+            root,
+            protected,
+            require_signed_policy,
+            trust,
+            stored_trust,
+            approvers,
+            policy,
+            scope,
+            problem,
+        }
     }
 }
 

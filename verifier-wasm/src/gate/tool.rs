@@ -37,7 +37,8 @@ pub(super) struct ValidTool {
 
 impl Tool {
     pub(super) fn new(name: &str, source: Source, settings: &Settings) -> Self {
-        let unreadable = |cause| Self { stored: None, signer: None, state: State::Unreadable(cause) };
+        let unreadable =
+            |cause| Self { stored: None, signer: None, state: State::Unreadable(cause) };
         let (stored, read) = match source {
             Source::Bytes(bytes) => Stored::read(&bytes),
             Source::Unreadable(cause) => return unreadable(cause),
@@ -99,7 +100,8 @@ impl ValidTool {
     ) -> impl Iterator<Item = &'a Rule> {
         let places = self.rules.get_or_init(|| {
             let rules = policy.rules.iter().enumerate();
-            let selecting = rules.filter(|(_, rule)| rule.refusing_selector(self.subject()).is_none());
+            let selecting =
+                rules.filter(|(_, rule)| rule.refusing_selector(self.subject()).is_none());
             selecting.map(|(place, _)| place).collect()
         });
         let rules = places.iter().filter_map(|&place| policy.rules.get(place));

@@ -41,7 +41,8 @@ pub fn diff(old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {
 
 /// Compares two versions of a public key's file, of which one may be absent.
 pub fn diff_key(old: Option<&[u8]>, new: Option<&[u8]>) -> Option<Change> {
-    let id = |file| PublicKey::parse(file).map_or_else(|error| error.to_string(), |key| key.id().into());
+    let id =
+        |file| PublicKey::parse(file).map_or_else(|error| error.to_string(), |key| key.id().into());
     let (old, new) = (old.map(id), new.map(id));
     let widens = new.is_some().then_some("a new key");
     (old != new).then_some(Change { pointer: String::new(), old, new, widens })
@@ -73,7 +74,8 @@ impl<'a> Walk<'a> {
     }
 
     fn members(&mut self, old: &'a Map<String, Value>, new: &'a Map<String, Value>) {
-        let keyed = |map: &'a Map<String, Value>| map.iter().map(|(k, v)| (k.as_str(), v)).collect();
+        let keyed =
+            |map: &'a Map<String, Value>| map.iter().map(|(k, v)| (k.as_str(), v)).collect();
         self.keyed(keyed(old), keyed(new));
     }
 

@@ -7,5 +7,5 @@ mod table;
 mod widening;
 
 pub use diff::{Change, diff, diff_key};
-pub use table::{TestCase, TestTable};
 pub use lint::{Documents, Finding, FindingCode, Subject, lint};
+pub use table::{TestCase, TestTable};

@@ -3,13 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{
-    Time,
-    document::Kind,
-    glob,
-    manifest::Tier,
-    policy::Effect,
-};
+use crate::{Time, document::Kind, glob, manifest::Tier, policy::Effect};
 
 /// One value that changed, came or went.
 pub(super) struct Edit<'a> {
@@ -117,8 +111,10 @@ fn policy(edit: &Edit<'_>) -> Answer {
         ["rules", _, "effect"] => (!edit.rises::<Effect>(), "a weaker effect"),
         ["rules", id, selector] => {
             let rules = edit.after?.get("rules")?.as_array()?;
-            match (effect(rules.iter().find(|rule| rule["id"] == *id)), matches_more(edit, selector))
-            {
+            match (
+                effect(rules.iter().find(|rule| rule["id"] == *id)),
+                matches_more(edit, selector),
+            ) {
                 (Some(Effect::Allow), Some(more)) => (more, "an allow rule matches more"),
                 (Some(Effect::Deny), Some(more)) => (!more, "a deny rule matches less"),
                 _ => (true, "the rule matches other calls"),

@@ -49,7 +49,8 @@ fn states(tree: &Ast, pattern: &str) -> usize {
         }
         leaf => {
             let text = pattern.get(leaf.span().start.offset..leaf.span().end.offset);
-            let has_property = text.is_some_and(|text| text.contains("\\p") || text.contains("\\P"));
+            let has_property =
+                text.is_some_and(|text| text.contains("\\p") || text.contains("\\P"));
             if has_property { PROPERTY_WEIGHT } else { 1 }
         }
     }

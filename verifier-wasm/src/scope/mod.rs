@@ -8,7 +8,6 @@ mod reach;
 mod resolve;
 mod targets;
 
-
 use serde_json::Value;
 
 pub(crate) use entry::{Entry, Place};

@@ -148,7 +148,9 @@ impl Network {
     ) -> Result<Self, &'static str> {
         if schemes.as_ref().is_some_and(Vec::is_empty) || ports.as_ref().is_some_and(Vec::is_empty)
         {
-            return Err("an empty list of schemes or ports covers nothing; fill it or leave it out");
+            return Err(
+                "an empty list of schemes or ports covers nothing; fill it or leave it out",
+            );
         }
         for scheme in schemes.iter_mut().flatten() {
             scheme.make_ascii_lowercase();

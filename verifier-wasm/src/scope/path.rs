@@ -1,9 +1,6 @@
 //! Judges resolved paths.
 
-use super::{
-    Entry, Place, Resolver, Scope, denied, not_allowed,
-    resolve::is_within,
-};
+use super::{Entry, Place, Resolver, Scope, denied, not_allowed, resolve::is_within};
 use crate::{
     manifest::Access,
     text::{self, quoted},
@@ -66,7 +63,9 @@ impl<'a> Paths<'a> {
                 let target = self.shown(path);
                 return Err(match withheld.entry {
                     Some(entry) => denied(&target, entry),
-                    None => format!("{target} is one of Toolstamp's own files, which no tool may write"),
+                    None => {
+                        format!("{target} is one of Toolstamp's own files, which no tool may write")
+                    }
                 });
             }
             if access == Access::Write && is_within(&withheld.folded, &target) {

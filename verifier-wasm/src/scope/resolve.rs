@@ -37,7 +37,11 @@ pub(super) struct Resolved {
 
 impl<'a> Resolver<'a> {
     /// The root has no link in it.
-    pub(crate) fn new(root: &'a str, also_protected: &'a [String], read_link: ReadLink<'a>) -> Self {
+    pub(crate) fn new(
+        root: &'a str,
+        also_protected: &'a [String],
+        read_link: ReadLink<'a>,
+    ) -> Self {
         Self { root, also_protected, read_link, seen: BTreeMap::new() }
     }
 
@@ -119,7 +123,11 @@ impl<'a> Resolver<'a> {
             if pending.is_empty() {
                 at.named_link.get_or_insert_with(|| at.path.clone());
             }
-            if link.starts_with('/') { at.path.clear() } else { go_up(&mut at.path) }
+            if link.starts_with('/') {
+                at.path.clear()
+            } else {
+                go_up(&mut at.path)
+            }
             pending.extend(steps(&link).rev().map(Into::into));
         }
         Err(format!("{} is over the limit of {MAX_STEPS} steps", quoted(path)))

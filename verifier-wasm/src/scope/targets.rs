@@ -79,7 +79,12 @@ impl Extracted {
         arguments
     }
 
-    fn add(&mut self, target: &Target, text: &str, resolver: &mut Resolver<'_>) -> Result<(), String> {
+    fn add(
+        &mut self,
+        target: &Target,
+        text: &str,
+        resolver: &mut Resolver<'_>,
+    ) -> Result<(), String> {
         let normal = match target.kind {
             TargetKind::Path => resolve::check_spelling(text).map(|()| text.into()),
             TargetKind::Url => Address::of_url(text).map(|address| address.to_string()),

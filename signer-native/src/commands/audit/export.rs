@@ -46,7 +46,10 @@ impl Export {
         let extension = self.out.as_ref().and_then(|out| out.extension());
         let named_csv = extension.is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
         let is_csv = self.format.map_or(named_csv, |format| format == Format::Csv);
-        ensure!(is_csv || self.filter.is_empty(), "evidence is the whole log; filters need --format csv");
+        ensure!(
+            is_csv || self.filter.is_empty(),
+            "evidence is the whole log; filters need --format csv"
+        );
         let log = self.log.open(project)?;
         let write = |output: &mut dyn Write| {
             let mut output = BufWriter::new(output);

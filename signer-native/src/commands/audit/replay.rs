@@ -66,7 +66,8 @@ fn print_basis() -> Result<()> {
 }
 
 fn try_policy(log: Log, policy: &Path, as_json: bool) -> Result<Status> {
-    let mut trial = Trial::new(&files::read_input(policy)?).context(policy.display().to_string())?;
+    let mut trial =
+        Trial::new(&files::read_input(policy)?).context(policy.display().to_string())?;
     let (mut changed, mut unknown) = (0, 0);
     let audit = log.audit(Audit::new(), |audit, entry| {
         let Record::Decision(call) = &entry.record else { return Ok(()) };

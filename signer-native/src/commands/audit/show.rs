@@ -1,4 +1,8 @@
-use std::{io::{BufWriter, Write}, thread, time::Duration};
+use std::{
+    io::{BufWriter, Write},
+    thread,
+    time::Duration,
+};
 
 use anyhow::Result;
 use toolstamp_verifier::audit::{Audit, Calls, Part};

@@ -1,10 +1,6 @@
 //! What `sign` and `resign` share: finding the files, and signing them in place.
 
-use std::{
-    collections::HashSet,
-    fs,
-    path::PathBuf,
-};
+use std::{collections::HashSet, fs, path::PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rayon::prelude::*;

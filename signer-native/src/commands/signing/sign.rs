@@ -2,7 +2,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use toolstamp_verifier::{document::{self, Kind}, json, manifest::Manifest};
+use toolstamp_verifier::{
+    document::{self, Kind},
+    json,
+    manifest::Manifest,
+};
 
 use super::{
     batch::{self, Input},

@@ -54,7 +54,11 @@ pub(super) fn open(path: &Path) -> io::Result<Option<OwnedFd>> {
 }
 
 /// Like [`open`], from a folder. With `NOFOLLOW`, the last component may be a link.
-pub(super) fn open_at(folder: impl AsFd, path: &Path, flags: OFlags) -> io::Result<Option<OwnedFd>> {
+pub(super) fn open_at(
+    folder: impl AsFd,
+    path: &Path,
+    flags: OFlags,
+) -> io::Result<Option<OwnedFd>> {
     let flags = flags | OFlags::PATH | OFlags::CLOEXEC;
     match openat2(folder, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
         Ok(handle) => Ok(Some(handle)),

@@ -97,7 +97,10 @@ fn no_match(case: &Case<'_>, admitted: &Admitted<'_>) -> String {
             (selector != "tools").then(miss)
         });
         near.extend(missed.take(RULES_SHOWN));
-        near.push(format!("an allow rule with \"tools\": [{}] would let it run", quoted(case.name)));
+        near.push(format!(
+            "an allow rule with \"tools\": [{}] would let it run",
+            quoted(case.name)
+        ));
     }
     format!("no rule allows this call; {}", near.join("; "))
 }

@@ -4,12 +4,8 @@ use serde_json::Value;
 
 use super::{FindingCode, Findings};
 use crate::{
-    Digest, Time, document,
-    json::child_pointer,
-    manifest::Manifest,
-    policy::Subject,
-    review::schema_paths::schemas_at,
-    text::quoted,
+    Digest, Time, document, json::child_pointer, manifest::Manifest, policy::Subject,
+    review::schema_paths::schemas_at, text::quoted,
 };
 
 const MEMBERS: &str = "kind name title description capabilities risk_tier allowed_agents \

@@ -53,7 +53,8 @@ fn conditions(index: usize, rule: &Rule, tools: &[&Tool], findings: &mut Finding
         Effect::Approve | Effect::Deny => "so the condition is in doubt, and always met",
     };
     for (place, condition) in rule.when.iter().enumerate() {
-        let (inputs, steps) = (tools.iter().map(|t| &t.manifest.input_schema), condition.argument.steps());
+        let (inputs, steps) =
+            (tools.iter().map(|t| &t.manifest.input_schema), condition.argument.steps());
         let schemas: Vec<_> = inputs.flat_map(|input| schemas_at(input, steps)).collect();
         let examples = examples(&schemas);
         let (code, problem) = if schemas.is_empty() {
