@@ -19,6 +19,7 @@ const targetDir = resolve(process.env.CARGO_TARGET_DIR ?? "target");
 const wasm = compileWasm();
 for (const folder of [GENERATED, "pkg/dist"]) rmSync(folder, { recursive: true, force: true });
 run("cargo", ["run", "--quiet", "--locked", "-p", "xtask", "--", "bindings", wasm, GENERATED]);
+run("cargo", ["run", "--quiet", "--locked", "-p", "xtask", "--", "schemas", "schemas"]);
 run("node_modules/.bin/tsc", ["-p", "pkg"]);
 for (const file of ["verifier.js", "verifier.d.ts"]) {
   cpSync(`${GENERATED}/${file}`, `pkg/dist/generated/${file}`);

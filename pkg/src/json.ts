@@ -1,9 +1,44 @@
 // Turns JavaScript's strings and values into the bytes that the verifier reads, changing nothing.
 
+import type { Decision } from "./generated/types.js";
 import { maxBytes } from "./generated/verifier.js";
 
 /** JSON text, its UTF-8 bytes, or an object or array that holds only JSON values. */
 export type JsonSource = string | Uint8Array | object;
+
+/** A call's arguments as the JSON text that a model wrote, for the strict reader to judge. */
+export class JsonText {
+  readonly text: string | Uint8Array;
+
+  constructor(text: string | Uint8Array) {
+    this.text = text;
+  }
+}
+
+/** A call's arguments as the verifier takes them. */
+export interface Arguments {
+  bytes: Uint8Array;
+  /** Why they are not JSON. The bytes are then empty, which the verifier denies. */
+  problem?: string;
+}
+
+export function encodeArguments(args: unknown): Arguments {
+  try {
+    return { bytes: utf8(args instanceof JsonText ? args.text : stringify(args)) };
+  } catch (error) {
+    return { bytes: new Uint8Array(), problem: messageOf(error).replaceAll(/\s+/g, " ") };
+  }
+}
+
+/** The verifier saw only that the arguments were unreadable; this adds why. */
+export function withCause<T extends Decision>(decision: T, { problem }: Arguments): T {
+  if (problem === undefined || decision.reason !== "ARGUMENTS_INVALID") return decision;
+  return { ...decision, detail: `the arguments are not JSON: ${problem}` };
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
 
 const encoder = new TextEncoder();
 
@@ -29,7 +64,7 @@ export function utf8(text: string | ArrayBufferView): Uint8Array {
 }
 
 /** Like `JSON.stringify`, but throws where that would drop or convert something. */
-export function stringify(value: unknown): string {
+function stringify(value: unknown): string {
   let room = maxBytes();
   return JSON.stringify(value, function (this: Record<string, unknown>, key, converted: unknown) {
     const kind = foreignKind(converted) ?? (this[key] === converted ? undefined : "not plain data");

@@ -3,7 +3,7 @@
 import type { Verification } from "./generated/types.js";
 import * as wasm from "./generated/verifier.js";
 import { type JsonSource, jsonBytes, utf8 } from "./json.js";
-import { loadWasm } from "./wasm.js";
+import { loadWasm, loadWasmNow } from "./wasm.js";
 
 /** A public key file's contents: SPKI PEM or an `ssh-ed25519` line. */
 export type PublicKey = string | Uint8Array;
@@ -21,8 +21,8 @@ export async function createVerifier(options: { trust: readonly PublicKey[] }): 
 }
 
 /** The RFC 8785 text of a document. A string is read as JSON text. Any finite double is legal. */
-export async function canonicalize(document: JsonSource): Promise<string> {
-  await loadWasm();
+export function canonicalize(document: JsonSource): string {
+  loadWasmNow();
   return wasm.canonicalize(jsonBytes(document));
 }
 

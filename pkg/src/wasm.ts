@@ -1,32 +1,55 @@
 // Loads the one wasm instance. Importing does nothing: a top-level await would make a worker miss
 // its first messages and keep CommonJS from requiring the package.
 
-import instantiate from "./generated/verifier.js";
+import instantiate, { initSync } from "./generated/verifier.js";
 
 /** The contents of `toolstamp/toolstamp.wasm`, or a module compiled from them. */
 export type WasmSource = Parameters<typeof WebAssembly.compile>[0] | WebAssembly.Module;
 
 let loading: Promise<unknown> | undefined;
+let loaded = false;
 
 /**
- * Every asynchronous function of the package calls this for you. Call it first, with a `source`,
- * only where the wasm file cannot lie beside the code, as in a one-file bundle.
+ * The package calls this for you. Call it first, with a `source`, only where the wasm file cannot
+ * lie beside the code, as in a one-file bundle.
  */
 export async function loadWasm(source?: WasmSource): Promise<void> {
-  loading ??= instantiate({ module_or_path: source ?? shippedFile() }).catch((cause: unknown) => {
+  if (loaded) return;
+  loading ??= (async () => instantiate({ module_or_path: source ?? onDisk() ?? (await fetched()) }))();
+  await loading.catch((cause: unknown) => {
     loading = undefined;
     const advice = "if a bundler left it behind, pass its contents to loadWasm() first";
     throw new Error(`cannot load toolstamp.wasm (${cause}); ${advice}`, { cause });
   });
-  await loading;
+  loaded = true;
 }
 
-async function shippedFile(): Promise<WasmSource> {
-  const url = new URL("./toolstamp.wasm", import.meta.url);
+/** For a function that cannot wait. In a browser this blocks, unless another has loaded it. */
+export function loadWasmNow(): void {
+  if (!loaded) initSync({ module: onDisk() ?? fetchedNow() });
+  loaded = true;
+}
+
+function location(): URL {
+  return new URL("./toolstamp.wasm", import.meta.url);
+}
+
+function onDisk(): WasmSource | undefined {
   // Unlike an import, this is invisible to a bundler that builds for the browser.
-  const fs = globalThis.process?.getBuiltinModule?.("node:fs");
-  if (fs && url.protocol === "file:") return fs.readFileSync(url);
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`${url} gave status ${response.status}`);
+  return globalThis.process?.getBuiltinModule?.("node:fs").readFileSync(location());
+}
+
+async function fetched(): Promise<WasmSource> {
+  const response = await fetch(location());
+  if (!response.ok) throw new Error(`${response.url} gave status ${response.status}`);
   return response.arrayBuffer();
+}
+
+function fetchedNow(): WasmSource {
+  const request = new XMLHttpRequest();
+  request.open("GET", location(), false);
+  // A blocking request gives only text. In this character set, each character ends in its byte.
+  request.overrideMimeType("text/plain; charset=x-user-defined");
+  request.send();
+  return Uint8Array.from(request.responseText, (character) => character.charCodeAt(0));
 }

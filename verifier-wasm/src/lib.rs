@@ -30,6 +30,8 @@ mod provenance;
 pub mod record;
 pub mod review;
 mod schema;
+#[cfg(feature = "codegen")]
+mod schemas;
 mod scope;
 mod steps;
 pub mod text;
@@ -42,6 +44,8 @@ pub use decision::{Decision, Reason, Verdict};
 pub use digest::Digest;
 pub use key::{KeyError, PublicKey};
 pub use provenance::{Provenance, Verification, Verified, signed_bytes};
+#[cfg(feature = "codegen")]
+pub use schemas::json_schemas;
 pub use steps::{Step, StepResult};
 pub use time::Time;
 pub use trust::{TrustError, TrustStore};

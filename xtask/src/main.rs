@@ -11,8 +11,17 @@ fn main() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["bindings", wasm, folder] => bindings(wasm, Path::new(folder)),
-        _ => bail!("usage: xtask bindings WASM FOLDER"),
+        ["schemas", folder] => schemas(Path::new(folder)),
+        _ => bail!("usage: xtask bindings WASM FOLDER | schemas FOLDER"),
     }
+}
+
+fn schemas(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    for (stem, schema) in toolstamp_verifier::json_schemas() {
+        fs::write(folder.join(format!("{stem}.schema.json")), format!("{schema:#}\n"))?;
+    }
+    Ok(())
 }
 
 /// Linking the generator here lets one lock file keep it in step with the `wasm-bindgen` crate.

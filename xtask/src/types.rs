@@ -11,6 +11,12 @@ pub(crate) fn declarations() -> String {
     let config = Config::new().with_large_int("number");
     let mut found = Declarations { config, by_name: BTreeMap::new() };
     found.visit::<verifier::Verification>();
+    found.visit::<verifier::Decision>();
+    found.visit::<verifier::manifest::Manifest>();
+    found.visit::<verifier::audit::CallSummary<'static>>();
+    found.visit::<verifier::audit::Explanation>();
+    found.visit::<verifier::audit::Prediction>();
+    found.visit::<verifier::audit::Report>();
     found.by_name.into_values().collect()
 }
 

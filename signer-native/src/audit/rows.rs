@@ -59,13 +59,8 @@ fn cells(call: &LoggedCall) -> [String; 5] {
     [to_the_second, agent, tool, record.reason.to_string(), outcome]
 }
 
-/// A path inside the project is given from its root.
 fn targets(call: &LoggedCall) -> String {
-    let root = call.record.places.as_ref().map(|places| format!("{}/", places.root));
-    let values = call.record.targets.iter().filter_map(|target| target.value.as_deref());
-    let short =
-        values.map(|value| root.as_ref().and_then(|r| value.strip_prefix(r)).unwrap_or(value));
-    short.collect::<Vec<_>>().join(" ")
+    call.summary().targets.join(" ")
 }
 
 pub(crate) fn write_csv(calls: &[LoggedCall], mut output: impl Write) -> Result<()> {

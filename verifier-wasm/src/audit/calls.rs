@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::{Agreement, Entry};
 use crate::{
-    Verdict,
-    record::{DecisionRecord, Outcome, Record},
+    Reason, Time, Verdict,
+    record::{DecisionRecord, Outcome, Record, Status},
 };
 
 /// A decision, where it stands, and what came of it.
@@ -60,5 +60,57 @@ impl Calls {
     pub fn into_sorted(mut self) -> Vec<LoggedCall> {
         self.list.sort_by_key(|call| call.record.time);
         self.list
+    }
+}
+
+/// As much of a call as a table shows.
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct CallSummary<'a> {
+    /// Its chain's file name.
+    pub chain: &'a str,
+    /// Its line there, counted from 1.
+    pub line: u64,
+    /// When it was decided.
+    pub time: Time,
+    /// Who asked.
+    pub agent: &'a str,
+    /// The tool that was asked for.
+    pub tool: &'a str,
+    /// Whether it could run.
+    pub decision: Verdict,
+    /// Why.
+    pub reason: Reason,
+    /// The rules that decided.
+    pub rules: &'a [String],
+    /// What it would reach. A path inside the project is given from its root.
+    pub targets: Vec<&'a str>,
+    /// How it ended, if it ran and that was recorded.
+    pub status: Option<Status>,
+    /// How its replay went, if there was one.
+    pub replay: Option<Agreement>,
+}
+
+impl LoggedCall {
+    /// As much of it as a table shows.
+    pub fn summary(&self) -> CallSummary<'_> {
+        let record = &self.record;
+        let values = record.targets.iter().filter_map(|target| target.value.as_deref());
+        let root = record.places.as_ref().map(|places| format!("{}/", places.root));
+        let targets = values.map(|path| root.as_ref().and_then(|r| path.strip_prefix(r)).unwrap_or(path));
+        CallSummary {
+            chain: &self.chain,
+            line: self.line,
+            time: record.time,
+            agent: &record.agent,
+            tool: &record.tool,
+            decision: record.decision,
+            reason: record.reason,
+            rules: &record.rules,
+            targets: targets.collect(),
+            status: self.outcome.as_ref().map(|outcome| outcome.status),
+            replay: self.replay,
+        }
     }
 }

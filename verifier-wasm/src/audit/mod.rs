@@ -16,7 +16,7 @@ mod report;
 mod seal;
 mod trial;
 
-pub use calls::{Calls, LoggedCall};
+pub use calls::{CallSummary, Calls, LoggedCall};
 pub use check::{Audit, Entry};
 pub use documents::document_name;
 pub use evidence::{EvidenceReader, EvidenceWriter, NotEvidence};

@@ -59,6 +59,11 @@ impl Judgement {
     }
 
     /// The permit, if the call is allowed.
+    pub fn permit(&self) -> Option<&Permit> {
+        self.permit.as_ref()
+    }
+
+    /// The same, to keep.
     pub fn into_permit(self) -> Option<Permit> {
         self.permit
     }

@@ -1,9 +1,13 @@
 //! What JavaScript can call. Bytes come in and JSON text goes out; nothing is decided here.
 
+mod audit;
+mod gate;
+mod host;
+
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
-use crate::{TrustStore, json};
+use crate::{Time, TrustStore, json};
 
 /// The RFC 8785 text of JSON text.
 #[wasm_bindgen]
@@ -17,22 +21,35 @@ pub fn max_bytes() -> usize {
     json::MAX_BYTES
 }
 
+/// Whether a tool may have this name, which is then safe as a file's stem.
+#[wasm_bindgen(js_name = isToolName)]
+pub fn is_tool_name(name: &str) -> bool {
+    crate::manifest::is_tool_name(name)
+}
+
+/// Whether a file of this name in a folder of keys is read as a key.
+#[wasm_bindgen(js_name = isKeyFile)]
+pub fn is_key_file(name: &str) -> bool {
+    TrustStore::is_key_file(name)
+}
+
 /// The files of a folder of keys.
 #[wasm_bindgen]
-#[derive(Default)]
-pub struct KeyFiles(Vec<(String, Vec<u8>)>);
+pub struct KeyFiles(crate::gate::KeyFiles);
 
 #[wasm_bindgen]
 impl KeyFiles {
-    /// An empty folder.
+    /// An empty folder, or one that could not be read for this cause.
     #[wasm_bindgen(constructor)]
-    pub fn new() -> Self {
-        Self::default()
+    pub fn new(problem: Option<String>) -> Self {
+        Self(problem.map_or(Ok(Vec::new()), Err))
     }
 
     /// Adds a file.
     pub fn add(&mut self, name: String, content: Vec<u8>) {
-        self.0.push((name, content));
+        if let Ok(files) = &mut self.0 {
+            files.push((name, content));
+        }
     }
 }
 
@@ -45,7 +62,7 @@ impl Verifier {
     /// Fails unless the files hold at least one key and nothing unusable.
     #[wasm_bindgen(constructor)]
     pub fn new(keys: KeyFiles) -> Result<Self, JsError> {
-        Ok(Self(TrustStore::from_files(&keys.0)?))
+        Ok(Self(TrustStore::from_files(&keys.0.unwrap_or_default())?))
     }
 
     /// A [`crate::Verification`].
@@ -57,4 +74,9 @@ impl Verifier {
 /// `JSON.parse` builds an object faster than calls across the boundary can.
 fn to_json(value: &impl Serialize) -> Result<String, JsError> {
     Ok(serde_json::to_string(value)?)
+}
+
+fn time(unix_ms: f64) -> Result<Time, JsError> {
+    let time = Time::from_unix_ms(unix_ms as i64).filter(|_| unix_ms.is_finite());
+    time.ok_or_else(|| JsError::new("the time must lie between the years 1970 and 9999"))
 }

@@ -1,0 +1,55 @@
+// What every adapter does: pair the verified manifests with the harness's handlers.
+
+import type { JsonValue } from "../generated/types.js";
+import type { CallOptions, Gate, HandlerContext } from "../node/gate.js";
+
+type Arguments = Record<string, JsonValue>;
+
+/** A method's parameters are compared loosely, so a handler may declare its own argument type. */
+type AnyHandler = { run(args: Arguments, context: HandlerContext<Arguments>): unknown }["run"];
+
+/** By tool name. A tool whose manifest has `run` needs none: the native binary runs it. */
+export type Handlers = Readonly<Record<string, AnyHandler>>;
+
+export interface ObjectSchema {
+  type: "object";
+  [keyword: string]: JsonValue;
+}
+
+/** A tool in its manifest's words. */
+export interface BoundTool {
+  name: string;
+  description: string;
+  schema: ObjectSchema;
+  invoke(args: unknown, options?: CallOptions): Promise<unknown>;
+}
+
+/** The tools that the agent may be shown now, and that something can run. */
+export function bind(gate: Gate, handlers: Handlers): BoundTool[] {
+  const runnable = gate.tools().filter(({ name, run }) => run || Object.hasOwn(handlers, name));
+  return runnable.map(({ name, description, input_schema }) => ({
+    name,
+    description,
+    // Providers refuse a schema that does not say it is of an object.
+    schema: { ...(input_schema instanceof Object ? input_schema : {}), type: "object" } as ObjectSchema,
+    invoke: invoker(gate, name, Object.hasOwn(handlers, name) ? handlers[name] : undefined),
+  }));
+}
+
+/** Runs a call by name. One of a tool that was not offered is still decided and recorded. */
+export function byName(gate: Gate, tools: BoundTool[], name: string): BoundTool["invoke"] {
+  return tools.find((tool) => tool.name === name)?.invoke ?? gate.guard(name, lacking);
+}
+
+function invoker(gate: Gate, name: string, handler?: AnyHandler): BoundTool["invoke"] {
+  if (handler) return gate.guard(name, handler);
+  return async (args, options) => {
+    const { outcome, stdout, stderr, error } = await gate.call(name, args, options);
+    if (outcome.status === "ok") return stdout;
+    throw new Error([error, stdout, stderr].filter(Boolean).join("\n"));
+  };
+}
+
+function lacking(): never {
+  throw new Error("this tool was not offered, so nothing here can run it");
+}

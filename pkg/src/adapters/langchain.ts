@@ -1,0 +1,42 @@
+// `toolstamp/langchain`: tools for LangChain.js.
+
+import { ToolMessage } from "@langchain/core/messages";
+import {
+  DynamicStructuredTool,
+  type StructuredToolInterface,
+  ToolInputParsingException,
+  type ToolRunnableConfig,
+} from "@langchain/core/tools";
+import { DeniedError } from "../node/denial.js";
+import type { Gate } from "../node/gate.js";
+import { type BoundTool, bind, type Handlers } from "./bind.js";
+
+/** For an agent's `tools`. A denial reaches the model as a tool message with the status `error`. */
+export function gatedTools(gate: Gate, handlers: Handlers = {}): StructuredToolInterface[] {
+  return bind(gate, handlers).map(gatedTool);
+}
+
+function gatedTool(bound: BoundTool): StructuredToolInterface {
+  const { name, description, schema } = bound;
+  const func = (args: unknown, _: unknown, config?: ToolRunnableConfig) => run(bound, args, config);
+  const tool: StructuredToolInterface = new DynamicStructuredTool({ name, description, schema, func });
+  // LangChain checks the schema first, and would keep a call that fails it from the gate and the log.
+  const checked = tool.call.bind(tool);
+  return Object.assign(tool, {
+    call: (args: unknown, config?: ToolRunnableConfig) =>
+      checked(args, config).catch((error: unknown) => {
+        if (error instanceof ToolInputParsingException) return run(bound, args, config);
+        throw error;
+      }),
+  });
+}
+
+async function run(bound: BoundTool, args: unknown, config?: ToolRunnableConfig): Promise<unknown> {
+  try {
+    return await bound.invoke(args, { signal: config?.signal });
+  } catch (error) {
+    const tool_call_id = config?.toolCall?.id;
+    if (!(error instanceof DeniedError) || tool_call_id === undefined) throw error;
+    return new ToolMessage({ status: "error", name: bound.name, content: error.message, tool_call_id });
+  }
+}

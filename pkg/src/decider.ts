@@ -1,0 +1,72 @@
+// Decides calls over documents held in memory, for hosts with no file system.
+
+import type { Decision, Manifest } from "./generated/types.js";
+import * as wasm from "./generated/verifier.js";
+import { encodeArguments, type JsonSource, jsonBytes, withCause } from "./json.js";
+import { keyFiles, type PublicKey } from "./verifier.js";
+import { loadWasm } from "./wasm.js";
+
+export interface DeciderOptions {
+  /** The keys whose signatures count. */
+  trust: readonly PublicKey[];
+  policy: JsonSource;
+  /** Without one, every target is out of scope. */
+  scope?: JsonSource | undefined;
+  /** Each manifest, under its tool's name. */
+  manifests: Readonly<Record<string, JsonSource>>;
+  /** Where relative paths start: an absolute POSIX path with no link in it. Default: `/project`. */
+  root?: string;
+  /** The content of the symbolic link at an absolute path, if there is one. Default: none is. */
+  readLink?: (path: string) => string | undefined;
+  /** `sha256:HEX` of the file at an absolute path. Without it, a tool with pins is denied. */
+  fileDigest?: (path: string) => string;
+  requireSignedPolicy?: boolean;
+}
+
+/** It records nothing and spends no approval, so an `approve` rule always asks for one. */
+export interface Decider {
+  /** The manifests that an agent may be shown, by name. */
+  tools(agent: string, time?: Date): Manifest[];
+  check(call: { tool: string; agent: string; arguments: unknown; time?: Date }): Decision;
+}
+
+/** Rejects when there is no trusted key, or the policy or a signed scope is invalid. */
+export async function createDecider(options: DeciderOptions): Promise<Decider> {
+  await loadWasm();
+  const source = (document?: JsonSource) =>
+    new wasm.Source(document === undefined ? undefined : jsonBytes(document));
+  const gate = new wasm.Gate(
+    new wasm.Config(
+      options.root ?? "/project",
+      [],
+      keyFiles("trust", options.trust),
+      new wasm.KeyFiles(),
+      source(options.policy),
+      source(options.scope),
+      options.requireSignedPolicy ?? false,
+    ),
+  );
+  const names = Object.keys(options.manifests).sort();
+  for (const name of names) gate.load(name, source(options.manifests[name]));
+  const host: wasm.Host = {
+    readLink: (path) => options.readLink?.(path) ?? undefined,
+    fileDigest: (path) => {
+      if (!options.fileDigest) throw new Error("the option fileDigest is not set");
+      return String(options.fileDigest(path));
+    },
+    approval: () => undefined,
+    approvalUsed: () => true,
+  };
+  return {
+    tools: (agent, time = new Date()) => offered(gate, names, String(agent), time.getTime()),
+    check({ tool, agent, arguments: args, time = new Date() }) {
+      const encoded = encodeArguments(args);
+      const decision = gate.check(String(tool), String(agent), encoded.bytes, time.getTime(), host);
+      return withCause(JSON.parse(decision), encoded);
+    },
+  };
+}
+
+export function offered(gate: wasm.Gate, names: string[], agent: string, now: number): Manifest[] {
+  return names.flatMap((name) => JSON.parse(gate.offer(name, agent, now) ?? "[]"));
+}

@@ -1,0 +1,198 @@
+// One agent's gate over a project on disk.
+
+import fs from "node:fs";
+import { join, resolve } from "node:path";
+import { offered } from "../decider.js";
+import type { Decision, JsonValue, Manifest } from "../generated/types.js";
+import type { Host } from "../generated/verifier.js";
+import { encodeArguments, type JsonSource, jsonBytes, withCause } from "../json.js";
+import { loadWasm } from "../wasm.js";
+import { Approvals } from "./approvals.js";
+import { type CallResult, callBinary } from "./binary.js";
+import { DeniedError, type GateDecision } from "./denial.js";
+import { Documents, type Layout } from "./documents.js";
+import { createHost } from "./host.js";
+import { type Recorded, Recorder } from "./recorder.js";
+
+export interface GateOptions {
+  /** Who makes the calls. */
+  agent: string;
+  /** The folder that holds `.toolstamp/`. Default: `TOOLSTAMP_ROOT`, else the current directory. */
+  root?: string;
+  /** A folder of trusted keys, instead of `.toolstamp/trust`. */
+  trust?: string;
+  /** Deny every call unless a trusted key has signed the policy. */
+  requireSignedPolicy?: boolean;
+  /** The native binary, for `call`. Default: `TOOLSTAMP_BIN`, else `toolstamp` on `PATH`. */
+  binary?: string;
+}
+
+export interface CallOptions {
+  /** Ends a `call`, and is passed on to a guarded handler. */
+  signal?: AbortSignal | undefined;
+  /** An approval's content. Default: the one that `toolstamp approve` left in the project. */
+  approval?: JsonSource | undefined;
+}
+
+export interface HandlerContext<Args> {
+  /** The arguments, with each path target replaced by the absolute path that was judged. */
+  resolved: Args;
+  decision: Decision;
+  signal: AbortSignal | undefined;
+}
+
+/** Runs a tool. `args` is a copy of what was judged, so it fits the manifest's schema. */
+export type Handler<Args = Record<string, JsonValue>, Result = unknown> = (
+  args: Args,
+  context: HandlerContext<Args>,
+) => Result;
+
+/** Each decision rests on the files as they are at that moment. */
+export interface Gate {
+  /** The verified manifests that this agent may be shown, by name. */
+  tools(): Manifest[];
+  /** The decision. Nothing is recorded, and no approval is spent. */
+  check(tool: string, args: unknown, options?: CallOptions): Promise<Decision>;
+  /** The decision, once it is on disk. */
+  authorize(tool: string, args: unknown, options?: CallOptions): Promise<GateDecision>;
+  /** A function that runs the handler only when allowed, and records the outcome. */
+  guard<Args = Record<string, JsonValue>, Result = unknown>(
+    tool: string,
+    handler: Handler<Args, Result>,
+  ): (args: unknown, options?: CallOptions) => Promise<Awaited<Result>>;
+  /** Runs a tool that has `run`, through the native binary. */
+  call(tool: string, args: unknown, options?: CallOptions): Promise<CallResult>;
+  /** Waits for the calls under way, and releases the log. */
+  close(): Promise<void>;
+}
+
+/**
+ * Rejects on an empty trust store or an invalid policy. `guard` and `call` reject with a
+ * `DeniedError` unless the call is allowed.
+ */
+export async function openGate(options: GateOptions): Promise<Gate> {
+  if (typeof options?.agent !== "string") {
+    throw new TypeError("openGate needs the option agent, a name from the policy");
+  }
+  const root = resolve(options.root ?? process.env.TOOLSTAMP_ROOT ?? ".");
+  if (!fs.existsSync(join(root, ".toolstamp"))) {
+    throw new Error(`${root} has no .toolstamp folder; run \`toolstamp init\` there, or set root`);
+  }
+  await loadWasm();
+  const layout = {
+    root: fs.realpathSync.native(root),
+    trust: options.trust === undefined ? undefined : resolve(options.trust),
+    requireSignedPolicy: options.requireSignedPolicy ?? false,
+  };
+  return new ProjectGate(layout, options.agent, options.binary ?? process.env.TOOLSTAMP_BIN);
+}
+
+class ProjectGate implements Gate {
+  readonly #layout: Layout;
+  readonly #agent: string;
+  readonly #binary: string;
+  readonly #documents: Documents;
+  readonly #host: Host;
+  readonly #recorder: Recorder;
+  readonly #running = new Set<Promise<unknown>>();
+  #closing: Promise<void> | undefined;
+
+  constructor(layout: Layout, agent: string, binary = "toolstamp") {
+    const approvals = new Approvals(join(layout.root, ".toolstamp", "approvals"));
+    this.#layout = layout;
+    this.#agent = agent;
+    this.#binary = binary;
+    this.#documents = new Documents(layout);
+    this.#host = createHost(approvals);
+    this.#recorder = new Recorder(layout.root, approvals);
+  }
+
+  tools(): Manifest[] {
+    this.#assertOpen();
+    return offered(...this.#documents.all(), this.#agent, Date.now());
+  }
+
+  async check(tool: string, args: unknown, options: CallOptions = {}): Promise<Decision> {
+    this.#assertOpen();
+    const [name, encoded, host] = [String(tool), encodeArguments(args), this.#hostFor(options)];
+    const text = this.#documents.with(name).check(name, this.#agent, encoded.bytes, Date.now(), host);
+    return withCause(JSON.parse(text), encoded);
+  }
+
+  authorize(tool: string, args: unknown, options: CallOptions = {}): Promise<GateDecision> {
+    return this.#track(async () => (await this.#record(tool, args, options)).decision);
+  }
+
+  guard<Args, Result>(tool: string, handler: Handler<Args, Result>) {
+    return (args: unknown, options: CallOptions = {}): Promise<Awaited<Result>> =>
+      this.#track(async (): Promise<Awaited<Result>> => {
+        const { signal } = options;
+        const { decision, ticket } = await this.#record(tool, args, options);
+        if (!ticket) throw new DeniedError(decision);
+        try {
+          signal?.throwIfAborted();
+          const resolved = ticket.resolved as Args;
+          const result = await handler(ticket.judged as Args, { resolved, decision, signal });
+          ticket.finish("ok", result);
+          return result;
+        } catch (error) {
+          ticket.finish(signal?.aborted ? "cancelled" : "failed");
+          throw error;
+        }
+      });
+  }
+
+  call(tool: string, args: unknown, options: CallOptions = {}): Promise<CallResult> {
+    return this.#track(() =>
+      callBinary({
+        ...this.#layout,
+        binary: this.#binary,
+        agent: this.#agent,
+        tool: String(tool),
+        args: encodeArguments(args),
+        approval: approvalOf(options),
+        signal: options.signal,
+      }),
+    );
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= Promise.allSettled(this.#running).then(() => {
+      this.#recorder.close();
+      this.#documents.free();
+    });
+    return this.#closing;
+  }
+
+  async #record(tool: string, args: unknown, options: CallOptions): Promise<Recorded> {
+    const [name, encoded, host] = [String(tool), encodeArguments(args), this.#hostFor(options)];
+    const recorded = await this.#recorder.authorize(() =>
+      this.#documents.with(name).decide(name, this.#agent, encoded.bytes, Date.now(), host),
+    );
+    return { ...recorded, decision: withCause(recorded.decision, encoded) };
+  }
+
+  #hostFor(options: CallOptions): Host {
+    const approval = approvalOf(options);
+    return approval ? { ...this.#host, approval: () => approval } : this.#host;
+  }
+
+  async #track<T>(work: () => Promise<T>): Promise<T> {
+    this.#assertOpen();
+    const running = work();
+    this.#running.add(running);
+    try {
+      return await running;
+    } finally {
+      this.#running.delete(running);
+    }
+  }
+
+  #assertOpen(): void {
+    if (this.#closing) throw new Error("the gate is closed; open another with openGate");
+  }
+}
+
+function approvalOf({ approval }: CallOptions): Uint8Array | undefined {
+  return approval === undefined ? undefined : jsonBytes(approval);
+}
