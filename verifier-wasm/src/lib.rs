@@ -38,7 +38,7 @@ pub mod text;
 mod time;
 mod trust;
 #[cfg(target_arch = "wasm32")]
-mod wasm;
+pub mod wasm;
 
 pub use decision::{Decision, Reason, Verdict};
 pub use digest::Digest;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::json::{MAX_DEPTH, child_pointer};
 
-/// A JSON pointer such as `/files/*/path`.
+/// A JSON pointer such as `/path`, in which a step `*` stands for every element.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 #[cfg_attr(feature = "codegen", derive(ts_rs::TS, schemars::JsonSchema), ts(type = "string"))]

@@ -22,6 +22,8 @@ pub struct Explanation {
     pub recomputed: Option<Decision>,
     /// The rules that the record names, from the stored policy.
     pub rules: Vec<Value>,
+    /// The stored policy, if it is JSON.
+    pub policy: Option<Value>,
     /// The stored manifest, if it is JSON.
     pub manifest: Option<Value>,
     /// For a manifest that did not verify, how it differs from the tool's last one that did.
@@ -52,6 +54,7 @@ impl Audit {
             steps: record.reason.steps(),
             recomputed: gates.of(record, stored).and_then(|gate| gate.decide(record, stored, None)),
             rules: rules.into_iter().flatten().filter(decided).cloned().collect(),
+            policy,
             manifest,
             tampering,
         })

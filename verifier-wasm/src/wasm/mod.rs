@@ -1,7 +1,7 @@
 //! What JavaScript can call. Bytes come in and JSON text goes out; nothing is decided here.
 
-mod audit;
-mod gate;
+pub mod audit;
+pub mod gate;
 mod host;
 
 use serde::Serialize;
