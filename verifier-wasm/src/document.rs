@@ -122,6 +122,11 @@ pub fn validate(document: &Value) -> Result<Option<Kind>, Invalid> {
     Ok(kind)
 }
 
+/// Whether a value fits a JSON Schema, as a gate judges arguments.
+pub fn fits(schema: &Value, value: &Value) -> Result<bool, Invalid> {
+    Ok(Schema::compile(schema)?.validate(value).is_ok())
+}
+
 pub(crate) fn input_schema(manifest: &Manifest) -> Result<Schema, Invalid> {
     Schema::compile(&manifest.input_schema).map_err(|invalid| invalid.under("/input_schema"))
 }

@@ -1,0 +1,4 @@
+export function greet(name) {
+  // TODO: greet in other languages.
+  return `Hello, ${name}!`;
+}
