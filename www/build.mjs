@@ -14,7 +14,8 @@ function bundle(entry, define = {}) {
   const options = { entryPoints: [entry], bundle: true, minify: true, write: false, define };
   // The worker is handed the wasm module, so the package never asks where its own file lies.
   const logOverride = { "empty-import-meta": "silent" };
-  return buildSync({ ...options, format: "iife", logOverride }).outputFiles[0].text;
+  const absWorkingDir = import.meta.dirname;
+  return buildSync({ ...options, format: "iife", logOverride, absWorkingDir }).outputFiles[0].text;
 }
 
 const style = bundle("src/style.css");

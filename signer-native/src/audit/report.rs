@@ -4,7 +4,7 @@ use std::io;
 
 use toolstamp_verifier::{
     Provenance,
-    audit::{AuditVerdict, Problem, Report},
+    audit::{AuditVerdict, KeyRole, Problem, Report},
     text::visible,
 };
 
@@ -44,6 +44,8 @@ pub(crate) fn print(report: &Report) -> io::Result<()> {
             "replay: {agrees} agree, {disagrees} disagree, {impossible} lack a document"
         ));
     }
+    let approvers = report.keys.iter().filter(|key| key.roles.contains(&KeyRole::Approver));
+    lines.extend(approvers.map(|key| format!("approvals by {}", key.id)));
     let unknown = report.seals.iter().filter(|seal| seal.code == Provenance::UnknownSigner);
     let unconfirmed = report.keys.iter().filter(|key| !key.confirmed).map(|key| key.id);
     for signer in unknown.filter_map(|seal| seal.signer).chain(unconfirmed) {

@@ -11,10 +11,11 @@
 mod approvals;
 mod audit;
 mod call;
+mod compatibility;
 mod confinement;
+mod faults;
 mod import;
 mod keys;
 mod review;
-mod serve;
 mod signing;
 mod support;

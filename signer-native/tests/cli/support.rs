@@ -96,6 +96,25 @@ impl Project {
         self.run(&["call", tool, "--agent", "dev", "--args", &arguments.to_string()])
     }
 
+    /// A tool called `sh` that runs this script, with these members over the usual ones.
+    pub(crate) fn script(&self, script: &str, mut members: Value) {
+        members["run"]["command"] = json!(["sh", "-c", script]);
+        self.tool("sh", members);
+    }
+
+    /// The project's key, saved outside the root.
+    pub(crate) fn key_file(&self) -> String {
+        self.key.save(&self.home.join("test.key"))
+    }
+
+    /// Runs another program in the root.
+    pub(crate) fn shell(&self, script: &str) -> Ran {
+        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), env::var("PATH").unwrap());
+        let mut command = Command::new("sh");
+        command.args(["-ec", script]).current_dir(&self.root).env_clear();
+        Ran::of(command.env("PATH", path).env("HOME", &self.home))
+    }
+
     /// Every record of every chain.
     pub(crate) fn records(&self) -> Vec<Value> {
         let entries = fs::read_dir(self.root.join(".toolstamp/audit")).into_iter().flatten();
@@ -178,6 +197,23 @@ impl Ran {
     pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in {self:#?}"))
     }
+}
+
+/// Waits for something that another process brings about.
+#[track_caller]
+pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
+    for _ in 0..3000 {
+        if holds() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    panic!("it never happened");
+}
+
+/// Announces a skip unless this program is on `PATH`.
+pub(crate) fn installed(program: &str) -> bool {
+    available(which::which(program).is_ok(), program)
 }
 
 pub(crate) fn json_lines(text: &str) -> Vec<Value> {

@@ -1,0 +1,76 @@
+//! A disk that fails, a process that is killed, and input past a limit.
+
+use std::{fs, process::Stdio, thread, time::Duration};
+
+use serde_json::json;
+
+use crate::support::{Project, available, manifest};
+
+#[test]
+fn a_full_or_read_only_disk_denies_and_damages_nothing() {
+    let project = Project::new();
+    let can_mount = project.shell("unshare -Urm mount -t tmpfs none ~").status == Some(0);
+    if !available(can_mount, "unshare and user namespaces") {
+        return;
+    }
+    project.script("echo ran", json!({}));
+    project.write("draft.json", "{}");
+    project.write(
+        "on-a-small-disk.sh",
+        format!(
+            r#"mkdir ~/disk; mount -t tmpfs -o size=200k none ~/disk; cp -R . ~/disk/p; cd ~/disk/p
+            call() {{ toolstamp call sh --agent dev; }}
+            refused() {{
+                ! call > ~/out 2>&1 || exit 1; grep AUDIT_UNAVAILABLE ~/out; ! grep -x ran ~/out || exit 1
+                ! toolstamp sign --key {} draft.json || exit 1; [ "$(cat draft.json)" = '{{}}' ]
+                toolstamp audit verify > ~/out; ! grep torn ~/out || exit 1
+            }}
+            call
+            mount -o remount,ro,bind ~/disk; refused; mount -o remount,rw,bind ~/disk
+            cat /dev/zero > ../ballast || true
+            while call; do :; done
+            refused; rm ../ballast; call; toolstamp audit replay"#,
+            project.key_file()
+        ),
+    );
+    project.shell("unshare -Urm sh -e on-a-small-disk.sh").exits(0).says("No space left").says("Read-only");
+}
+
+#[test]
+fn sign_killed_midway_leaves_each_file_old_or_new() {
+    let project = Project::new();
+    let old = |at: usize| manifest(&format!("t{at}"), json!({})).to_string();
+    let path = |at: usize| format!("many/t{at}.json");
+    (0..400).for_each(|at| drop(project.write(path(at), old(at))));
+    let mut signer = project.command(&["sign", "--key", &project.key_file(), "many"]).stdout(Stdio::null()).spawn().unwrap();
+    while (0..400).step_by(20).all(|at| project.read(path(at)) == old(at)) {
+        assert!(signer.try_wait().unwrap().is_none_or(|status| status.success()));
+        thread::sleep(Duration::from_micros(100));
+    }
+    signer.kill().unwrap();
+    signer.wait().unwrap();
+    let untouched = (0..400).filter(|at| project.read(path(*at)) == old(*at)).count();
+    let verified = project.run(&["verify", "many"]).stdout;
+    assert_eq!(verified.matches("PROVENANCE_VALID").count() + untouched, 400);
+}
+
+#[test]
+fn endless_and_deep_input_is_refused_under_a_cap_on_memory_and_time() {
+    let project = Project::new();
+    project.script("yes", json!({}));
+    project.write("deep.json", "[".repeat(1_000_000));
+    fs::File::create(project.root.join("huge.json")).unwrap().set_len(1 << 33).unwrap();
+    for (command, status, message) in [
+        ("toolstamp canon /dev/zero", 2, "8 MiB"),
+        ("toolstamp verify huge.json", 1, "8 MiB"),
+        ("toolstamp verify deep.json", 1, "100 levels"),
+        ("toolstamp import --name a --from huge.json", 2, "8 MiB"),
+        ("yes | toolstamp call sh --agent dev --args -", 1, "8 MiB"),
+        ("toolstamp call sh --agent dev --args @deep.json", 1, "100 levels"),
+        ("toolstamp call sh --agent dev > /dev/null", 3, "max_output_bytes"),
+        ("mkfifo .toolstamp/manifests/p.json; toolstamp check p --agent dev", 1, "not a regular file"),
+    ] {
+        let capped = format!("ulimit -d 300000; ulimit -t 20; export RAYON_NUM_THREADS=2; {command}");
+        project.shell(&capped).exits(status).says(message);
+    }
+}
