@@ -97,8 +97,11 @@ impl LoggedCall {
     pub fn summary(&self) -> CallSummary<'_> {
         let record = &self.record;
         let values = record.targets.iter().filter_map(|target| target.value.as_deref());
-        let root = record.places.as_ref().map(|places| format!("{}/", places.root));
-        let targets = values.map(|path| root.as_ref().and_then(|r| path.strip_prefix(r)).unwrap_or(path));
+        let root = record.places.as_ref().map(|places| places.root.as_str());
+        let targets = values.map(|value| match root.and_then(|root| value.strip_prefix(root)) {
+            Some("") => ".",
+            inside => inside.and_then(|rest| rest.strip_prefix('/')).unwrap_or(value),
+        });
         CallSummary {
             chain: &self.chain,
             line: self.line,

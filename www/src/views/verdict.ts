@@ -8,7 +8,7 @@ import type { Session } from "../session.js";
 type Tone = "good" | "caution" | "bad";
 type Finding = [tone: Tone, title: string, text: string];
 
-const ROLES: Record<KeyRole, string> = { signer: "tools and scope", seal: "the seal", approver: "approvals" };
+const ROLES: Record<KeyRole, string> = { signer: "tool documents", seal: "the seal", approver: "approvals" };
 
 export function verdict(session: Session, report: Report): Child {
   const [tone, title, text] = headline(report);
@@ -63,6 +63,7 @@ function seal({ seals, sealed, records, problems }: Report): Finding {
       ? ["caution", "Seal not checked", `Add the public key of its signer, ${seals[0]?.signer}.`]
       : ["caution", "Not sealed", "Whoever can write the log could have cut or rewritten it."];
   }
+  if (sealed === 0) return ["bad", "The seal vouches for nothing", "The links that lead up to it are broken."];
   const isConfirmed = valid.every(({ confirmed }) => confirmed);
   const rest = sealed < records ? `; ${count(records - sealed)} are unsealed` : "";
   const by = isConfirmed ? "" : " The seal's key is unconfirmed.";

@@ -1,0 +1,29 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+jobs:
+  ci:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    defaults:
+      run:
+        working-directory: main
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          path: main
+      # The public test data is not part of this repository; docs/architecture.md lists it.
+      - uses: actions/checkout@v5
+        with:
+          repository: ${{ vars.TEST_DATA_REPOSITORY }}
+          path: shared
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - name: Allow user namespaces, which Ubuntu withholds from unprivileged programs
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: .ci/run

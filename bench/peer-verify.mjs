@@ -1,0 +1,23 @@
+// The peer: what one would write with `canonicalize` and node:crypto. As a program, it verifies
+// the folder in its second argument under the key in its first.
+
+import { createPublicKey, verify } from "node:crypto";
+import fs from "node:fs";
+import { join } from "node:path";
+import canonicalize from "canonicalize";
+
+export function signedParts(bytes) {
+  const { signature, ...content } = JSON.parse(bytes);
+  return [Buffer.from(canonicalize(content)), Buffer.from(signature, "base64")];
+}
+
+export function verifies(bytes, key) {
+  const [message, signature] = signedParts(bytes);
+  return verify(null, message, key, signature);
+}
+
+if (process.argv[1] === import.meta.filename) {
+  const [key, folder] = [createPublicKey(fs.readFileSync(process.argv[2])), process.argv[3]];
+  const results = fs.readdirSync(folder).map((name) => verifies(fs.readFileSync(join(folder, name)), key));
+  process.exitCode = results.every(Boolean) ? 0 : 1;
+}

@@ -1,0 +1,18 @@
+// Runs every benchmark, or the named ones, and prints a Markdown table. `scripts/bench` builds first.
+
+import { cpus } from "node:os";
+import { decide, size, start } from "./decide.mjs";
+import { gateway } from "./gateway.mjs";
+import { linear, scale, viewer } from "./scale.mjs";
+import { verify } from "./verify.mjs";
+
+const all = { decide, verify, start, size, gateway, scale, linear, viewer };
+const named = process.argv.slice(2);
+if (!named.every((name) => Object.hasOwn(all, name))) {
+  console.error(`The benchmarks are: ${Object.keys(all).join(", ")}`);
+  process.exit(2);
+}
+
+console.log(`${cpus().length} cores of ${cpus()[0].model}, Node ${process.versions.node}\n`);
+console.log("| Work | Toolstamp | Beside | Result | Target |\n|---|---|---|---|---|");
+for (const name of named.length > 0 ? named : Object.keys(all)) await all[name]();

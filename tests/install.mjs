@@ -1,0 +1,28 @@
+// Installs the committed binary and package from git, as the README says, and runs the manual's
+// commands and code with them outside the checkout. Both build from source, which takes minutes.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { blocks, runManual } from "./support/manual.mjs";
+import { REPOSITORY, TARGET_DIR } from "./support/needs.mjs";
+import { Project } from "./support/project.mjs";
+
+const place = new Project();
+const install = blocks("README.md").find(({ tag }) => tag === "sh install");
+assert.ok(install);
+place.write("package.json", {});
+execFileSync("bash", ["-ec", install.text], {
+  cwd: place.root,
+  stdio: "inherit",
+  env: {
+    ...process.env,
+    TOOLSTAMP_GIT: `file://${REPOSITORY}`,
+    CARGO_HOME: process.env.CARGO_HOME ?? join(homedir(), ".cargo"),
+    CARGO_INSTALL_ROOT: place.home,
+    CARGO_TARGET_DIR: join(TARGET_DIR, "install"),
+  },
+});
+runManual(join(place.home, "bin"), place.path("node_modules/toolstamp"));
+console.log("The manual's commands and code work with what was installed.");

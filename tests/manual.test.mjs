@@ -1,0 +1,37 @@
+// The manual is true.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
+import { dirname, join } from "node:path";
+import { test } from "node:test";
+import { runManual } from "./support/manual.mjs";
+import { BINARY, REPOSITORY } from "./support/needs.mjs";
+import { Project } from "./support/project.mjs";
+
+test("its commands and code run", () => runManual(dirname(BINARY), REPOSITORY));
+
+test("its links lead to files", () => {
+  const pages = ["README.md", ...fs.readdirSync(join(REPOSITORY, "docs")).map((name) => `docs/${name}`)];
+  for (const page of pages.filter((name) => name.endsWith(".md"))) {
+    const text = fs.readFileSync(join(REPOSITORY, page), "utf8");
+    for (const [, target] of text.matchAll(/\]\((?!https:|#)([^)#]+)/g)) {
+      assert.ok(fs.existsSync(join(REPOSITORY, dirname(page), target)), `${page}: ${target}`);
+    }
+  }
+});
+
+test("the pre-commit hook judges what is staged", () => {
+  const project = Project.create();
+  const env = { ...project.env, PATH: `${dirname(BINARY)}:${process.env.PATH}` };
+  const git = (...args) => spawnSync("git", ["-c", "user.name=T", "-c", "user.email=t@example.test", ...args], { cwd: project.root, env }).status;
+  git("init");
+  fs.cpSync(join(REPOSITORY, "examples/ci/pre-commit"), project.path(".git/hooks/pre-commit"));
+  project.tool("a", {});
+  project.edit(".toolstamp/manifests/a.json", "low", "high");
+  git("add", ".");
+  project.tool("a", {});
+  assert.equal(git("commit", "-m", "Edited"), 1);
+  git("add", ".");
+  assert.equal(git("commit", "-m", "Signed"), 0);
+});
