@@ -15,7 +15,7 @@ let loaded = false;
  */
 export async function loadWasm(source?: WasmSource): Promise<void> {
   if (loaded) return;
-  loading ??= (async () => instantiate({ module_or_path: source ?? onDisk() ?? (await fetched()) }))();
+  loading ??= load(source);
   await loading.catch((cause: unknown) => {
     loading = undefined;
     const advice = "if a bundler left it behind, pass its contents to loadWasm() first";
@@ -28,6 +28,13 @@ export async function loadWasm(source?: WasmSource): Promise<void> {
 export function loadWasmNow(): void {
   if (!loaded) initSync({ module: onDisk() ?? fetchedNow() });
   loaded = true;
+}
+
+async function load(source?: WasmSource): Promise<unknown> {
+  // In Node, the asynchronous way would load all of `fetch`, only to learn that this is no URL.
+  const local = source ? undefined : onDisk();
+  if (local) return initSync({ module: local });
+  return instantiate({ module_or_path: source ?? (await fetched()) });
 }
 
 function location(): URL {

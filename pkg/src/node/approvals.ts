@@ -1,6 +1,6 @@
 // `.toolstamp/approvals/`: requests, the approvals that answer them, and the spent nonces.
 
-import fs from "node:fs";
+import { fs } from "./builtins.js";
 import { join } from "node:path";
 import type { Decision } from "../generated/types.js";
 import { messageOf } from "../json.js";

@@ -1,14 +1,12 @@
 // One hash chain. Node has no file locks, so each gate starts a file that no other writer opens.
 
-import { randomBytes } from "node:crypto";
-import fs from "node:fs";
+import { crypto, fs, util } from "./builtins.js";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import type { Outcome } from "../generated/types.js";
 import * as wasm from "../generated/verifier.js";
 import { syncFolder, writeAtomically } from "./files.js";
 
-const fdatasync = promisify(fs.fdatasync);
+const fdatasync = util.promisify(fs.fdatasync);
 
 export class Chain {
   readonly #documents: string;
@@ -25,7 +23,7 @@ export class Chain {
   constructor(folder: string) {
     const started = new Date().toISOString().replaceAll(/[-:]|\..*/g, "");
     this.#documents = join(folder, "documents");
-    this.#path = join(folder, `node-${started}-${randomBytes(4).toString("hex")}.jsonl`);
+    this.#path = join(folder, `node-${started}-${crypto().randomBytes(4).toString("hex")}.jsonl`);
     fs.mkdirSync(this.#documents, { recursive: true });
     this.#descriptor = fs.openSync(this.#path, "ax");
     this.#inode = fs.fstatSync(this.#descriptor).ino;

@@ -1,8 +1,8 @@
 // Keeps the verifier's gate in step with the files. They are read again when their stamps change,
 // and verified again only when their bytes do.
 
+import { util } from "./builtins.js";
 import { join, parse } from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import * as wasm from "../generated/verifier.js";
 import { messageOf } from "../json.js";
 import { list, read, Stamps } from "./files.js";
@@ -76,7 +76,7 @@ export class Documents {
   #refreshConfig(): void {
     if (this.#config.stamps.hold()) return;
     const now = this.#readConfig();
-    if (!isDeepStrictEqual(now.found, this.#config.found)) {
+    if (!util.isDeepStrictEqual(now.found, this.#config.found)) {
       this.#gate.configure(this.#toWasm(now.found));
     }
     this.#config = now;
@@ -87,7 +87,7 @@ export class Documents {
     if (known?.stamps.hold() || !wasm.isToolName(name)) return;
     const stamps = new Stamps();
     const found = document(join(this.#folder, "manifests", name), stamps);
-    if (!isDeepStrictEqual(found, known?.found ?? {})) this.#gate.load(name, source(found));
+    if (!util.isDeepStrictEqual(found, known?.found ?? {})) this.#gate.load(name, source(found));
     // A caller can ask for any number of names that do not exist.
     if (found.content || found.problem) this.#manifests.set(name, { stamps, found });
     else this.#manifests.delete(name);

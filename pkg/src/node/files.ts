@@ -1,7 +1,7 @@
 // Bounded reads, all-or-nothing writes, and a cheap way to tell that files are unchanged.
 
-import { randomUUID } from "node:crypto";
-import fs from "node:fs";
+import type { Stats } from "node:fs";
+import { crypto, fs } from "./builtins.js";
 import { dirname, join } from "node:path";
 import { maxBytes } from "../generated/verifier.js";
 
@@ -41,7 +41,7 @@ export function list(folder: string): string[] {
 
 /** Replaces or creates a file so that a crash leaves it either old or new. */
 export function writeAtomically(path: string, content: string | Uint8Array, mode: number): void {
-  const temporary = join(dirname(path), `.tmp${randomUUID()}`);
+  const temporary = join(dirname(path), `.tmp${crypto().randomUUID()}`);
   try {
     fs.writeFileSync(temporary, content, { mode, flag: "wx", flush: true });
     fs.renameSync(temporary, path);
@@ -68,11 +68,11 @@ const IF_PRESENT = { throwIfNoEntry: false } as const;
  * the modification time cannot be set by a program.
  */
 export class Stamps {
-  #seen: [path: string, stats: fs.Stats | undefined][] = [];
+  #seen: [path: string, stats: Stats | undefined][] = [];
   #settled = true;
 
   /** Call it before reading the path. */
-  take(path: string): fs.Stats | undefined {
+  take(path: string): Stats | undefined {
     const settledBefore = this.#settled;
     this.#settled = false;
     const stats = fs.statSync(path, IF_PRESENT);
@@ -96,13 +96,13 @@ export class Stamps {
   }
 }
 
-function isUnchanged([path, then]: [string, fs.Stats | undefined]): boolean {
+function isUnchanged([path, then]: [string, Stats | undefined]): boolean {
   const now = fs.statSync(path, IF_PRESENT);
   return now?.ctimeMs === then?.ctimeMs && now?.ino === then?.ino && now?.size === then?.size;
 }
 
 /** A file that changed within one tick of its file system's clock could change again unseen. */
-function isSettled({ ctimeMs }: fs.Stats): boolean {
+function isSettled({ ctimeMs }: Stats): boolean {
   const tickMs = ctimeMs % 10 === 0 ? 3000 : 50;
   return Date.now() - ctimeMs > tickMs;
 }

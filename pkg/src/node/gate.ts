@@ -1,6 +1,6 @@
 // One agent's gate over a project on disk.
 
-import fs from "node:fs";
+import { fs } from "./builtins.js";
 import { join, resolve } from "node:path";
 import { offered } from "../decider.js";
 import type { Decision, JsonValue, Manifest } from "../generated/types.js";
@@ -8,7 +8,7 @@ import type { Host } from "../generated/verifier.js";
 import { encodeArguments, type JsonSource, jsonBytes, withCause } from "../json.js";
 import { loadWasm } from "../wasm.js";
 import { Approvals } from "./approvals.js";
-import { type CallResult, callBinary } from "./binary.js";
+import type { CallResult } from "./binary.js";
 import { DeniedError, type GateDecision } from "./denial.js";
 import { Documents, type Layout } from "./documents.js";
 import { createHost } from "./host.js";
@@ -143,8 +143,8 @@ class ProjectGate implements Gate {
   }
 
   call(tool: string, args: unknown, options: CallOptions = {}): Promise<CallResult> {
-    return this.#track(() =>
-      callBinary({
+    return this.#track(async () => {
+      const call = {
         ...this.#layout,
         binary: this.#binary,
         agent: this.#agent,
@@ -152,8 +152,10 @@ class ProjectGate implements Gate {
         args: encodeArguments(args),
         approval: approvalOf(options),
         signal: options.signal,
-      }),
-    );
+      };
+      // Starting processes takes modules that are slow to load, and many harnesses never do.
+      return (await import("./binary.js")).callBinary(call);
+    });
   }
 
   close(): Promise<void> {

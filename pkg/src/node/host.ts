@@ -1,7 +1,6 @@
 // Answers the verifier's questions about this machine.
 
-import { createHash } from "node:crypto";
-import fs from "node:fs";
+import { crypto, fs } from "./builtins.js";
 import type { Host } from "../generated/verifier.js";
 import type { Approvals } from "./approvals.js";
 import { hasCode, Stamps, withFile } from "./files.js";
@@ -37,7 +36,7 @@ function readLink(path: string): string | undefined {
 }
 
 function hash(descriptor: number): string {
-  const [sha256, piece] = [createHash("sha256"), Buffer.alloc(1 << 16)];
+  const [sha256, piece] = [crypto().createHash("sha256"), Buffer.alloc(1 << 16)];
   for (;;) {
     const length = fs.readSync(descriptor, piece);
     if (length === 0) return `sha256:${sha256.digest("hex")}`;

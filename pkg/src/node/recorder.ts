@@ -1,6 +1,6 @@
 // Decides a call, spends its approval and puts the decision on disk.
 
-import { createHash } from "node:crypto";
+import { crypto } from "./builtins.js";
 import { join } from "node:path";
 import type { Decision, OutcomeStatus } from "../generated/types.js";
 import type { Judgement } from "../generated/verifier.js";
@@ -87,7 +87,7 @@ function digestOf(output: unknown): string | null {
   try {
     const isRaw = typeof output === "string" || output instanceof Uint8Array;
     const bytes = isRaw ? output : canonicalize(encodeArguments(output).bytes);
-    return `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
+    return `sha256:${crypto().createHash("sha256").update(bytes).digest("hex")}`;
   } catch {
     return null;
   }

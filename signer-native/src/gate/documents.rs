@@ -1,5 +1,5 @@
-//! Keeps the verifier's gate in step with the files. They are read for every call, and verified
-//! again only when their bytes differ.
+//! Keeps the verifier's gate in step with the files. They are read again when their stamps
+//! change, and verified again only when their bytes do.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -9,6 +9,7 @@ use toolstamp_verifier::{
     manifest::is_tool_name,
 };
 
+use super::stamps::Stamps;
 use crate::{
     files,
     project::{self, Project},
@@ -18,7 +19,8 @@ pub(super) struct Documents {
     project: Project,
     gate: Gate,
     config: Config,
-    manifests: BTreeMap<String, Source>,
+    config_stamps: Stamps,
+    manifests: BTreeMap<String, (Stamps, Source)>,
 }
 
 impl Documents {
@@ -36,7 +38,7 @@ impl Documents {
         if let Some(problem) = gate.problem() {
             bail!("{problem}");
         }
-        Ok(Self { project: project.clone(), gate, config, manifests: BTreeMap::new() })
+        Ok(Self { project: project.clone(), gate, config, config_stamps: Stamps::default(), manifests: BTreeMap::new() })
     }
 
     /// The gate, current for this tool.
@@ -55,22 +57,41 @@ impl Documents {
     }
 
     fn refresh_config(&mut self) {
-        let now = config(&self.project, self.config.root.clone(), self.config.protected.clone());
+        if self.config_stamps.hold() {
+            return;
+        }
+        let project = &self.project;
+        // A folder's stamp changes when a file comes or goes, so it is taken before the listing.
+        let folders = [project.dir(), project.trust_dir(), project.approvers_dir()];
+        let keys = folders.iter().skip(1).flat_map(|dir| project::list(dir).unwrap_or_default());
+        let documents = [Project::policy_file, Project::scope_file].into_iter().map(|file| file(project));
+        let stamps = Stamps::take(folders.iter().cloned().chain(keys).chain(documents));
+        let now = config(project, self.config.root.clone(), self.config.protected.clone());
         if now != self.config {
             self.gate.configure(now.clone());
             self.config = now;
         }
+        // A failure to read may pass with no change to the file.
+        let was_read = self.gate.problem().is_none() && self.config.approvers.is_ok();
+        self.config_stamps = if was_read { stamps } else { Stamps::default() };
     }
 
     fn refresh_tool(&mut self, name: &str) {
-        if !is_tool_name(name) {
+        let known = self.manifests.get(name);
+        if !is_tool_name(name) || known.is_some_and(|(stamps, _)| stamps.hold()) {
             return;
         }
-        let now = source(&self.project.manifest_file(name));
-        if self.manifests.get(name).unwrap_or(&Source::Absent) != &now {
+        let file = self.project.manifest_file(name);
+        let (stamps, now) = (Stamps::take([self.project.manifests_dir(), file.clone()]), source(&file));
+        if known.map_or(&Source::Absent, |(_, old)| old) != &now {
             self.gate.load(name, now.clone());
-            self.manifests.insert(name.into(), now);
         }
+        match now {
+            // A caller can ask for any number of names that do not exist.
+            Source::Absent => self.manifests.remove(name),
+            Source::Unreadable(_) => self.manifests.insert(name.into(), (Stamps::default(), now)),
+            Source::Bytes(_) => self.manifests.insert(name.into(), (stamps, now)),
+        };
     }
 }
 

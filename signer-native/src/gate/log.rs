@@ -78,8 +78,11 @@ impl Place {
         self.seq
     }
 
+    /// First lets the other calls that have arrived write their records, so that they share the
+    /// sync. That then blocks: waking a thread for it would take as long again.
     pub(super) async fn synced(self) -> Result<Self> {
-        tokio::task::spawn_blocking(|| self.chain.sync(self.seq).map(|()| self)).await?
+        tokio::task::yield_now().await;
+        self.chain.sync(self.seq).map(|()| self)
     }
 
     /// Adds a record to the same chain. It reaches the disk with the next decision at the latest.

@@ -6,6 +6,7 @@ mod documents;
 mod host;
 mod log;
 mod pins;
+mod stamps;
 
 use std::{
     path::{Path, PathBuf},

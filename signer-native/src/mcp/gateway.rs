@@ -18,7 +18,7 @@ use tokio::sync::{RwLock, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use toolstamp_verifier::record::Status;
 
-use super::{Answer, Caller, Dispatcher, MAX_MESSAGE, implementation, listing::Servers};
+use super::{Answer, Caller, Dispatcher, MAX_MESSAGE, implementation, listing::Servers, stdio};
 use crate::{exec::Ran, gate::Request};
 
 /// Some clients read only the first page, so only a list that none could use has a second.
@@ -49,7 +49,7 @@ pub(crate) async fn serve(
         calls: RwLock::default(),
     });
     let watching = tokio::spawn(gateway.clone().watch());
-    let transport = AsyncRwTransport::new_server(tokio::io::stdin(), tokio::io::stdout())
+    let transport = AsyncRwTransport::new_server(stdio::input()?, stdio::output()?)
         .with_max_line_length(MAX_MESSAGE);
     match gateway.clone().serve_with_ct(transport, stop.clone()).await {
         Ok(service) => drop(service.waiting().await?),

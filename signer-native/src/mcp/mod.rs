@@ -5,6 +5,7 @@ mod gateway;
 mod listing;
 mod pool;
 mod session;
+mod stdio;
 mod upstream;
 mod wire;
 
