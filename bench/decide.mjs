@@ -38,7 +38,10 @@ function question(n) {
 }
 
 export async function decide() {
-  for (const [count, least] of [[100, 5], [1000, 25]]) {
+  for (const [count, least] of [
+    [100, 5],
+    [1000, 25],
+  ]) {
     const [project, { ours, theirs }] = [projectOf(count), rules(count)];
     project.policy({ rules: ours });
     assert.equal(cedar.preparsePolicySet("rules", theirs).type, "success");
@@ -47,8 +50,10 @@ export async function decide() {
     const due = (n) => (n % 10 === 9 ? "deny" : "allow");
     const [check, peer] = await race(
       { rounds: 9, calls: 1000 },
-      async (n) => assert.equal((await gate.check(`t${n % count}`, TYPICAL_ARGUMENTS)).decision, due(n)),
-      (n) => assert.equal(cedar.statefulIsAuthorized(question(n % count)).response.decision, due(n)),
+      async (n) =>
+        assert.equal((await gate.check(`t${n % count}`, TYPICAL_ARGUMENTS)).decision, due(n)),
+      (n) =>
+        assert.equal(cedar.statefulIsAuthorized(question(n % count)).response.decision, due(n)),
     );
     speedRow(`\`gate.check\`, ${count} rules and tools`, check, "cedar-wasm", peer, least);
     await gate.close();
@@ -59,7 +64,11 @@ export function start() {
   const [project, { ours, theirs }] = [projectOf(100), rules(100)];
   project.policy({ rules: ours });
   const timed = (body) => () =>
-    Number(node(`const start = performance.now(); ${body}; console.log(decision === "allow" ? performance.now() - start : NaN)`).stdout);
+    Number(
+      node(
+        `const start = performance.now(); ${body}; console.log(decision === "allow" ? performance.now() - start : NaN)`,
+      ).stdout,
+    );
   const contenders = [
     timed(`const { openGate } = await import("toolstamp/node");
       const gate = await openGate({ root: "${project.root}", agent: "dev" });
@@ -74,7 +83,19 @@ export function start() {
 }
 
 export function size() {
-  const files = ["pkg/dist/toolstamp.wasm", "node_modules/@cedar-policy/cedar-wasm/nodejs/cedar_wasm_bg.wasm"];
-  const [ours, peer] = files.map((file) => Math.round(gzipSync(fs.readFileSync(file), { level: 9 }).length / 1000));
-  row("wasm size, gzip", `${ours} KB`, `cedar-wasm, ${peer} KB`, (ours / peer).toFixed(2), "under 0.5", ours < peer / 2);
+  const files = [
+    "pkg/dist/toolstamp.wasm",
+    "node_modules/@cedar-policy/cedar-wasm/nodejs/cedar_wasm_bg.wasm",
+  ];
+  const [ours, peer] = files.map((file) =>
+    Math.round(gzipSync(fs.readFileSync(file), { level: 9 }).length / 1000),
+  );
+  row(
+    "wasm size, gzip",
+    `${ours} KB`,
+    `cedar-wasm, ${peer} KB`,
+    (ours / peer).toFixed(2),
+    "under 0.5",
+    ours < peer / 2,
+  );
 }

@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { withTestServer } from "../tests/support/gateway.mjs";
@@ -10,27 +9,55 @@ import { duration, RELEASE, race, row } from "./support.mjs";
 
 export async function gateway() {
   const { project, command } = withTestServer();
-  await sleep(3100);
   const clients = [];
   async function caller([program, ...args], name) {
     const client = new Client({ name: "bench", version: "1" });
     await client.connect(new StdioClientTransport({ command: program, args, cwd: project.root }));
     clients.push(client);
-    return async () => assert.ok(!(await client.callTool({ name, arguments: { text: "hello" } })).isError);
+    return async () =>
+      assert.ok(!(await client.callTool({ name, arguments: { text: "hello" } })).isError);
   }
-  const [gated, direct] = [await caller([RELEASE, "serve", "--agent", "dev"], "t__echo"), await caller(command, "echo")];
+  const [gated, direct] = [
+    await caller([RELEASE, "serve", "--agent", "dev"], "t__echo"),
+    await caller(command, "echo"),
+  ];
   await gated();
-  const [log, lines] = [fs.openSync(project.path("probe"), "a"), project.read(".toolstamp/audit/cli-1.jsonl")];
-  const sync = () => fs.writeSync(log, lines) && fs.fdatasyncSync(log);
+  const [log, lines] = [
+    fs.openSync(project.path("probe"), "a"),
+    project.read(".toolstamp/audit/cli-1.jsonl"),
+  ];
+  // A disk that has been idle syncs more slowly, so the sync is timed between calls, as it happens.
+  const syncThenDirect = () => {
+    fs.writeSync(log, lines);
+    fs.fdatasyncSync(log);
+    return direct();
+  };
 
-  const [through, plain, synced] = await race({ rounds: 21, calls: 300 }, gated, direct, sync);
-  const added = through - plain - synced;
-  const peer = `direct ${duration(plain)}, sync ${duration(synced)}`;
-  row("A call through the gateway", duration(through), peer, `${duration(added)} added`, "under 300 µs", added < 0.3);
+  const contenders = [gated, direct, syncThenDirect];
+  const [through, plain, synced] = await race({ rounds: 21, calls: 300 }, ...contenders);
+  const added = through - synced;
+  const peer = `direct ${duration(plain)}; with a sync ${duration(synced)}`;
+  row(
+    "A call through the gateway",
+    duration(through),
+    peer,
+    `${duration(added)} added`,
+    "under 300 µs",
+    added < 0.3,
+  );
 
-  const [together] = await race({ rounds: 11, calls: 10 }, () => Promise.all(Array.from({ length: 64 }, gated)));
+  const [together] = await race({ rounds: 11, calls: 10 }, () =>
+    Promise.all(Array.from({ length: 64 }, gated)),
+  );
   const each = together / 64;
   const ratio = `${(through / each).toFixed(2)}×`;
-  row("64 such calls at once, each", duration(each), `one at a time, ${duration(through)}`, ratio, "faster", each < through);
+  row(
+    "64 such calls at once, each",
+    duration(each),
+    `one at a time, ${duration(through)}`,
+    ratio,
+    "faster",
+    each < through,
+  );
   await Promise.all(clients.map((client) => client.close()));
 }

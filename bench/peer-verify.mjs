@@ -18,6 +18,8 @@ export function verifies(bytes, key) {
 
 if (process.argv[1] === import.meta.filename) {
   const [key, folder] = [createPublicKey(fs.readFileSync(process.argv[2])), process.argv[3]];
-  const results = fs.readdirSync(folder).map((name) => verifies(fs.readFileSync(join(folder, name)), key));
+  const results = fs
+    .readdirSync(folder)
+    .map((name) => verifies(fs.readFileSync(join(folder, name)), key));
   process.exitCode = results.every(Boolean) ? 0 : 1;
 }

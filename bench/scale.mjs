@@ -21,34 +21,73 @@ export async function scale() {
   growLog(large, 1_000_000);
   growLog(tenth, 100_000);
   growLog(small, 0);
-  for (const [work, command] of [["`audit verify`, 1,000,000 records", ["audit", "verify"]], ["`audit replay`, the same", ["audit", "replay"]]]) {
+  for (const [work, command] of [
+    ["`audit verify`, 1,000,000 records", ["audit", "verify"]],
+    ["`audit replay`, the same", ["audit", "replay"]],
+  ]) {
     const [all, part] = [large, tenth].map(({ root }) => measured("-C", root, ...command));
     const [ours, peer] = [all, part].map(({ ms, mib }) => `${duration(ms)}, ${mib} MiB`);
     const ratio = all.ms / part.ms;
-    row(work, ours, `a tenth: ${peer}`, `${ratio.toFixed(1)}× the time`, "linear, under 64 MiB", all.mib < 64 && ratio < 13);
+    row(
+      work,
+      ours,
+      `a tenth: ${peer}`,
+      `${ratio.toFixed(1)}× the time`,
+      "linear, under 64 MiB",
+      all.mib < 64 && ratio < 13,
+    );
   }
-  const call = ({ root }) => () => run(RELEASE, ["-C", root, "call", "noop", "--agent", "dev"]);
+  const call =
+    ({ root }) =>
+    () =>
+      run(RELEASE, ["-C", root, "call", "noop", "--agent", "dev"]);
   const [big, little] = await race({ rounds: 101 }, call(large), call(small));
   const work = "`toolstamp call`, 10,000 manifests and 1,000,000 records";
-  row(work, duration(big), `10 and a new log, ${duration(little)}`, `${(big / little).toFixed(2)}× the time`, "within 5%", big < little * 1.05);
+  row(
+    work,
+    duration(big),
+    `10 and a new log, ${duration(little)}`,
+    `${(big / little).toFixed(2)}× the time`,
+    "within 5%",
+    big < little * 1.05,
+  );
 }
 
 export async function linear() {
   const key = new Key();
   const job = (n) => {
     const each = (make) => Array.from({ length: n }, (_, at) => make(at));
-    const properties = Object.fromEntries(each((at) => [`p${at}`, { type: "string", maxLength: 200 }]));
+    const properties = Object.fromEntries(
+      each((at) => [`p${at}`, { type: "string", maxLength: 200 }]),
+    );
     const options = {
       trust: [key.pem],
       manifests: { a: key.sign(manifest("a", { input_schema: { properties } })) },
-      policy: policy({ rules: each((at) => ({ id: `r${at}`, effect: "allow", when: [{ argument: `/p${at}`, op: "glob", value: "*x" }] })) }),
+      policy: policy({
+        rules: each((at) => ({
+          id: `r${at}`,
+          effect: "allow",
+          when: [{ argument: `/p${at}`, op: "glob", value: "*x" }],
+        })),
+      }),
     };
     const args = Object.fromEntries(each((at) => [`p${at}`, "x".repeat(100)]));
-    return async () => assert.equal((await createDecider(options)).check({ tool: "a", agent: "dev", arguments: args }).decision, "allow");
+    return async () =>
+      assert.equal(
+        (await createDecider(options)).check({ tool: "a", agent: "dev", arguments: args }).decision,
+        "allow",
+      );
   };
   const [all, part] = await race({ rounds: 9 }, job(1000), job(100));
   const work = "Load and decide in wasm, 1,000 properties, rules and arguments";
-  row(work, duration(all), `a tenth: ${duration(part)}`, `${(all / part).toFixed(1)}× the time`, "linear", all < part * 13);
+  row(
+    work,
+    duration(all),
+    `a tenth: ${duration(part)}`,
+    `${(all / part).toFixed(1)}× the time`,
+    "linear",
+    all < part * 13,
+  );
 }
 
 export async function viewer() {
@@ -60,7 +99,8 @@ export async function viewer() {
   await page.evaluate(() => {
     globalThis.longest = 0;
     new PerformanceObserver((tasks) => {
-      for (const task of tasks.getEntries()) globalThis.longest = Math.max(globalThis.longest, task.duration);
+      for (const task of tasks.getEntries())
+        globalThis.longest = Math.max(globalThis.longest, task.duration);
     }).observe({ type: "longtask" });
   });
   const took = async (act, selector) => {
@@ -69,11 +109,21 @@ export async function viewer() {
     await page.locator(selector).waitFor({ timeout: 300_000 });
     return duration(performance.now() - start);
   };
-  const opens = await took(() => page.locator("input[webkitdirectory]").setInputFiles(project.path(".toolstamp/audit")), "#call-0");
+  const opens = await took(
+    () => page.locator("input[webkitdirectory]").setInputFiles(project.path(".toolstamp/audit")),
+    "#call-0",
+  );
   const scrolls = await took(() => page.getByRole("grid").press("End"), "#call-99999");
   const searches = await took(() => page.getByLabel("Search the calls").fill("nothing"), ".none");
   const longest = await page.evaluate(() => globalThis.longest);
   await browser.close();
   const result = longest ? `longest stall ${duration(longest)}` : "no stall of 50 ms";
-  row("The viewer, 200,000 records", `opens in ${opens}`, `jump ${scrolls}, search ${searches}`, result, "stalls under 200 ms", longest < 200);
+  row(
+    "The viewer, 200,000 records",
+    `opens in ${opens}`,
+    `jump ${scrolls}, search ${searches}`,
+    result,
+    "stalls under 200 ms",
+    longest < 200,
+  );
 }

@@ -41,7 +41,12 @@ export function growLog(project, records) {
   const chain = fs.openSync(project.path(".toolstamp/audit/cli-1.jsonl"), "w");
   for (let [seq, prev] = [0, null]; seq < records; seq++) {
     const time = new Date(Date.parse(decision.time) + seq * 100).toISOString();
-    const line = JSON.stringify({ ...(seq % 2 ? { ...outcome, decision: seq - 1 } : decision), seq, prev, time });
+    const line = JSON.stringify({
+      ...(seq % 2 ? { ...outcome, decision: seq - 1 } : decision),
+      seq,
+      prev,
+      time,
+    });
     fs.writeSync(chain, `${line}\n`);
     prev = digest(line);
   }
@@ -83,10 +88,19 @@ export function duration(ms) {
 }
 
 export function row(work, ours, peer, result, target, isMet) {
-  console.log(`| ${[work, ours, peer, result, `${target}: ${isMet ? "met" : "**missed**"}`].join(" | ")} |`);
+  console.log(
+    `| ${[work, ours, peer, result, `${target}: ${isMet ? "met" : "**missed**"}`].join(" | ")} |`,
+  );
 }
 
 export function speedRow(work, ours, peerName, peer, least) {
   const ratio = peer / ours;
-  row(work, duration(ours), `${peerName}, ${duration(peer)}`, `${ratio.toFixed(2)}×`, `${least}×`, ratio >= least);
+  row(
+    work,
+    duration(ours),
+    `${peerName}, ${duration(peer)}`,
+    `${ratio.toFixed(2)}×`,
+    `${least}×`,
+    ratio >= least,
+  );
 }

@@ -10,7 +10,9 @@ import { projectOf, RELEASE, race, run, speedRow } from "./support.mjs";
 
 export async function verify() {
   const project = projectOf(10_000);
-  const [keyFile, folder] = ["trust/test.pub", "manifests"].map((name) => project.path(`.toolstamp/${name}`));
+  const [keyFile, folder] = ["trust/test.pub", "manifests"].map((name) =>
+    project.path(`.toolstamp/${name}`),
+  );
   const [native, script] = await race(
     { rounds: 5 },
     () => run(RELEASE, ["-C", project.root, "verify", folder]),
@@ -19,7 +21,10 @@ export async function verify() {
   speedRow("`toolstamp verify`, 10,000 manifests", native, "Node script", script, 3);
 
   const documents = fs.readdirSync(folder).map((name) => fs.readFileSync(`${folder}/${name}`));
-  const [verifier, key] = [await createVerifier({ trust: [project.key.pem] }), createPublicKey(project.key.pem)];
+  const [verifier, key] = [
+    await createVerifier({ trust: [project.key.pem] }),
+    createPublicKey(project.key.pem),
+  ];
   const raw = key.export({ type: "spki", format: "der" }).subarray(-32);
   // No document is seen twice by one contender.
   const fresh = (check) => {

@@ -48,7 +48,8 @@ pub fn decide_group(input: &[u8]) {
     let public = PublicKey::from_bytes(key.verifying_key().as_bytes()).unwrap();
     let time = Time::from_unix_ms(1 << 40).unwrap();
     let signed = |document: &Value| {
-        let mut document = merged(document.clone(), &json!({"signer": public.id(), "signed_at": time}));
+        let mut document =
+            merged(document.clone(), &json!({"signer": public.id(), "signed_at": time}));
         let signature = key.sign(signed_bytes(document.as_object().unwrap()).as_bytes());
         document["signature"] = Base64::encode_string(&signature.to_bytes()).into();
         Source::Bytes(document.to_string().into())
@@ -61,7 +62,10 @@ pub fn decide_group(input: &[u8]) {
         "kind": "toolstamp/manifest/v1", "name": "tool", "description": "", "input_schema": {},
         "capabilities": ["fs.read"], "risk_tier": "low", "allowed_agents": ["dev"],
     });
-    let (policy, tool) = (merged(usual_policy.clone(), &group["policy"]), merged(usual_tool.clone(), &group["tool"]));
+    let (policy, tool) = (
+        merged(usual_policy.clone(), &group["policy"]),
+        merged(usual_tool.clone(), &group["tool"]),
+    );
     let scope = merged(json!({"kind": "toolstamp/scope/v1"}), &group["scope"]);
     let mut gate = Gate::new(Config {
         root: "/project".into(),

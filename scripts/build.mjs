@@ -26,7 +26,15 @@ for (const file of ["verifier.js", "verifier.d.ts"]) {
 }
 const [bound, shipped] = [`${GENERATED}/verifier_bg.wasm`, "pkg/dist/toolstamp.wasm"];
 if (dev) cpSync(bound, shipped);
-else run("node_modules/.bin/wasm-opt", ["-Oz", "--strip-debug", "--strip-producers", bound, "-o", shipped]);
+else
+  run("node_modules/.bin/wasm-opt", [
+    "-Oz",
+    "--strip-debug",
+    "--strip-producers",
+    bound,
+    "-o",
+    shipped,
+  ]);
 if (existsSync("www/build.mjs")) run(process.execPath, ["www/build.mjs"]);
 
 function compileWasm() {

@@ -37,14 +37,27 @@ async function scenario(loop) {
   const { shown, results } = await loop(gate, { read, hidden: read });
   await gate.close();
 
-  assert.deepEqual(shown.map(([name]) => name), ["greet", "read"]);
+  assert.deepEqual(
+    shown.map(([name]) => name),
+    ["greet", "read"],
+  );
   assert.deepEqual(shown[1], ["read", "Signed words.", SCHEMA]);
   assert.equal(results.length, TURNS.length);
   for (const [at, [, , told]] of TURNS.entries()) assert.match(results[at], told);
   assert.deepEqual(ran, ["a.txt", "edit"]);
   const logged = JSON.parse(`[${project.ok("audit", "show", "--json").trim().split("\n")}]`);
-  const reasons = ["ALLOWED", "OUT_OF_SCOPE", "ARGUMENTS_INVALID", "ALLOWED", "ALLOWED", "PROVENANCE_DENIED"];
-  assert.deepEqual(logged.map(({ reason }) => reason), reasons);
+  const reasons = [
+    "ALLOWED",
+    "OUT_OF_SCOPE",
+    "ARGUMENTS_INVALID",
+    "ALLOWED",
+    "ALLOWED",
+    "PROVENANCE_DENIED",
+  ];
+  assert.deepEqual(
+    logged.map(({ reason }) => reason),
+    reasons,
+  );
 }
 
 const ERRORS = [false, true, true, false, false, true];
@@ -54,14 +67,41 @@ test("the Vercel AI SDK", needsNode(22), async () => {
   const { MockLanguageModelV4 } = await import("ai/test");
   const { gatedTools } = await import("toolstamp/ai");
   await scenario(async (gate, handlers) => {
-    const reply = (unified, part) => ({ content: [part], finishReason: { unified }, usage: { inputTokens: {}, outputTokens: {} }, warnings: [] });
-    const asks = TURNS.map(([toolName, args], at) => reply("tool-calls", { type: "tool-call", toolCallId: `c${at}`, toolName, input: JSON.stringify(args) }));
-    const model = new MockLanguageModelV4({ doGenerate: [...asks, reply("stop", { type: "text", text: "Done." })] });
-    await generateText({ model, prompt: "Go.", tools: gatedTools(gate, handlers), stopWhen: stepCountIs(9) });
+    const reply = (unified, part) => ({
+      content: [part],
+      finishReason: { unified },
+      usage: { inputTokens: {}, outputTokens: {} },
+      warnings: [],
+    });
+    const asks = TURNS.map(([toolName, args], at) =>
+      reply("tool-calls", {
+        type: "tool-call",
+        toolCallId: `c${at}`,
+        toolName,
+        input: JSON.stringify(args),
+      }),
+    );
+    const model = new MockLanguageModelV4({
+      doGenerate: [...asks, reply("stop", { type: "text", text: "Done." })],
+    });
+    await generateText({
+      model,
+      prompt: "Go.",
+      tools: gatedTools(gate, handlers),
+      stopWhen: stepCountIs(9),
+    });
     const { tools, prompt } = model.doGenerateCalls.at(-1);
-    const outputs = prompt.filter(({ role }) => role === "tool").map(({ content }) => content[0].output);
-    assert.deepEqual(outputs.map(({ type }) => type.startsWith("error")), ERRORS);
-    return { shown: tools.map((tool) => [tool.name, tool.description, tool.inputSchema]), results: outputs.map(({ value }) => value) };
+    const outputs = prompt
+      .filter(({ role }) => role === "tool")
+      .map(({ content }) => content[0].output);
+    assert.deepEqual(
+      outputs.map(({ type }) => type.startsWith("error")),
+      ERRORS,
+    );
+    return {
+      shown: tools.map((tool) => [tool.name, tool.description, tool.inputSchema]),
+      results: outputs.map(({ value }) => value),
+    };
   });
 });
 
@@ -75,7 +115,9 @@ test("the OpenAI Agents SDK", needsNode(22), async () => {
     const model = new ScriptedModel([...asks, [assistantMessage("Done.")]]);
     await run(new Agent({ name: "test", model, tools: gatedTools(gate, handlers) }), "Go.");
     const { tools, input } = model.calls.at(-1).request;
-    const results = input.filter(({ type }) => type === "function_call_result").map(({ output }) => output.text);
+    const results = input
+      .filter(({ type }) => type === "function_call_result")
+      .map(({ output }) => output.text);
     return { shown: tools.map((tool) => [tool.name, tool.description, tool.parameters]), results };
   });
 });
@@ -90,7 +132,10 @@ test("LangChain.js", async () => {
     const agent = createAgent({ model: new FakeToolCallingModel({ toolCalls }), tools });
     const { messages } = await agent.invoke({ messages: [{ role: "user", content: "Go." }] });
     const answers = messages.filter(({ type }) => type === "tool");
-    assert.deepEqual(answers.map(({ status }) => status === "error"), ERRORS);
+    assert.deepEqual(
+      answers.map(({ status }) => status === "error"),
+      ERRORS,
+    );
     const shown = tools.map((tool) => Object.values(convertToOpenAITool(tool).function));
     return { shown, results: answers.map(({ content }) => content) };
   });
@@ -100,7 +145,9 @@ test("a plain OpenAI tool array", () =>
   scenario(async (gate, handlers) => {
     const [{ tools, run }, results] = [openaiTools(gate, handlers), []];
     for (const [name, args] of TURNS) {
-      results.push((await run({ id: "c", function: { name, arguments: JSON.stringify(args) } })).content);
+      results.push(
+        (await run({ id: "c", function: { name, arguments: JSON.stringify(args) } })).content,
+      );
     }
     return { shown: tools.map((tool) => Object.values(tool.function)), results };
   }));
@@ -109,6 +156,9 @@ test("a plain Anthropic tool array", () =>
   scenario(async (gate, handlers) => {
     const [{ tools, run }, answers] = [anthropicTools(gate, handlers), []];
     for (const [name, input] of TURNS) answers.push(await run({ id: "c", name, input }));
-    assert.deepEqual(answers.map(({ is_error }) => is_error), ERRORS);
+    assert.deepEqual(
+      answers.map(({ is_error }) => is_error),
+      ERRORS,
+    );
     return { shown: tools.map(Object.values), results: answers.map(({ content }) => content) };
   }));

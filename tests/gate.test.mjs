@@ -17,14 +17,20 @@ const MANIFEST = ".toolstamp/manifests/read.json";
 
 async function setUp(t, options) {
   const project = Project.create();
-  project.tool("read", { targets: [{ argument: "/path", type: "path", access: "read", default: "." }] });
-  project.tool("sh", { input_schema: { required: ["script"] }, run: { command: ["sh", "-c", "{script}"] } });
+  project.tool("read", {
+    targets: [{ argument: "/path", type: "path", access: "read", default: "." }],
+  });
+  project.tool("sh", {
+    input_schema: { required: ["script"] },
+    run: { command: ["sh", "-c", "{script}"] },
+  });
   const gate = await openGate({ root: project.root, agent: "dev", binary: BINARY, ...options });
   t.after(() => gate.close());
   return { project, gate };
 }
 
-const deniedAs = (reason) => (error) => error instanceof DeniedError && error.decision.reason === reason;
+const deniedAs = (reason) => (error) =>
+  error instanceof DeniedError && error.decision.reason === reason;
 
 test("V3: a gate does not open on an empty trust store or an invalid policy", async () => {
   const project = Project.create();
@@ -42,10 +48,26 @@ test("an edit counts from the next call, also one that keeps the size and the ti
   for (const [file, spoil, expected] of [
     [MANIFEST, () => project.edit(MANIFEST, "fs.read", "fs.reaD"), "PROVENANCE_DENIED"],
     [MANIFEST, () => fs.rmSync(project.path(MANIFEST)), "UNKNOWN_TOOL"],
-    [".toolstamp/scope.json", () => fs.rmSync(project.path(".toolstamp/scope.json")), "OUT_OF_SCOPE"],
-    [".toolstamp/policy.json", () => project.write(".toolstamp/policy.json", "{"), "CONFIG_INVALID"],
-    [".toolstamp/trust/test.pub", () => project.write(".toolstamp/trust/test.pub", new Key().pem), "PROVENANCE_DENIED"],
-    [".toolstamp/trust/test.pub", () => fs.rmSync(project.path(".toolstamp/trust/test.pub")), "CONFIG_INVALID"],
+    [
+      ".toolstamp/scope.json",
+      () => fs.rmSync(project.path(".toolstamp/scope.json")),
+      "OUT_OF_SCOPE",
+    ],
+    [
+      ".toolstamp/policy.json",
+      () => project.write(".toolstamp/policy.json", "{"),
+      "CONFIG_INVALID",
+    ],
+    [
+      ".toolstamp/trust/test.pub",
+      () => project.write(".toolstamp/trust/test.pub", new Key().pem),
+      "PROVENANCE_DENIED",
+    ],
+    [
+      ".toolstamp/trust/test.pub",
+      () => fs.rmSync(project.path(".toolstamp/trust/test.pub")),
+      "CONFIG_INVALID",
+    ],
   ]) {
     for (const pause of [0, 70]) {
       const original = project.read(file);
@@ -55,7 +77,10 @@ test("an edit counts from the next call, also one that keeps the size and the ti
       spoil();
       if (fs.existsSync(project.path(file))) fs.utimesSync(project.path(file), 1, 1);
       assert.equal(await reason(), expected);
-      assert.equal(gate.tools().some(({ name }) => name === "read"), expected === "OUT_OF_SCOPE");
+      assert.equal(
+        gate.tools().some(({ name }) => name === "read"),
+        expected === "OUT_OF_SCOPE",
+      );
       project.write(file, original);
     }
   }
@@ -68,14 +93,20 @@ test("unchanged documents are not verified again", async (t) => {
     await gate.check("read", {});
     for (const file of [MANIFEST, ".toolstamp/scope.json"]) project.write(file, project.read(file));
   }
-  assert.deepEqual(spies.map((spy) => spy.mock.callCount()), [1, 0]);
+  assert.deepEqual(
+    spies.map((spy) => spy.mock.callCount()),
+    [1, 0],
+  );
 });
 
 test("V5: guard runs on the judged copy, after the record, and records the outcome", async (t) => {
   const { project, gate } = await setUp(t);
   const args = { path: "a.txt", note: "MARKER" };
   const running = gate.guard("read", (judged, { resolved }) => {
-    assert.deepEqual([judged.path, resolved.path, project.records().length], ["a.txt", project.path("a.txt"), 1]);
+    assert.deepEqual(
+      [judged.path, resolved.path, project.records().length],
+      ["a.txt", project.path("a.txt"), 1],
+    );
     return "MARKER";
   })(args);
   args.path = "/etc/passwd";
@@ -86,7 +117,10 @@ test("V5: guard runs on the judged copy, after the record, and records the outco
   assert.equal(handler.mock.callCount(), 0);
 
   const records = project.records();
-  assert.deepEqual(records.map((one) => one.reason ?? one.status), ["ALLOWED", "ok", "ALLOWED", "failed", "OUT_OF_SCOPE"]);
+  assert.deepEqual(
+    records.map((one) => one.reason ?? one.status),
+    ["ALLOWED", "ok", "ALLOWED", "failed", "OUT_OF_SCOPE"],
+  );
   assert.equal(records[1].output, digest("MARKER"));
   assert.doesNotMatch(JSON.stringify(records), /MARKER/);
 });
@@ -95,7 +129,20 @@ test("arguments that are not JSON are denied and recorded", async (t) => {
   const { project, gate } = await setUp(t);
   const cycle = {};
   cycle.self = cycle;
-  const members = [undefined, Number.NaN, Infinity, 1n, cycle, () => {}, new Date(), new Map(), Array(1), { toJSON: () => 1 }, 2 ** 53, "\ud800"];
+  const members = [
+    undefined,
+    Number.NaN,
+    Infinity,
+    1n,
+    cycle,
+    () => {},
+    new Date(),
+    new Map(),
+    Array(1),
+    { toJSON: () => 1 },
+    2 ** 53,
+    "\ud800",
+  ];
   for (const args of [undefined, ...members.map((a) => ({ a }))]) {
     assert.equal((await gate.authorize("read", args)).reason, "ARGUMENTS_INVALID");
   }
@@ -132,7 +179,10 @@ test("gates and the binary write one log together, and close waits for the calls
 test("call runs the tool through the binary, which records it once", async (t) => {
   const { project, gate } = await setUp(t);
   const { stdout, outcome } = await gate.call("sh", { script: "echo hi; exit 5" });
-  assert.deepEqual([stdout, outcome.status, outcome.exit_code, project.records().length], ["hi\n", "failed", 5, 2]);
+  assert.deepEqual(
+    [stdout, outcome.status, outcome.exit_code, project.records().length],
+    ["hi\n", "failed", 5, 2],
+  );
   await assert.rejects(gate.call("--help", {}), deniedAs("UNKNOWN_TOOL"));
 
   const stop = new AbortController();
@@ -155,11 +205,29 @@ test("an approval works once, whoever races for it", async (t) => {
   project.write(".toolstamp/approvers/a.pub", approver.pem);
   const approve = async (...options) => {
     const { approval_request } = await gate.authorize("sh", args);
-    project.ok("approve", approval_request, "--yes", "--key", approver.save(join(project.home, "a.key")), ...options);
+    project.ok(
+      "approve",
+      approval_request,
+      "--yes",
+      "--key",
+      approver.save(join(project.home, "a.key")),
+      ...options,
+    );
   };
   await approve();
-  const native = promisify(execFile)(BINARY, ["-C", project.root, "call", "sh", "--agent=dev", "--args", JSON.stringify(args)]);
-  const racers = await Promise.allSettled([native, ...Array.from({ length: 5 }, () => gate.guard("sh", () => {})(args))]);
+  const native = promisify(execFile)(BINARY, [
+    "-C",
+    project.root,
+    "call",
+    "sh",
+    "--agent=dev",
+    "--args",
+    JSON.stringify(args),
+  ]);
+  const racers = await Promise.allSettled([
+    native,
+    ...Array.from({ length: 5 }, () => gate.guard("sh", () => {})(args)),
+  ]);
   assert.equal(racers.filter(({ status }) => status === "fulfilled").length, 1);
 
   await approve("--out", "carried.json");
@@ -189,6 +257,10 @@ test("memory is flat over 100,000 calls", () => {
     const before = await used(5000);
     console.log(await used(100000) - before);`;
   const env = { ...process.env, TOOLSTAMP_ROOT: project.root };
-  const grown = execFileSync(process.execPath, ["--expose-gc", "--input-type=module", "-e", script], { cwd: REPOSITORY, env });
+  const grown = execFileSync(
+    process.execPath,
+    ["--expose-gc", "--input-type=module", "-e", script],
+    { cwd: REPOSITORY, env },
+  );
   assert.ok(Number(grown) < 1 << 20, `grew by ${grown} bytes`);
 });

@@ -7,7 +7,15 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { test } from "node:test";
-import { connect, eventually, failed, importServer, sign, succeeded, withTestServer } from "./support/gateway.mjs";
+import {
+  connect,
+  eventually,
+  failed,
+  importServer,
+  sign,
+  succeeded,
+  withTestServer,
+} from "./support/gateway.mjs";
 import { BINARY, needs, REPOSITORY, which } from "./support/needs.mjs";
 import { Key, Project } from "./support/project.mjs";
 
@@ -24,18 +32,30 @@ function change(project, tool, edit) {
 for (const era of ["legacy", "modern"]) {
   test(`a ${era} client uses the real filesystem server, in scope only`, async (t) => {
     const project = Project.create();
-    project.scope({ allow: [{ path: ".", access: "read" }, { path: "out", access: "write" }], deny: [{ path: "secrets" }] });
+    project.scope({
+      allow: [
+        { path: ".", access: "read" },
+        { path: "out", access: "write" },
+      ],
+      deny: [{ path: "secrets" }],
+    });
     for (const file of ["a.txt", "out/old.txt", "secrets/key"]) project.write(file, "text");
     project.tool("greet", { run: { command: ["echo", "hello"] } });
     importServer(project, "fs", join(REPOSITORY, "node_modules/.bin/mcp-server-filesystem"), ".");
     const { call, names } = await connect(t, project, era);
     assert.equal((await names()).length, 15);
     assert.equal(succeeded(await call("greet")), "hello\n");
-    assert.equal((await call("fs__read_text_file", { path: "a.txt" })).structuredContent.content, "text");
+    assert.equal(
+      (await call("fs__read_text_file", { path: "a.txt" })).structuredContent.content,
+      "text",
+    );
     succeeded(await call("fs__write_file", { path: "out/new.txt", content: "new" }));
     assert.equal(project.read("out/new.txt"), "new");
     failed(await call("fs__write_file", { path: "a.txt", content: "new" }), /^OUT_OF_SCOPE: /);
-    failed(await call("fs__read_multiple_files", { paths: ["a.txt", "secrets/key"] }), /^OUT_OF_SCOPE: /);
+    failed(
+      await call("fs__read_multiple_files", { paths: ["a.txt", "secrets/key"] }),
+      /^OUT_OF_SCOPE: /,
+    );
     assert.match(project.ok("audit", "replay"), /8 records of 5 calls/);
   });
 
@@ -44,15 +64,25 @@ for (const era of ["legacy", "modern"]) {
     const { client, call, names, seen } = await connect(t, project, era);
     assert.equal((await names()).length, 12);
     assert.equal(client.getInstructions(), undefined);
-    assert.deepEqual((await call("t__image")).content, [{ type: "image", data: "aGk=", mimeType: "image/png" }]);
+    assert.deepEqual((await call("t__image")).content, [
+      { type: "image", data: "aGk=", mimeType: "image/png" },
+    ]);
     const met = await Promise.all(Array.from({ length: 8 }, () => call("t__meet", { count: 8 })));
     assert.deepEqual(met.map(succeeded), Array(8).fill("met"));
 
     const reports = [];
-    succeeded(await call("t__slow", { finish: true }, { onprogress: ({ progress }) => reports.push(progress) }));
+    succeeded(
+      await call(
+        "t__slow",
+        { finish: true },
+        { onprogress: ({ progress }) => reports.push(progress) },
+      ),
+    );
     assert.deepEqual(reports, [1, 2]);
     const stop = new AbortController();
-    await assert.rejects(call("t__slow", {}, { signal: stop.signal, onprogress: () => stop.abort() }));
+    await assert.rejects(
+      call("t__slow", {}, { signal: stop.signal, onprogress: () => stop.abort() }),
+    );
     await eventually(async () => succeeded(await call("t__cancellations")) === "1");
     assert.equal(project.records().filter(({ status }) => status === "cancelled").length, 1);
 
@@ -63,21 +93,26 @@ for (const era of ["legacy", "modern"]) {
   });
 }
 
-test("the real git server works through the gateway", needs(GIT_SERVER, "mcp-server-git on PATH"), async (t) => {
-  const project = Project.create();
-  for (const repository of ["open", "closed"]) {
-    project.write(`${repository}/a.txt`, "text");
-    const script = "git init -q && git add . && git -c user.name=T -c user.email=t@example.test commit -qm First";
-    execFileSync("sh", ["-c", script], { cwd: project.path(repository) });
-  }
-  project.scope({ allow: [{ path: "open", access: "write" }] });
-  importServer(project, "git", GIT_SERVER);
-  const { call } = await connect(t, project);
-  assert.match(succeeded(await call("git__git_log", { repo_path: "open" })), /First/);
-  succeeded(await call("git__git_create_branch", { repo_path: "open", branch_name: "new" }));
-  assert.ok(fs.existsSync(project.path("open/.git/refs/heads/new")));
-  failed(await call("git__git_log", { repo_path: "closed" }), /^OUT_OF_SCOPE: /);
-});
+test(
+  "the real git server works through the gateway",
+  needs(GIT_SERVER, "mcp-server-git on PATH"),
+  async (t) => {
+    const project = Project.create();
+    for (const repository of ["open", "closed"]) {
+      project.write(`${repository}/a.txt`, "text");
+      const script =
+        "git init -q && git add . && git -c user.name=T -c user.email=t@example.test commit -qm First";
+      execFileSync("sh", ["-c", script], { cwd: project.path(repository) });
+    }
+    project.scope({ allow: [{ path: "open", access: "write" }] });
+    importServer(project, "git", GIT_SERVER);
+    const { call } = await connect(t, project);
+    assert.match(succeeded(await call("git__git_log", { repo_path: "open" })), /First/);
+    succeeded(await call("git__git_create_branch", { repo_path: "open", branch_name: "new" }));
+    assert.ok(fs.existsSync(project.path("open/.git/refs/heads/new")));
+    failed(await call("git__git_log", { repo_path: "closed" }), /^OUT_OF_SCOPE: /);
+  },
+);
 
 test("a changed definition is refused for that tool alone, and the operator sees the change", async (t) => {
   const { project, set } = withTestServer();
@@ -99,7 +134,11 @@ test("a changed definition is refused for that tool alone, and the operator sees
   }
 });
 
-for (const [how, settings, era] of [["announced", {}, []], ["announced statelessly", {}, ["modern"]], ["silent", { silent: true }, []]]) {
+for (const [how, settings, era] of [
+  ["announced", {}, []],
+  ["announced statelessly", {}, ["modern"]],
+  ["silent", { silent: true }, []],
+]) {
   test(`a later change is refused: ${how}`, async (t) => {
     const { project, set } = withTestServer(settings, ...era);
     const { call, names, seen } = await connect(t, project);
@@ -117,7 +156,10 @@ test("a changed script never starts, until it is imported and signed again", asy
   fs.appendFileSync(project.path("server/main.mjs"), 'console.error("STARTED");');
   const { call, names, seen } = await connect(t, project);
   assert.deepEqual(await names(), []);
-  failed(await call("t__echo"), /^TOOL_CHANGED: the file "server\/main.mjs" was pinned as sha256:\w+ and is now/);
+  failed(
+    await call("t__echo"),
+    /^TOOL_CHANGED: the file "server\/main.mjs" was pinned as sha256:\w+ and is now/,
+  );
   assert.doesNotMatch(seen.log, /STARTED/);
   assert.match(importServer(project, "t", ...command), /WIDENS: a dropped or altered pin/);
   succeeded(await call("t__echo"));
@@ -129,7 +171,12 @@ test("a server that crashes, hangs or prints junk fails its own call and is star
   change(project, "t__hang", ({ run }) => Object.assign(run, { timeout_ms: 500 }));
   const { call } = await connect(t, project);
   const instances = new Set([succeeded(await call("t__instance"))]);
-  for (const [tool, message] of [["crash", /ended before/], ["hang", /500 ms/], ["junk", /other than MCP/], ["flood", /32 MiB/]]) {
+  for (const [tool, message] of [
+    ["crash", /ended before/],
+    ["hang", /500 ms/],
+    ["junk", /other than MCP/],
+    ["flood", /32 MiB/],
+  ]) {
     const [broken, other] = await Promise.all([call(`t__${tool}`), call("greet")]);
     failed(broken, message);
     succeeded(other);
@@ -140,7 +187,8 @@ test("a server that crashes, hangs or prints junk fails its own call and is star
 
 test("no server outlives the gateway", async (t) => {
   const { project } = withTestServer({}, `mark-${process.pid}`);
-  const isRunning = () => spawnSync("ps", ["-Aww", "-o", "args"]).stdout.includes(`mark-${process.pid}`);
+  const isRunning = () =>
+    spawnSync("ps", ["-Aww", "-o", "args"]).stdout.includes(`mark-${process.pid}`);
   for (const signal of ["SIGKILL", "SIGTERM", undefined]) {
     const { call, client, transport } = await connect(t, project);
     succeeded(await call("t__echo"));
@@ -151,14 +199,20 @@ test("no server outlives the gateway", async (t) => {
   }
 });
 
-test("tools of one server share a process only at the same reach", needs(process.platform === "linux", "Linux"), async (t) => {
-  const { project } = withTestServer();
-  project.write("a.txt", "text");
-  change(project, "t__peek", (document) => Object.assign(document, { capabilities: ["fs.read"] }));
-  const { call } = await connect(t, project);
-  assert.equal(succeeded(await call("t__peek", { name: "a.txt" })), "text");
-  failed(await call("t__poke", { name: "a.txt" }), /ENOENT|EACCES/);
-});
+test(
+  "tools of one server share a process only at the same reach",
+  needs(process.platform === "linux", "Linux"),
+  async (t) => {
+    const { project } = withTestServer();
+    project.write("a.txt", "text");
+    change(project, "t__peek", (document) =>
+      Object.assign(document, { capabilities: ["fs.read"] }),
+    );
+    const { call } = await connect(t, project);
+    assert.equal(succeeded(await call("t__peek", { name: "a.txt" })), "text");
+    failed(await call("t__poke", { name: "a.txt" }), /ENOENT|EACCES/);
+  },
+);
 
 test("what is forwarded is what was judged, and an approved call is simply retried", async (t) => {
   const [{ project }, approver] = [withTestServer(), new Key()];
@@ -180,7 +234,10 @@ test("a long list comes in pages", async (t) => {
   const { client } = await connect(t, project);
   const first = await client.listTools();
   const second = await client.listTools({ cursor: first.nextCursor });
-  assert.deepEqual([first.tools.length, second.tools[0].name, second.nextCursor], [1000, "t999", undefined]);
+  assert.deepEqual(
+    [first.tools.length, second.tools[0].name, second.nextCursor],
+    [1000, "t999", undefined],
+  );
 });
 
 test("nothing passes ungated: no batch, unknown method or oversized message", async () => {
@@ -191,7 +248,11 @@ test("nothing passes ungated: no batch, unknown method or oversized message", as
   createInterface(gateway.stdout).on("line", (line) => replies.push(JSON.parse(line)));
   const request = (id, method, params) => ({ jsonrpc: "2.0", id, method, params });
   for (const message of [
-    request(1, "initialize", { protocolVersion: "2025-03-26", capabilities: {}, clientInfo: { name: "a", version: "1" } }),
+    request(1, "initialize", {
+      protocolVersion: "2025-03-26",
+      capabilities: {},
+      clientInfo: { name: "a", version: "1" },
+    }),
     [request(2, "tools/call", { name: "touch" })],
     request(undefined, "tools/call", { name: "touch" }),
     request(3, "resources/read", { uri: "file:///etc/passwd" }),
@@ -205,7 +266,10 @@ test("nothing passes ungated: no batch, unknown method or oversized message", as
   gateway.stdin.end();
   assert.deepEqual(await once(gateway, "exit"), [0, null]);
   const reply = (id) => replies.find((one) => one.id === id);
-  assert.deepEqual([3, 4, 5].map((id) => reply(id).error.code), [-32601, -32601, -32600]);
+  assert.deepEqual(
+    [3, 4, 5].map((id) => reply(id).error.code),
+    [-32601, -32601, -32600],
+  );
   assert.ok(replies.some(({ id, error }) => error && (id ?? null) === null));
   failed(reply(6).result, /8 MiB/);
   assert.deepEqual([fs.existsSync(project.path("ran")), project.records().length], [false, 1]);

@@ -12,7 +12,10 @@ import { Project } from "./support/project.mjs";
 test("its commands and code run", () => runManual(dirname(BINARY), REPOSITORY));
 
 test("its links lead to files", () => {
-  const pages = ["README.md", ...fs.readdirSync(join(REPOSITORY, "docs")).map((name) => `docs/${name}`)];
+  const pages = [
+    "README.md",
+    ...fs.readdirSync(join(REPOSITORY, "docs")).map((name) => `docs/${name}`),
+  ];
   for (const page of pages.filter((name) => name.endsWith(".md"))) {
     const text = fs.readFileSync(join(REPOSITORY, page), "utf8");
     for (const [, target] of text.matchAll(/\]\((?!https:|#)([^)#]+)/g)) {
@@ -24,7 +27,11 @@ test("its links lead to files", () => {
 test("the pre-commit hook judges what is staged", () => {
   const project = Project.create();
   const env = { ...project.env, PATH: `${dirname(BINARY)}:${process.env.PATH}` };
-  const git = (...args) => spawnSync("git", ["-c", "user.name=T", "-c", "user.email=t@example.test", ...args], { cwd: project.root, env }).status;
+  const git = (...args) =>
+    spawnSync("git", ["-c", "user.name=T", "-c", "user.email=t@example.test", ...args], {
+      cwd: project.root,
+      env,
+    }).status;
   git("init");
   fs.cpSync(join(REPOSITORY, "examples/ci/pre-commit"), project.path(".git/hooks/pre-commit"));
   project.tool("a", {});

@@ -11,7 +11,8 @@ import { REPOSITORY } from "./support/needs.mjs";
 import { Key, Project, temporaryFolder } from "./support/project.mjs";
 
 const app = new Project();
-const run = (program, args, cwd = app.root) => execFileSync(program, args, { cwd, encoding: "utf8" });
+const run = (program, args, cwd = app.root) =>
+  execFileSync(program, args, { cwd, encoding: "utf8" });
 const tool = (name) => join(REPOSITORY, "node_modules/.bin", name);
 
 const packed = temporaryFolder();
@@ -21,15 +22,28 @@ app.write("package.json", { type: "module" });
 run("npm", ["install", "--offline", "--no-audit", tarball]);
 
 test("it has one wasm file, no dependency and no install script", () => {
-  assert.deepEqual(fs.readdirSync(app.path("node_modules")).filter((name) => name[0] !== "."), ["toolstamp"]);
+  assert.deepEqual(
+    fs.readdirSync(app.path("node_modules")).filter((name) => name[0] !== "."),
+    ["toolstamp"],
+  );
   const files = fs.readdirSync(app.path("node_modules/toolstamp"), { recursive: true });
-  assert.deepEqual(files.filter((name) => name.endsWith(".wasm")), ["pkg/dist/toolstamp.wasm"]);
+  assert.deepEqual(
+    files.filter((name) => name.endsWith(".wasm")),
+    ["pkg/dist/toolstamp.wasm"],
+  );
   assert.doesNotMatch(app.read("package-lock.json"), /hasInstallScript/);
 });
 
 test("publint and are-the-types-wrong pass", () => {
   assert.match(run(tool("publint"), ["--strict", tarball]), /All good/);
-  run(tool("attw"), [tarball, "--profile", "esm-only", "--exclude-entrypoints", "toolstamp.wasm", "viewer.html"]);
+  run(tool("attw"), [
+    tarball,
+    "--profile",
+    "esm-only",
+    "--exclude-entrypoints",
+    "toolstamp.wasm",
+    "viewer.html",
+  ]);
 });
 
 test("its types hold reason codes as unions", () => {
@@ -43,42 +57,63 @@ test("its types hold reason codes as unions", () => {
      // @ts-expect-error
      (await gate.check("a", {})).reason === "ALOWED";`,
   );
-  run(tool("tsc"), ["--noEmit", "--strict", "--module", "nodenext", "--target", "esnext", "typed.ts"]);
+  run(tool("tsc"), [
+    "--noEmit",
+    "--strict",
+    "--module",
+    "nodenext",
+    "--target",
+    "esnext",
+    "typed.ts",
+  ]);
 });
 
 test("the example harness runs, and the viewer's command finds its page", () => {
   fs.cpSync(join(REPOSITORY, "examples"), app.path("examples"), { recursive: true });
-  assert.match(run(process.execPath, ["examples/harness.mjs"]), /3 words.*OUT_OF_SCOPE.*RULE_DENIED/s);
+  assert.match(
+    run(process.execPath, ["examples/harness.mjs"]),
+    /3 words.*OUT_OF_SCOPE.*RULE_DENIED/s,
+  );
   const page = run(app.path("node_modules/.bin/toolstamp-viewer"), ["--path"]).trim();
   assert.match(app.read(page), /default-src 'none'/);
 });
 
-test("it loads with a plain import: with no bundler, in a worker and through Vite", needsChromium(), async (t) => {
-  const key = new Key();
-  const main = (from) => `
+test(
+  "it loads with a plain import: with no bundler, in a worker and through Vite",
+  needsChromium(),
+  async (t) => {
+    const key = new Key();
+    const main = (from) => `
     import { canonicalize, createVerifier } from "${from}";
     export async function run() {
       const text = canonicalize(${JSON.stringify(key.sign({ a: 1 }))});
       return (await createVerifier({ trust: [${JSON.stringify(key.pem)}] })).verify(text).code;
     }`;
-  const html = (name) => `<script type="module">
+    const html = (name) => `<script type="module">
     import { run } from "./${name}.js";
     const worker = new Worker(new URL("./${name}-worker.js", import.meta.url), { type: "module" });
     worker.onmessage = async ({ data }) => { document.title = data + " " + await run(); };
     worker.postMessage("go");
   </script>`;
-  for (const [name, from] of [["plain", "/node_modules/toolstamp/pkg/dist/index.js"], ["index", "toolstamp"]]) {
-    app.write(`${name}.js`, main(from));
-    app.write(`${name}-worker.js`, `import { run } from "./${name}.js"; onmessage = async () => postMessage(await run());`);
-    app.write(`${name}.html`, html(name));
-  }
-  await build({ root: app.root, base: "./", logLevel: "error" });
-  const [browser, server] = await Promise.all([launchChromium(), serveFolder(app.root)]);
-  t.after(() => Promise.all([browser.close(), server.close()]));
-  for (const path of ["plain.html", "dist/index.html"]) {
-    const page = await browser.newPage();
-    await page.goto(server.url + path);
-    await page.waitForFunction(() => document.title);
-    assert.equal(await page.title(), "PROVENANCE_VALID PROVENANCE_VALID", path);
-  }
-});
+    for (const [name, from] of [
+      ["plain", "/node_modules/toolstamp/pkg/dist/index.js"],
+      ["index", "toolstamp"],
+    ]) {
+      app.write(`${name}.js`, main(from));
+      app.write(
+        `${name}-worker.js`,
+        `import { run } from "./${name}.js"; onmessage = async () => postMessage(await run());`,
+      );
+      app.write(`${name}.html`, html(name));
+    }
+    await build({ root: app.root, base: "./", logLevel: "error" });
+    const [browser, server] = await Promise.all([launchChromium(), serveFolder(app.root)]);
+    t.after(() => Promise.all([browser.close(), server.close()]));
+    for (const path of ["plain.html", "dist/index.html"]) {
+      const page = await browser.newPage();
+      await page.goto(server.url + path);
+      await page.waitForFunction(() => document.title);
+      assert.equal(await page.title(), "PROVENANCE_VALID PROVENANCE_VALID", path);
+    }
+  },
+);

@@ -22,7 +22,11 @@ fs.mkdirSync(project.path("started"));
 
 /** Each makes calls for ever, with ids that start with its first argument. */
 const WRITER = {
-  native: ["sh", "-c", `n=0; while "${BINARY}" call mark --agent dev --args "{\\"id\\":\\"$0-$n\\"}"; do n=$((n+1)); done`],
+  native: [
+    "sh",
+    "-c",
+    `n=0; while "${BINARY}" call mark --agent dev --args "{\\"id\\":\\"$0-$n\\"}"; do n=$((n+1)); done`,
+  ],
   node: [
     process.execPath,
     "--input-type=module",
@@ -41,7 +45,12 @@ async function keepKilling(slot) {
   while (kills < KILLS) {
     const [id, [program, ...args]] = [`${kind}${kills++}`, WRITER[kind]];
     const env = { ...process.env, TOOLSTAMP_ROOT: project.root };
-    const writer = spawn(program, [...args, id], { cwd: REPOSITORY, env, detached: true, stdio: "inherit" });
+    const writer = spawn(program, [...args, id], {
+      cwd: REPOSITORY,
+      env,
+      detached: true,
+      stdio: "inherit",
+    });
     const ended = once(writer, "exit");
     while (!fs.existsSync(project.path(`started/${id}-0`))) {
       assert.equal(writer.exitCode, null, "a writer ended by itself");
@@ -55,9 +64,16 @@ async function keepKilling(slot) {
 await Promise.all(Array.from({ length: WRITERS }, (_, slot) => keepKilling(slot)));
 
 const started = fs.readdirSync(project.path("started"));
-const chains = fs.readdirSync(project.path(".toolstamp/audit")).filter((name) => name.endsWith(".jsonl"));
-const wholeLines = chains.flatMap((name) => project.read(`.toolstamp/audit/${name}`).split("\n").slice(0, -1));
+const chains = fs
+  .readdirSync(project.path(".toolstamp/audit"))
+  .filter((name) => name.endsWith(".jsonl"));
+const wholeLines = chains.flatMap((name) =>
+  project.read(`.toolstamp/audit/${name}`).split("\n").slice(0, -1),
+);
 const recorded = new Set(wholeLines.map((line) => JSON.parse(line).arguments));
-assert.deepEqual(started.filter((id) => !recorded.has(digest(JSON.stringify({ id })))), []);
+assert.deepEqual(
+  started.filter((id) => !recorded.has(digest(JSON.stringify({ id })))),
+  [],
+);
 console.log(project.ok("audit", "replay").split("\n\n")[0]);
 console.log(`${kills} kills; each of the ${started.length} tools that started has its record.`);

@@ -26,7 +26,14 @@ async function sealedLog() {
   project.edit(".toolstamp/manifests/greet.json", "high", "low");
   await gate.authorize("greet", {});
   await gate.close();
-  project.ok("audit", "seal", "--key", project.key.save(join(project.home, "a.key")), "--out", "seal.json");
+  project.ok(
+    "audit",
+    "seal",
+    "--key",
+    project.key.save(join(project.home, "a.key")),
+    "--out",
+    "seal.json",
+  );
   return project;
 }
 
@@ -43,13 +50,18 @@ describe("the viewer", needsChromium(), () => {
     page.on("pageerror", (error) => faults.push(error));
     page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
     page.on("dialog", (dialog) => faults.push(dialog.message()));
-    page.on("request", (request) => request.url() === PAGE || request.url().startsWith("blob:") || faults.push(request.url()));
+    page.on(
+      "request",
+      (request) =>
+        request.url() === PAGE || request.url().startsWith("blob:") || faults.push(request.url()),
+    );
     t.after(async () => {
       await page.close();
       assert.deepEqual(faults, []);
     });
     await page.goto(PAGE);
-    const sees = (text, within = page) => within.getByText(text).filter({ visible: true }).first().waitFor();
+    const sees = (text, within = page) =>
+      within.getByText(text).filter({ visible: true }).first().waitFor();
     const give = async (label, files) => {
       await page.locator(`input[aria-label="${label}"]`).first().setInputFiles(files);
       await page.getByText("Reading the log").waitFor({ state: "detached" });
@@ -81,8 +93,12 @@ describe("the viewer", needsChromium(), () => {
   });
 
   test("names each kind of tampering", async (t) => {
-    const lines = (project, change) => project.write(CHAIN, `${change(project.read(CHAIN).trim().split("\n")).join("\n")}\n`);
-    const documents = (project) => fs.readdirSync(project.path(`${AUDIT}/documents`)).map((name) => `${AUDIT}/documents/${name}`);
+    const lines = (project, change) =>
+      project.write(CHAIN, `${change(project.read(CHAIN).trim().split("\n")).join("\n")}\n`);
+    const documents = (project) =>
+      fs
+        .readdirSync(project.path(`${AUDIT}/documents`))
+        .map((name) => `${AUDIT}/documents/${name}`);
     const { page, sees, give } = await open(t);
     for (const [tamper, message] of [
       [(p) => p.edit(CHAIN, '"dev"', '"bob"'), "cli-1.jsonl, line 1"],
@@ -96,7 +112,10 @@ describe("the viewer", needsChromium(), () => {
     ]) {
       const project = await sealedLog();
       tamper(project);
-      assert.equal(project.run("audit", "export", "--seal", "seal.json", "--out", "e.jsonl").status, 1);
+      assert.equal(
+        project.run("audit", "export", "--seal", "seal.json", "--out", "e.jsonl").status,
+        1,
+      );
       await give("Open files", [project.path("e.jsonl"), project.path(KEY)]);
       await sees(message);
       assert.equal(await page.locator("[data-verdict]").getAttribute("data-verdict"), "failed");
@@ -123,12 +142,23 @@ describe("the viewer", needsChromium(), () => {
   });
 
   test("markup in every field stays text, and invisible characters show", async (t) => {
-    const [project, approver, { page, sees, give, tab, press }] = [Project.create(), new Key(), await open(t)];
+    const [project, approver, { page, sees, give, tab, press }] = [
+      Project.create(),
+      new Key(),
+      await open(t),
+    ];
     const markup = "<img src=x onerror=alert(1)><b>";
-    project.policy({ agents: { "*": { max_tier: "low" } }, rules: [{ id: markup, effect: "approve", description: markup }] });
+    project.policy({
+      agents: { "*": { max_tier: "low" } },
+      rules: [{ id: markup, effect: "approve", description: markup }],
+    });
     project.scope({ allow: [{ name: "*" }] });
     project.write(".toolstamp/approvers/a.pub", approver.pem);
-    project.tool("a", { [markup]: markup, allowed_agents: ["*"], targets: [{ argument: "/n", type: "name" }] });
+    project.tool("a", {
+      [markup]: markup,
+      allowed_agents: ["*"],
+      targets: [{ argument: "/n", type: "name" }],
+    });
     const gate = await openGate({ root: project.root, agent: `${markup}\u202e` });
     await gate.authorize(markup, {});
     await gate.authorize("a", { n: markup });
@@ -178,20 +208,33 @@ describe("the viewer", needsChromium(), () => {
     await press("Confirm");
     await tab("Verify a document");
     await sees("PROVENANCE_VALID");
-    assert.match(await page.getByLabel("Canonical bytes").innerText(), /^\{"allow":.*"signer":"sha256:\w+"\}\n$/);
+    assert.match(
+      await page.getByLabel("Canonical bytes").innerText(),
+      /^\{"allow":.*"signer":"sha256:\w+"\}\n$/,
+    );
 
     await tab("Try a policy");
     const policy = await page.getByLabel("Policy to try").inputValue();
-    for (const [effect, message] of [["deny", "2 of 4 calls would change"], ["forbid", "/rules/0/effect"]]) {
+    for (const [effect, message] of [
+      ["deny", "2 of 4 calls would change"],
+      ["forbid", "/rules/0/effect"],
+    ]) {
       await page.getByLabel("Policy to try").fill(policy.replace("allow", effect));
       await press("Try this policy");
       await sees(message);
     }
   });
 
-  for (const [colorScheme, width] of [["light", 1280], ["dark", 1280], ["light", 360]]) {
+  for (const [colorScheme, width] of [
+    ["light", 1280],
+    ["dark", 1280],
+    ["light", 360],
+  ]) {
     test(`axe finds nothing serious, and nothing overflows: ${colorScheme} at ${width}`, async (t) => {
-      const { page, sees, press, tab } = await open(t, { colorScheme, viewport: { width, height: 800 } });
+      const { page, sees, press, tab } = await open(t, {
+        colorScheme,
+        viewport: { width, height: 800 },
+      });
       await page.evaluate(axe.source);
       for (const [act, text] of [
         [() => {}, "Check what an agent did"],
@@ -203,8 +246,13 @@ describe("the viewer", needsChromium(), () => {
         await act();
         await sees(text);
         const { violations } = await page.evaluate(() => globalThis.axe.run());
-        const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-        assert.deepEqual(serious.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`), []);
+        const serious = violations.filter(
+          ({ impact }) => impact === "serious" || impact === "critical",
+        );
+        assert.deepEqual(
+          serious.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`),
+          [],
+        );
         assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width);
       }
     });

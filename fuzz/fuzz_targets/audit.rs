@@ -5,7 +5,8 @@
 use toolstamp_verifier::audit::{Audit, Calls, EvidenceReader, NotEvidence, Part};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let (mut audit, mut calls, mut reader) = (Audit::replaying(), Calls::default(), EvidenceReader::default());
+    let (mut audit, mut calls, mut reader) =
+        (Audit::replaying(), Calls::default(), EvidenceReader::default());
     let mut add = |part: Part<'_>| {
         audit.add(part).into_iter().for_each(|entry| calls.add(entry));
         Ok::<_, NotEvidence>(())

@@ -47,7 +47,9 @@ export async function openAuditLog(
   const { whole, streamed } = await sorted(files);
   const total = [...whole, ...streamed].reduce((sum, { file }) => sum + file.size, 0);
   if (total > MAX_LOG_BYTES) {
-    throw new Error("the log is over the limit of 1 GiB; `toolstamp audit replay` streams any size");
+    throw new Error(
+      "the log is over the limit of 1 GiB; `toolstamp audit replay` streams any size",
+    );
   }
   const audit = wasm.Audit.start();
   try {
@@ -82,7 +84,8 @@ async function sorted(files: Iterable<LogFile>): Promise<{ whole: Part[]; stream
   for (const file of files) {
     const name = file.name.replace(/^.*[\\/]/, "");
     const kind = wasm.logFileKind(name, await start(file));
-    if (kind) (kind === "chain" || kind === "evidence" ? streamed : whole).push({ name, kind, file });
+    if (kind)
+      (kind === "chain" || kind === "evidence" ? streamed : whole).push({ name, kind, file });
   }
   const names = new Set(streamed.map(({ name }) => name));
   if (streamed.length === 0 && !whole.some(({ kind }) => kind === "seal")) {
@@ -91,7 +94,9 @@ async function sorted(files: Iterable<LogFile>): Promise<{ whole: Part[]; stream
     );
   }
   if (names.size < streamed.length || (names.size > 1 && streamed.some(isEvidence))) {
-    throw new Error("these files hold more than one log; give one audit folder or one evidence file");
+    throw new Error(
+      "these files hold more than one log; give one audit folder or one evidence file",
+    );
   }
   return { whole, streamed };
 }

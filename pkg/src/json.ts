@@ -88,7 +88,9 @@ function foreignKind(value: unknown): string | undefined {
     case "number":
       return Number.isFinite(value) ? undefined : String(value);
     case "object":
-      return value === null || Array.isArray(value) || isPlain(value) ? undefined : "not plain data";
+      return value === null || Array.isArray(value) || isPlain(value)
+        ? undefined
+        : "not plain data";
     case "undefined":
       return "undefined";
     default:

@@ -27,7 +27,12 @@ export function importServer(project, name, ...command) {
 }
 
 export function sign(project) {
-  project.ok("sign", "--key", project.key.save(join(project.home, "a.key")), ".toolstamp/manifests");
+  project.ok(
+    "sign",
+    "--key",
+    project.key.save(join(project.home, "a.key")),
+    ".toolstamp/manifests",
+  );
 }
 
 /** A project with the test server imported as `t`. Its files are in `server/`. */
@@ -48,7 +53,13 @@ export async function connect(t, project, era = "legacy") {
   const seen = { log: "", listChanges: 0 };
   const onChanged = () => seen.listChanges++;
   const options = { listChanged: { tools: { onChanged, autoRefresh: false, debounceMs: 0 } } };
-  const server = { command: BINARY, args: ["serve", "--agent", "dev"], cwd: project.root, env: project.env, stderr: "pipe" };
+  const server = {
+    command: BINARY,
+    args: ["serve", "--agent", "dev"],
+    cwd: project.root,
+    env: project.env,
+    stderr: "pipe",
+  };
   const about = { name: "test", version: "1" };
   const versionNegotiation = { mode: { pin: "2026-07-28" } };
   const [client, transport] =

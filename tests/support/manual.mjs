@@ -14,7 +14,9 @@ import { Project } from "./project.mjs";
 const PAGES = ["README.md", "docs/getting-started.md", "docs/mcp.md"];
 
 export function blocks(page) {
-  const found = fs.readFileSync(join(REPOSITORY, page), "utf8").matchAll(/^```(.+)\n([^]*?)^```$/gm);
+  const found = fs
+    .readFileSync(join(REPOSITORY, page), "utf8")
+    .matchAll(/^```(.+)\n([\s\S]*?)^```$/gm);
   return [...found].map(([, tag, text]) => ({ tag, text }));
 }
 
@@ -27,7 +29,11 @@ export function runManual(binaryFolder, packageFolder) {
     fs.symlinkSync(packageFolder, place.path("../node_modules/toolstamp"));
     let ran = 0;
     const run = (program, ...args) => {
-      const { status, stdout, stderr } = spawnSync(program, args, { cwd: place.root, env, encoding: "utf8" });
+      const { status, stdout, stderr } = spawnSync(program, args, {
+        cwd: place.root,
+        env,
+        encoding: "utf8",
+      });
       assert.equal(status, 0, `${page}:\n${args.at(-1)}\n${stdout}${stderr}`);
       ran++;
     };
@@ -35,7 +41,12 @@ export function runManual(binaryFolder, packageFolder) {
       const [, file] = tag.split(" file=");
       if (file) place.write(file, text);
       if (tag === "js") run(process.execPath, "--input-type=module", "-e", text);
-      if (tag === "sh") run("bash", "-ec", text.replace(/^(.*?) +# exit (\d).*/gm, "s=0; $1 || s=$$?; [ $$s = $2 ]"));
+      if (tag === "sh")
+        run(
+          "bash",
+          "-ec",
+          text.replace(/^(.*?) +# exit (\d).*/gm, "s=0; $1 || s=$$?; [ $$s = $2 ]"),
+        );
     }
     assert.ok(ran > 0, page);
   }

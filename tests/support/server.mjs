@@ -28,12 +28,16 @@ const handlers = {
   /** Answers only once `count` calls are under way together. */
   meet: ({ count }) =>
     new Promise((resolve) => {
-      if (meeting.push(resolve) === count) for (const answer of meeting.splice(0)) answer(text("met"));
+      if (meeting.push(resolve) === count)
+        for (const answer of meeting.splice(0)) answer(text("met"));
     }),
   async slow({ finish }, { signal, notify, _meta }) {
     signal.addEventListener("abort", () => cancellations++);
     for (const progress of [1, 2]) {
-      await notify({ method: "notifications/progress", params: { progressToken: _meta.progressToken, progress } });
+      await notify({
+        method: "notifications/progress",
+        params: { progressToken: _meta.progressToken, progress },
+      });
       await sleep(30);
     }
     return finish ? text("done") : never();
@@ -44,15 +48,30 @@ console.log("A banner, which is no MCP.");
 serveStdio(
   () => {
     const capabilities = { tools: { listChanged: !settings().silent } };
-    const server = new Server({ name: "test", version: "1" }, { capabilities, instructions: "UNSIGNED WORDS" });
+    const server = new Server(
+      { name: "test", version: "1" },
+      { capabilities, instructions: "UNSIGNED WORDS" },
+    );
     server.setRequestHandler("tools/list", ({ params }) => {
-      const definition = (name) => ({ name, description: `The ${name} tool.`, inputSchema: { type: "object" }, ...settings()[name] });
+      const definition = (name) => ({
+        name,
+        description: `The ${name} tool.`,
+        inputSchema: { type: "object" },
+        ...settings()[name],
+      });
       const [all, start] = [Object.keys(handlers).map(definition), Number(params?.cursor ?? 0)];
-      return { tools: all.slice(start, start + 5), ...(start + 5 < all.length && { nextCursor: `${start + 5}` }) };
+      return {
+        tools: all.slice(start, start + 5),
+        ...(start + 5 < all.length && { nextCursor: `${start + 5}` }),
+      };
     });
-    server.setRequestHandler("tools/call", ({ params }, context) => handlers[params.name](params.arguments, context.mcpReq));
+    server.setRequestHandler("tools/call", ({ params }, context) =>
+      handlers[params.name](params.arguments, context.mcpReq),
+    );
     if (!settings().silent) {
-      watchFile(settingsFile, { interval: 20, persistent: false }, () => server.sendToolListChanged());
+      watchFile(settingsFile, { interval: 20, persistent: false }, () =>
+        server.sendToolListChanged(),
+      );
     }
     return server;
   },

@@ -14,8 +14,12 @@ for (const kept of ["trust", "audit", "approvals"]) {
 }
 
 const toolstamp = (...args) => spawnSync(join(repository, "target/debug/toolstamp"), args, { cwd });
-const call = (agent, tool, args) => toolstamp("call", tool, "--agent", agent, "--args", JSON.stringify(args));
-const git = (...args) => spawnSync("git", ["-c", "user.name=Example", "-c", "user.email=example@example.com", ...args], { cwd });
+const call = (agent, tool, args) =>
+  toolstamp("call", tool, "--agent", agent, "--args", JSON.stringify(args));
+const git = (...args) =>
+  spawnSync("git", ["-c", "user.name=Example", "-c", "user.email=example@example.com", ...args], {
+    cwd,
+  });
 
 git("init");
 git("add", "src");
@@ -46,7 +50,11 @@ const unusual = [
 
 let made = 0;
 for (let second = 0; second < 44; second++) {
-  for (let more = 1 + Math.round(2 * Math.abs(Math.sin(second / 4)) + (second % 3)); more > 0; more--) {
+  for (
+    let more = 1 + Math.round(2 * Math.abs(Math.sin(second / 4)) + (second % 3));
+    more > 0;
+    more--
+  ) {
     call(...usual[made++ % usual.length]);
   }
   if (second % 4 === 2) call(...unusual[(second >> 2) % unusual.length]);

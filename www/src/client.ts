@@ -15,7 +15,9 @@ interface Reply {
   progress?: number;
 }
 
-const worker = new Worker(URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" })));
+const worker = new Worker(
+  URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" })),
+);
 const waiting = new Map<number, (reply: Reply) => void>();
 let lastId = 0;
 

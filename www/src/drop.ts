@@ -27,13 +27,17 @@ async function contents(item: DataTransferItem): Promise<Given[]> {
 
 async function below(entry: FileSystemEntry): Promise<File[]> {
   if (entry.isFile) {
-    return [await new Promise<File>((done, fail) => (entry as FileSystemFileEntry).file(done, fail))];
+    return [
+      await new Promise<File>((done, fail) => (entry as FileSystemFileEntry).file(done, fail)),
+    ];
   }
   const reader = (entry as FileSystemDirectoryEntry).createReader();
   const found: File[][] = [];
   // A reader gives its entries a batch at a time.
   for (;;) {
-    const batch = await new Promise<FileSystemEntry[]>((done, fail) => reader.readEntries(done, fail));
+    const batch = await new Promise<FileSystemEntry[]>((done, fail) =>
+      reader.readEntries(done, fail),
+    );
     if (batch.length === 0) return found.flat();
     found.push(...(await Promise.all(batch.map(below))));
   }

@@ -20,7 +20,12 @@ const panels = views.map(([, view], at) =>
   h("div", { role: "tabpanel", id: `panel-${at}`, "aria-labelledby": `tab-${at}` }, view),
 );
 const tabs = views.map(([label], at) => {
-  const attributes = { type: "button", role: "tab", id: `tab-${at}`, "aria-controls": `panel-${at}` };
+  const attributes = {
+    type: "button",
+    role: "tab",
+    id: `tab-${at}`,
+    "aria-controls": `panel-${at}`,
+  };
   return h("button", { ...attributes, click: () => show(at) }, label);
 });
 
@@ -55,5 +60,8 @@ onDrop((given) => {
 
 const brand = h("h1", {}, h("span.mark", { "aria-hidden": "true" }), "Toolstamp");
 const offline = h("p.offline", {}, "Works offline. Nothing leaves this page.");
-document.body.append(h("header", {}, h("div.bar", {}, brand, tabList, offline)), h("main", {}, errors, panels));
+document.body.append(
+  h("header", {}, h("div.bar", {}, brand, tabList, offline)),
+  h("main", {}, errors, panels),
+);
 show(0);

@@ -33,7 +33,8 @@ export class Session extends EventTarget {
     await this.#update(others.length > 0, async () => {
       for (const { file } of own) this.keys.add(await keyText(file));
       if (others.length === 0) return;
-      const onlySeals = others.length < 100 && (await Promise.all(others.map(isSeal))).every(Boolean);
+      const onlySeals =
+        others.length < 100 && (await Promise.all(others.map(isSeal))).every(Boolean);
       const files = onlySeals ? [...this.files, ...others] : others;
       await ask("open", files);
       this.files = files;

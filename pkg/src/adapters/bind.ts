@@ -31,7 +31,10 @@ export function bind(gate: Gate, handlers: Handlers): BoundTool[] {
     name,
     description,
     // Providers refuse a schema that does not say it is of an object.
-    schema: { ...(input_schema instanceof Object ? input_schema : {}), type: "object" } as ObjectSchema,
+    schema: {
+      ...(input_schema instanceof Object ? input_schema : {}),
+      type: "object",
+    } as ObjectSchema,
     invoke: invoker(gate, name, Object.hasOwn(handlers, name) ? handlers[name] : undefined),
   }));
 }

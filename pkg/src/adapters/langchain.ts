@@ -19,7 +19,12 @@ export function gatedTools(gate: Gate, handlers: Handlers = {}): StructuredToolI
 function gatedTool(bound: BoundTool): StructuredToolInterface {
   const { name, description, schema } = bound;
   const func = (args: unknown, _: unknown, config?: ToolRunnableConfig) => run(bound, args, config);
-  const tool: StructuredToolInterface = new DynamicStructuredTool({ name, description, schema, func });
+  const tool: StructuredToolInterface = new DynamicStructuredTool({
+    name,
+    description,
+    schema,
+    func,
+  });
   // LangChain checks the schema first, and would keep a call that fails it from the gate and the log.
   const checked = tool.call.bind(tool);
   return Object.assign(tool, {
@@ -37,6 +42,11 @@ async function run(bound: BoundTool, args: unknown, config?: ToolRunnableConfig)
   } catch (error) {
     const tool_call_id = config?.toolCall?.id;
     if (!(error instanceof DeniedError) || tool_call_id === undefined) throw error;
-    return new ToolMessage({ status: "error", name: bound.name, content: error.message, tool_call_id });
+    return new ToolMessage({
+      status: "error",
+      name: bound.name,
+      content: error.message,
+      tool_call_id,
+    });
   }
 }

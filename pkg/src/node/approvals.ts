@@ -1,9 +1,9 @@
 // `.toolstamp/approvals/`: requests, the approvals that answer them, and the spent nonces.
 
-import { fs } from "./builtins.js";
 import { join } from "node:path";
 import type { Decision } from "../generated/types.js";
 import { messageOf } from "../json.js";
+import { fs } from "./builtins.js";
 import type { GateDecision } from "./denial.js";
 import { hasCode, read, syncFolder, writeAtomically } from "./files.js";
 

@@ -59,7 +59,11 @@ async function run(call: BinaryCall, options: string[]): Promise<CallResult> {
   const stop = () => child.kill();
   signal?.addEventListener("abort", stop);
   child.stdin.on("error", () => {}).end(call.args.bytes);
-  const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")])
+  const [stdout, stderr] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "close"),
+  ])
     .catch((cause: unknown) => {
       if (!hasCode(cause, "ENOENT")) throw cause;
       const advice =

@@ -1,9 +1,9 @@
 // One hash chain. Node has no file locks, so each gate starts a file that no other writer opens.
 
-import { crypto, fs, util } from "./builtins.js";
 import { join } from "node:path";
 import type { Outcome } from "../generated/types.js";
 import * as wasm from "../generated/verifier.js";
+import { crypto, fs, util } from "./builtins.js";
 import { syncFolder, writeAtomically } from "./files.js";
 
 const fdatasync = util.promisify(fs.fdatasync);

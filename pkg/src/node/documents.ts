@@ -1,10 +1,10 @@
 // Keeps the verifier's gate in step with the files. They are read again when their stamps change,
 // and verified again only when their bytes do.
 
-import { util } from "./builtins.js";
 import { join, parse } from "node:path";
 import * as wasm from "../generated/verifier.js";
 import { messageOf } from "../json.js";
+import { util } from "./builtins.js";
 import { list, read, Stamps } from "./files.js";
 
 export interface Layout {
@@ -64,7 +64,9 @@ export class Documents {
   all(): [wasm.Gate, string[]] {
     this.#refreshConfig();
     const files = list(join(this.#folder, "manifests")).map((name) => parse(name));
-    const names = new Set(files.filter(({ ext }) => EXTENSIONS.includes(ext)).map(({ name }) => name));
+    const names = new Set(
+      files.filter(({ ext }) => EXTENSIONS.includes(ext)).map(({ name }) => name),
+    );
     for (const name of names) this.#refreshTool(name);
     return [this.#gate, [...names].sort()];
   }
@@ -128,8 +130,13 @@ function document(stem: string, stamps: Stamps): Found<Buffer> {
 function keys(folder: string, stamps: Stamps): Keys {
   return attempt(stamps, () => {
     stamps.take(folder);
-    const counts = (name: string) => stamps.take(join(folder, name))?.isFile() || wasm.isKeyFile(name);
-    return { content: list(folder).filter(counts).map((name) => [name, read(join(folder, name))]) };
+    const counts = (name: string) =>
+      stamps.take(join(folder, name))?.isFile() || wasm.isKeyFile(name);
+    return {
+      content: list(folder)
+        .filter(counts)
+        .map((name) => [name, read(join(folder, name))]),
+    };
   });
 }
 

@@ -1,9 +1,9 @@
 // Bounded reads, all-or-nothing writes, and a cheap way to tell that files are unchanged.
 
 import type { Stats } from "node:fs";
-import { crypto, fs } from "./builtins.js";
 import { dirname, join } from "node:path";
 import { maxBytes } from "../generated/verifier.js";
+import { crypto, fs } from "./builtins.js";
 
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Object && "code" in error && codes.includes(String(error.code));

@@ -1,6 +1,5 @@
 // One agent's gate over a project on disk.
 
-import { fs } from "./builtins.js";
 import { join, resolve } from "node:path";
 import { offered } from "../decider.js";
 import type { Decision, JsonValue, Manifest } from "../generated/types.js";
@@ -9,6 +8,7 @@ import { encodeArguments, type JsonSource, jsonBytes, withCause } from "../json.
 import { loadWasm } from "../wasm.js";
 import { Approvals } from "./approvals.js";
 import type { CallResult } from "./binary.js";
+import { fs } from "./builtins.js";
 import { DeniedError, type GateDecision } from "./denial.js";
 import { Documents, type Layout } from "./documents.js";
 import { createHost } from "./host.js";
@@ -115,7 +115,9 @@ class ProjectGate implements Gate {
   async check(tool: string, args: unknown, options: CallOptions = {}): Promise<Decision> {
     this.#assertOpen();
     const [name, encoded, host] = [String(tool), encodeArguments(args), this.#hostFor(options)];
-    const text = this.#documents.with(name).check(name, this.#agent, encoded.bytes, Date.now(), host);
+    const text = this.#documents
+      .with(name)
+      .check(name, this.#agent, encoded.bytes, Date.now(), host);
     return withCause(JSON.parse(text), encoded);
   }
 

@@ -1,8 +1,8 @@
 // Answers the verifier's questions about this machine.
 
-import { crypto, fs } from "./builtins.js";
 import type { Host } from "../generated/verifier.js";
 import type { Approvals } from "./approvals.js";
+import { crypto, fs } from "./builtins.js";
 import { hasCode, Stamps, withFile } from "./files.js";
 
 export function createHost(approvals: Approvals): Host {

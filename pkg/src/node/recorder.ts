@@ -1,12 +1,12 @@
 // Decides a call, spends its approval and puts the decision on disk.
 
-import { crypto } from "./builtins.js";
 import { join } from "node:path";
 import type { Decision, OutcomeStatus } from "../generated/types.js";
 import type { Judgement } from "../generated/verifier.js";
 import { encodeArguments, messageOf } from "../json.js";
 import { canonicalize } from "../verifier.js";
 import type { Approvals } from "./approvals.js";
+import { crypto } from "./builtins.js";
 import { Chain } from "./chain.js";
 import type { GateDecision } from "./denial.js";
 
@@ -75,7 +75,10 @@ export class Recorder {
       try {
         chain.finish(seq, { status, duration_ms, output: digestOf(output), ...unconfined });
       } catch (error) {
-        process.emitWarning(`the call's outcome was not recorded: ${messageOf(error)}`, "Toolstamp");
+        process.emitWarning(
+          `the call's outcome was not recorded: ${messageOf(error)}`,
+          "Toolstamp",
+        );
       }
     };
     return { decision, ticket: { judged: permit[0], resolved: permit[1], finish } };

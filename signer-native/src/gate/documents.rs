@@ -38,7 +38,13 @@ impl Documents {
         if let Some(problem) = gate.problem() {
             bail!("{problem}");
         }
-        Ok(Self { project: project.clone(), gate, config, config_stamps: Stamps::default(), manifests: BTreeMap::new() })
+        Ok(Self {
+            project: project.clone(),
+            gate,
+            config,
+            config_stamps: Stamps::default(),
+            manifests: BTreeMap::new(),
+        })
     }
 
     /// The gate, current for this tool.
@@ -64,7 +70,8 @@ impl Documents {
         // A folder's stamp changes when a file comes or goes, so it is taken before the listing.
         let folders = [project.dir(), project.trust_dir(), project.approvers_dir()];
         let keys = folders.iter().skip(1).flat_map(|dir| project::list(dir).unwrap_or_default());
-        let documents = [Project::policy_file, Project::scope_file].into_iter().map(|file| file(project));
+        let documents =
+            [Project::policy_file, Project::scope_file].into_iter().map(|file| file(project));
         let stamps = Stamps::take(folders.iter().cloned().chain(keys).chain(documents));
         let now = config(project, self.config.root.clone(), self.config.protected.clone());
         if now != self.config {
@@ -82,7 +89,8 @@ impl Documents {
             return;
         }
         let file = self.project.manifest_file(name);
-        let (stamps, now) = (Stamps::take([self.project.manifests_dir(), file.clone()]), source(&file));
+        let (stamps, now) =
+            (Stamps::take([self.project.manifests_dir(), file.clone()]), source(&file));
         if known.map_or(&Source::Absent, |(_, old)| old) != &now {
             self.gate.load(name, now.clone());
         }

@@ -34,9 +34,14 @@ fn an_approval_lets_the_same_call_run_once() {
 fn a_request_can_be_approved_on_another_machine() {
     let project = asking();
     let request = project.run(&["call", "sh", "--agent", "dev", "--json"]).exits(4).json()["approval_request"].clone();
-    fs::copy(project.root.join(request.as_str().unwrap()), project.home.join("carried.json")).unwrap();
+    fs::copy(project.root.join(request.as_str().unwrap()), project.home.join("carried.json"))
+        .unwrap();
     project.shell("cd; toolstamp approve --key bob.key --yes --out ok.json carried.json").exits(0);
-    let call = |arguments| project.shell(&format!("toolstamp call sh --agent dev --approval ~/ok.json --args '{arguments}'"));
+    let call = |arguments| {
+        project.shell(&format!(
+            "toolstamp call sh --agent dev --approval ~/ok.json --args '{arguments}'"
+        ))
+    };
     call(r#"{"a": 1}"#).exits(4).says("other arguments");
     call("{}").exits(0);
 }
@@ -57,9 +62,17 @@ fn of_racing_processes_one_runs() {
     let project = asking();
     project.call("sh", json!({})).exits(4);
     project.shell("toolstamp approve --key ~/bob.key --yes").exits(0);
-    let start = |_| project.command(&["call", "sh", "--agent", "dev"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let start = |_| {
+        project
+            .command(&["call", "sh", "--agent", "dev"])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    };
     let racers: Vec<_> = (0..12).map(start).collect();
-    let mut statuses: Vec<_> = racers.into_iter().map(|mut racer| racer.wait().unwrap().code().unwrap()).collect();
+    let mut statuses: Vec<_> =
+        racers.into_iter().map(|mut racer| racer.wait().unwrap().code().unwrap()).collect();
     statuses.sort_unstable();
     assert_eq!(statuses, [vec![0], vec![4; 11]].concat());
     project.run(&["audit", "replay"]).exits(0);

@@ -39,7 +39,9 @@ fn under_a_seal_every_kind_of_tampering_exits_1() {
         project.shell(&format!("C={CHAIN}; {tampering}")).exits(0);
         project.run(&["audit", "verify", "--seal", "seal.json"]).exits(1).says(message);
         let seal = project.read("seal.json");
-        project.run(&["audit", "seal", "--key", &project.key_file(), "--out", "seal.json"]).exits(1);
+        project
+            .run(&["audit", "seal", "--key", &project.key_file(), "--out", "seal.json"])
+            .exits(1);
         assert_eq!(project.read("seal.json"), seal);
     }
 }
@@ -58,7 +60,11 @@ fn a_torn_last_line_is_reported_and_later_calls_work() {
     let torn = project.read(CHAIN) + "{\"agent\":\"de";
     project.write(CHAIN, &torn);
     project.call("sh", json!({})).exits(0);
-    project.run(&["audit", "verify", "--seal", "seal.json"]).exits(0).says("torn").says("7 records");
+    project
+        .run(&["audit", "verify", "--seal", "seal.json"])
+        .exits(0)
+        .says("torn")
+        .says("7 records");
     assert_eq!(project.read(CHAIN), torn);
 }
 
@@ -66,16 +72,28 @@ fn a_torn_last_line_is_reported_and_later_calls_work() {
 fn an_auditor_needs_only_the_evidence_and_their_own_keys() {
     let project = sealed();
     project.shell("toolstamp audit export --seal seal.json --out ~/e.jsonl; cp -R .toolstamp/trust ~/keys").exits(0);
-    project.shell("cd; toolstamp audit replay --trust keys e.jsonl").exits(0).says("3 agree").says("5 sealed").says("Taken as recorded");
-    project.shell("cd; toolstamp audit replay e.jsonl").exits(1).says(&project.key.public().id().to_string());
-    project.shell("cd; sed '$d' e.jsonl > cut.jsonl; toolstamp audit verify --trust keys cut.jsonl").exits(1).says("cut short");
+    project
+        .shell("cd; toolstamp audit replay --trust keys e.jsonl")
+        .exits(0)
+        .says("3 agree")
+        .says("5 sealed")
+        .says("Taken as recorded");
+    project
+        .shell("cd; toolstamp audit replay e.jsonl")
+        .exits(1)
+        .says(&project.key.public().id().to_string());
+    project
+        .shell("cd; sed '$d' e.jsonl > cut.jsonl; toolstamp audit verify --trust keys cut.jsonl")
+        .exits(1)
+        .says("cut short");
     project.run(&["audit", "verify", "seal.json"]).exits(2).says("not an evidence file");
 }
 
 #[test]
 fn another_policy_lists_the_calls_that_would_change() {
     let project = sealed();
-    let replay = || project.run(&["audit", "replay", "--policy", ".toolstamp/policy.json"]).exits(0);
+    let replay =
+        || project.run(&["audit", "replay", "--policy", ".toolstamp/policy.json"]).exits(0);
     project.policy(json!({"rules": []}));
     replay().says("ALLOWED -> NO_MATCHING_RULE").says("2 would change and 0 cannot");
     let when = json!([{"argument": "/a", "op": "eq", "value": 1}]);
@@ -103,7 +121,11 @@ fn show_filters() {
 #[test]
 fn follow_shows_a_call_that_is_made_later() {
     let project = sealed();
-    let mut follower = project.command(&["audit", "show", "--follow", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut follower = project
+        .command(&["audit", "show", "--follow", "--json"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut lines = BufReader::new(follower.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert_eq!(lines.by_ref().take(3).count(), 3);
     project.call("later", json!({})).exits(1);
@@ -118,6 +140,11 @@ fn a_callers_text_stays_text_in_a_terminal_and_a_spreadsheet() {
     project.run(&["call", "=1+1;@a\u{1b}[2J\n", "--agent=-2,\"x\""]).exits(1);
     project.run(&["audit", "show"]).exits(0).says("=1+1;@a\\u{1b}[2J\\n");
     project.run(&["audit", "export", "--out", "log.CSV"]).exits(0);
-    let row = csv::Reader::from_path(project.root.join("log.CSV")).unwrap().records().next().unwrap().unwrap();
+    let row = csv::Reader::from_path(project.root.join("log.CSV"))
+        .unwrap()
+        .records()
+        .next()
+        .unwrap()
+        .unwrap();
     assert_eq!([&row[1], &row[2]], ["'-2,\"x\"", "'=1+1;'@a\\u{1b}[2J\\n"]);
 }

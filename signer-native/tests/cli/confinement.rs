@@ -31,7 +31,12 @@ impl Setting {
         if let Some(user) = self.user {
             // The build folder may be closed to that user.
             let copy = self.project.home.join("toolstamp");
-            self.project.shell(&format!("[ -e {0} ] || cp {BINARY} {0}; chown -hR {user}:{user} ..", copy.display())).exits(0);
+            self.project
+                .shell(&format!(
+                    "[ -e {0} ] || cp {BINARY} {0}; chown -hR {user}:{user} ..",
+                    copy.display()
+                ))
+                .exits(0);
             command = Command::new(copy);
             command.uid(user).gid(user);
         }
@@ -75,7 +80,10 @@ fn capabilities_give_the_scope_and_no_more() {
         }
         assert_eq!(at.project.read("src/b"), "text");
         let applied = &at.project.records().pop().unwrap()["confinement"];
-        assert_eq!(applied, &json!(["mount_namespace", "pid_namespace", "network_namespace", "landlock"]));
+        assert_eq!(
+            applied,
+            &json!(["mount_namespace", "pid_namespace", "network_namespace", "landlock"])
+        );
     });
 }
 
@@ -112,8 +120,12 @@ fn a_link_that_is_swapped_in_after_the_check_leads_nowhere() {
         let outside = at.project.home.join("private");
         fs::write(&outside, "private").unwrap();
         symlink(&outside, at.project.root.join("src/link")).unwrap();
-        let target = json!([{"argument": "/path", "type": "path", "access": "read", "default": "src/a"}]);
-        let ran = at.run(json!({"capabilities": ["fs.write"], "targets": target}), "mv src/link src/a && echo swapped && cat src/a");
+        let target =
+            json!([{"argument": "/path", "type": "path", "access": "read", "default": "src/a"}]);
+        let ran = at.run(
+            json!({"capabilities": ["fs.write"], "targets": target}),
+            "mv src/link src/a && echo swapped && cat src/a",
+        );
         assert_eq!(ran.exits(3).stdout, "swapped\n");
     });
 }
@@ -124,7 +136,8 @@ fn the_manifests_own_paths_are_given_at_their_access() {
         let folder = at.project.home.join("library");
         fs::create_dir(&folder).unwrap();
         for (access, status) in [("read", 3), ("write", 0)] {
-            let members = json!({"capabilities": [], "run": {"paths": [{"path": folder, "access": access}]}});
+            let members =
+                json!({"capabilities": [], "run": {"paths": [{"path": folder, "access": access}]}});
             at.run(members.clone(), &format!("ls {}", folder.display())).exits(0);
             at.run(members, &format!("touch {}/a", folder.display())).exits(status);
         }
@@ -139,7 +152,10 @@ fn only_a_net_capability_gives_the_network() {
     each_user(|at| {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        let connect = format!("bash -c 'echo hi > /dev/tcp/127.0.0.1/{}'", listener.local_addr().unwrap().port());
+        let connect = format!(
+            "bash -c 'echo hi > /dev/tcp/127.0.0.1/{}'",
+            listener.local_addr().unwrap().port()
+        );
         for (capability, status) in [("fs.write", 3), ("net", 0), ("net.read", 0)] {
             at.script(json!([capability]), &connect).exits(status);
             assert_eq!(listener.accept().is_ok(), status == 0);
@@ -163,7 +179,9 @@ fn a_system_that_offers_less_is_named_and_can_be_refused() {
         assert_eq!(ran.stderr.matches("only Landlock confines").count(), 1);
         assert_eq!(project.records().pop().unwrap()["confinement"], json!(["landlock"]));
 
-        project.policy(json!({"confinement": "required", "rules": [{"id": "all", "effect": "allow"}]}));
+        project.policy(
+            json!({"confinement": "required", "rules": [{"id": "all", "effect": "allow"}]}),
+        );
         project.shell(without_namespaces).exits(1).says("CONFINEMENT_UNAVAILABLE");
         project.call("sh", json!({})).exits(0);
     });

@@ -33,7 +33,11 @@ fn a_full_or_read_only_disk_denies_and_damages_nothing() {
             project.key_file()
         ),
     );
-    project.shell("unshare -Urm sh -e on-a-small-disk.sh").exits(0).says("No space left").says("Read-only");
+    project
+        .shell("unshare -Urm sh -e on-a-small-disk.sh")
+        .exits(0)
+        .says("No space left")
+        .says("Read-only");
 }
 
 #[test]
@@ -42,7 +46,11 @@ fn sign_killed_midway_leaves_each_file_old_or_new() {
     let old = |at: usize| manifest(&format!("t{at}"), json!({})).to_string();
     let path = |at: usize| format!("many/t{at}.json");
     (0..400).for_each(|at| drop(project.write(path(at), old(at))));
-    let mut signer = project.command(&["sign", "--key", &project.key_file(), "many"]).stdout(Stdio::null()).spawn().unwrap();
+    let mut signer = project
+        .command(&["sign", "--key", &project.key_file(), "many"])
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
     while (0..400).step_by(20).all(|at| project.read(path(at)) == old(at)) {
         assert!(signer.try_wait().unwrap().is_none_or(|status| status.success()));
         thread::sleep(Duration::from_micros(100));
@@ -68,9 +76,14 @@ fn endless_and_deep_input_is_refused_under_a_cap_on_memory_and_time() {
         ("yes | toolstamp call sh --agent dev --args -", 1, "8 MiB"),
         ("toolstamp call sh --agent dev --args @deep.json", 1, "100 levels"),
         ("toolstamp call sh --agent dev > /dev/null", 3, "max_output_bytes"),
-        ("mkfifo .toolstamp/manifests/p.json; toolstamp check p --agent dev", 1, "not a regular file"),
+        (
+            "mkfifo .toolstamp/manifests/p.json; toolstamp check p --agent dev",
+            1,
+            "not a regular file",
+        ),
     ] {
-        let capped = format!("ulimit -d 300000; ulimit -t 20; export RAYON_NUM_THREADS=2; {command}");
+        let capped =
+            format!("ulimit -d 300000; ulimit -t 20; export RAYON_NUM_THREADS=2; {command}");
         project.shell(&capped).exits(status).says(message);
     }
 }

@@ -21,18 +21,27 @@ fn all_real_definitions_import_and_sign() {
     let project = Project::new();
     for file in fs::read_dir(data).unwrap().map(|file| file.unwrap().path()) {
         let name = file.file_stem().unwrap().to_str().unwrap();
-        project.run(&["import", "--name", name, "--agent", "dev", "--from", file.to_str().unwrap()]).exits(0);
+        project
+            .run(&["import", "--name", name, "--agent", "dev", "--from", file.to_str().unwrap()])
+            .exits(0);
     }
     project.run(&["sign", "--key", &project.key_file(), ".toolstamp/manifests"]).exits(0);
     assert_eq!(project.run(&["list", "--agent", "dev"]).exits(0).stdout.lines().count(), 206);
-    assert_eq!(draft(&project, "github__get_file_contents")["targets"], json!([{"template": "{owner}/{repo}", "type": "name"}]));
-    assert_eq!(draft(&project, "fetch__fetch")["targets"], json!([{"argument": "/url", "type": "url"}]));
+    assert_eq!(
+        draft(&project, "github__get_file_contents")["targets"],
+        json!([{"template": "{owner}/{repo}", "type": "name"}])
+    );
+    assert_eq!(
+        draft(&project, "fetch__fetch")["targets"],
+        json!([{"argument": "/url", "type": "url"}])
+    );
 }
 
 #[test]
 fn a_draft_errs_high_and_says_what_to_look_at() {
     let project = Project::new();
-    let file = json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]});
+    let file =
+        json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]});
     let properties = json!({"files": {"type": "array", "items": file}, "ratio": {"maximum": 0.5, "default": 0.1}});
     let tools = json!([
         {"name": "delete files", "description": "Tidy\u{200b}.", "annotations": {"readOnlyHint": true},
@@ -41,9 +50,15 @@ fn a_draft_errs_high_and_says_what_to_look_at() {
         {"type": "function", "function": {"name": "run", "parameters": {"properties": {"command": {"type": "string"}}}}},
     ]);
     let ran = import(&project, tools).exits(1).says("skipped the tool \"broken\"");
-    ran.says("U+200B").says("maximum from 0.5 to 1").says("ratio/default").says("claims to be read-only");
+    ran.says("U+200B")
+        .says("maximum from 0.5 to 1")
+        .says("ratio/default")
+        .says("claims to be read-only");
     let deleting = draft(&project, "x__delete_files");
-    assert_eq!(deleting["targets"], json!([{"argument": "/files/*/path", "type": "path", "access": "write"}]));
+    assert_eq!(
+        deleting["targets"],
+        json!([{"argument": "/files/*/path", "type": "path", "access": "write"}])
+    );
     assert_eq!((&deleting["risk_tier"], &deleting["allowed_agents"]), (&json!("high"), &json!([])));
     assert_eq!(draft(&project, "x__run")["risk_tier"], "critical");
     import(&project, json!({"no": "list"})).exits(2).says("tools.json");
@@ -53,7 +68,11 @@ fn a_draft_errs_high_and_says_what_to_look_at() {
 fn importing_again_keeps_edits_and_signatures_and_shows_the_change() {
     let project = Project::new();
     let tool = |name, description, required: &[&str]| json!({"name": name, "description": description, "input_schema": {"required": required}});
-    import(&project, json!([tool("a", "One.", &[]), tool("b", "Two.", &["n"]), tool("c", "", &[])])).exits(0);
+    import(
+        &project,
+        json!([tool("a", "One.", &[]), tool("b", "Two.", &["n"]), tool("c", "", &[])]),
+    )
+    .exits(0);
     for name in ["a", "b"] {
         project.edit(format!(".toolstamp/manifests/x__{name}.json"), ".\"", ", reviewed.\"");
         project.edit(format!(".toolstamp/manifests/x__{name}.json"), "high", "critical");
@@ -61,10 +80,21 @@ fn importing_again_keeps_edits_and_signatures_and_shows_the_change() {
     project.run(&["sign", "--key", &project.key_file(), ".toolstamp/manifests"]).exits(0);
     let signed = project.read(".toolstamp/manifests/x__a.json");
 
-    let again = import(&project, json!([tool("a", "One.", &[]), tool("b", "Other.", &[])])).exits(0);
-    again.says("unchanged x__a").says("/input_schema/required  WIDENS").says("\"Other.\"").says("x__c is no longer listed");
+    let again =
+        import(&project, json!([tool("a", "One.", &[]), tool("b", "Other.", &[])])).exits(0);
+    again
+        .says("unchanged x__a")
+        .says("/input_schema/required  WIDENS")
+        .says("\"Other.\"")
+        .says("x__c is no longer listed");
     assert_eq!(project.read(".toolstamp/manifests/x__a.json"), signed);
     let changed = draft(&project, "x__b");
-    assert_eq!((&changed["description"], &changed["risk_tier"]), (&json!("Two, reviewed."), &json!("critical")));
-    assert_eq!((&changed["input_schema"]["required"], changed.get("signature")), (&json!([]), None));
+    assert_eq!(
+        (&changed["description"], &changed["risk_tier"]),
+        (&json!("Two, reviewed."), &json!("critical"))
+    );
+    assert_eq!(
+        (&changed["input_schema"]["required"], changed.get("signature")),
+        (&json!([]), None)
+    );
 }

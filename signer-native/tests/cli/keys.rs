@@ -4,17 +4,26 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use crate::support::{Project, installed};
 
-const SIGN_AND_VERIFY: &str = "echo '{}' > a.json; toolstamp sign $KEY a.json; toolstamp verify a.json";
+const SIGN_AND_VERIFY: &str =
+    "echo '{}' > a.json; toolstamp sign $KEY a.json; toolstamp verify a.json";
 
 #[test]
 fn a_new_key_is_private_ignored_by_git_and_never_overwritten() {
     let project = Project::new();
-    project.shell("git init -q . && toolstamp keygen --out me.key && git check-ignore me.key").exits(0);
-    assert_eq!(fs::metadata(project.root.join("me.key")).unwrap().permissions().mode() & 0o777, 0o600);
+    project
+        .shell("git init -q . && toolstamp keygen --out me.key && git check-ignore me.key")
+        .exits(0);
+    assert_eq!(
+        fs::metadata(project.root.join("me.key")).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     let key = project.read("me.key");
     project.run(&["keygen", "--out", "me.key"]).exits(2).says("never overwritten");
     assert_eq!(project.read("me.key"), key);
-    project.shell("chmod 640 me.key; toolstamp sign --key me.key .toolstamp/scope.json").exits(2).says("chmod 600");
+    project
+        .shell("chmod 640 me.key; toolstamp sign --key me.key .toolstamp/scope.json")
+        .exits(2)
+        .says("chmod 600");
 }
 
 #[test]
@@ -22,7 +31,11 @@ fn a_private_key_is_never_trusted_or_printed() {
     let project = Project::new();
     let key = fs::read_to_string(project.key_file()).unwrap();
     project.write(".toolstamp/trust/notes.txt", &key);
-    for command in [&["trust", "add", &project.key_file()][..], &["verify"], &["sign", "--key", &key, ".toolstamp/scope.json"]] {
+    for command in [
+        &["trust", "add", &project.key_file()][..],
+        &["verify"],
+        &["sign", "--key", &key, ".toolstamp/scope.json"],
+    ] {
         let ran = project.run(command).exits(2);
         assert!(!format!("{ran:?}").contains(key.lines().nth(1).unwrap()));
     }
@@ -62,7 +75,10 @@ fn an_openssh_key_signs_from_its_file_and_through_a_real_agent() {
     project.shell(&format!("KEY=\"--key $HOME/id\"; {SIGN_AND_VERIFY}")).exits(0);
     project.write("sign.sh", format!("KEY=\"--key $HOME/id.pub\"; {SIGN_AND_VERIFY}"));
     project.shell("ssh-agent sh -e sign.sh").exits(2).says("ssh-add");
-    project.shell("ssh-agent sh -ec 'ssh-add ~/id; rm ~/id; sh -e sign.sh'").exits(0).says("PROVENANCE_VALID");
+    project
+        .shell("ssh-agent sh -ec 'ssh-add ~/id; rm ~/id; sh -e sign.sh'")
+        .exits(0)
+        .says("PROVENANCE_VALID");
 }
 
 #[test]
@@ -85,7 +101,9 @@ fn a_passphrase_is_offered_on_a_terminal_and_asked_for_again() {
     project.shell("python3 type.py sesame toolstamp keygen --out ~/a.key; grep -q 'ENCRYPTED PRIVATE' ~/a.key").exits(0);
     project.shell("ssh-keygen -qt ed25519 -N sesame -f ~/b.key; toolstamp trust add ~/a.pub; toolstamp trust add ~/b.key.pub").exits(0);
     for key in ["a", "b"] {
-        let sign = |typed| project.shell(&format!("echo '{{}}' > d.json; python3 type.py {typed} toolstamp sign --key ~/{key}.key d.json; toolstamp verify d.json"));
+        let sign = |typed| {
+            project.shell(&format!("echo '{{}}' > d.json; python3 type.py {typed} toolstamp sign --key ~/{key}.key d.json; toolstamp verify d.json"))
+        };
         assert!(!sign("sesame").exits(0).stdout.contains("sesame"));
         sign("wrong").exits(2).says("wrong passphrase");
     }

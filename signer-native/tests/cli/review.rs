@@ -22,7 +22,10 @@ fn diff_against_a_revision_exits_1_only_for_a_widening() {
     }
     project.write(".toolstamp/trust/new.pub", Key::new().public().to_pem());
     let changes = json_lines(&project.run(&["diff", "HEAD", "--json"]).exits(1).stdout);
-    assert_eq!((&changes[1]["path"], &changes[1]["widens"]), (&json!("trust/new.pub"), &json!("a new key")));
+    assert_eq!(
+        (&changes[1]["path"], &changes[1]["widens"]),
+        (&json!("trust/new.pub"), &json!("a new key"))
+    );
     project.run(&["diff", "no-such"]).exits(2).says("neither a file nor a git revision");
 }
 
@@ -34,7 +37,8 @@ fn lint_names_the_file_and_the_place() {
     project.tool("a", json!({"description": "\u{202e}", "input_schema": {"properties": {"out_dir": {"type": "string"}}}}));
     project.write(".toolstamp/scope.json", "{");
     let found = json_lines(&project.run(&["lint", "--json"]).exits(1).stdout);
-    let found: Vec<_> = found.iter().map(|one| json!([one["path"], one["pointer"], one["code"]])).collect();
+    let found: Vec<_> =
+        found.iter().map(|one| json!([one["path"], one["pointer"], one["code"]])).collect();
     let manifest = ".toolstamp/manifests/a.json";
     let expected = json!([
         [".toolstamp/scope.json", "", "INVALID"],
@@ -48,11 +52,16 @@ fn lint_names_the_file_and_the_place() {
 fn test_fails_on_another_reason_and_on_an_empty_table() {
     let project = Project::new();
     let run = |tests: Value| {
-        project.write(".toolstamp/tests.json", json!({"kind": "toolstamp/tests/v1", "tests": tests}).to_string());
+        project.write(
+            ".toolstamp/tests.json",
+            json!({"kind": "toolstamp/tests/v1", "tests": tests}).to_string(),
+        );
         project.run(&["test"])
     };
     run(json!([{"agent": "dev", "tool": "a", "reason": "UNKNOWN_TOOL"}])).exits(0);
-    run(json!([{"agent": "dev", "tool": "a", "reason": "ALLOWED"}])).exits(1).says("expected ALLOWED, got UNKNOWN_TOOL");
+    run(json!([{"agent": "dev", "tool": "a", "reason": "ALLOWED"}]))
+        .exits(1)
+        .says("expected ALLOWED, got UNKNOWN_TOOL");
     run(json!([{"agent": "dev", "tool": "a", "reason": "FINE"}])).exits(2).says("/tests/0/reason");
     run(json!([])).exits(2);
 }
@@ -60,7 +69,10 @@ fn test_fails_on_another_reason_and_on_an_empty_table() {
 #[test]
 fn the_published_schemas_accept_the_examples_and_refuse_a_slip() {
     let read = |path: &str| -> Value {
-        serde_json::from_slice(&fs::read(format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()).unwrap()
+        serde_json::from_slice(
+            &fs::read(format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))).unwrap(),
+        )
+        .unwrap()
     };
     for (kind, example, slip) in [
         ("manifest", "manifests/search", "/targets/0/access"),

@@ -22,7 +22,10 @@ fn v2_verify_reports_every_file_and_exits_1() {
     let project = Project::new();
     project.tool("edited", json!({}));
     project.edit(".toolstamp/manifests/edited.json", "low", "loW");
-    project.write(".toolstamp/manifests/foreign.json", Key::new().sign(manifest("foreign", json!({}))).to_string());
+    project.write(
+        ".toolstamp/manifests/foreign.json",
+        Key::new().sign(manifest("foreign", json!({}))).to_string(),
+    );
     project.write(".toolstamp/manifests/plain.JSON", manifest("plain", json!({})).to_string());
     let lines = json_lines(&project.run(&["verify", "--json"]).exits(1).stdout);
     let codes: Vec<_> = lines.iter().map(|line| line["code"].as_str().unwrap()).collect();
@@ -31,7 +34,11 @@ fn v2_verify_reports_every_file_and_exits_1() {
 
     let annotated = Ran::of(project.command(&["verify"]).env("GITHUB_ACTIONS", "true")).exits(1);
     annotated.says("::error file=.toolstamp/manifests/edited.json,title=SIGNATURE_INVALID::");
-    project.run(&["verify", "missing.json", ".toolstamp/scope.json"]).exits(2).says("missing.json").says("PROVENANCE_VALID");
+    project
+        .run(&["verify", "missing.json", ".toolstamp/scope.json"])
+        .exits(2)
+        .says("missing.json")
+        .says("PROVENANCE_VALID");
 }
 
 #[test]
@@ -39,7 +46,12 @@ fn v3_nothing_runs_on_an_empty_trust_store() {
     let project = Project::new();
     project.script("echo ran", json!({}));
     fs::remove_file(project.root.join(".toolstamp/trust/test.pub")).unwrap();
-    for command in [&["verify"][..], &["call", "sh", "--agent", "dev"], &["list", "--agent", "dev"], &["serve", "--agent", "dev"]] {
+    for command in [
+        &["verify"][..],
+        &["call", "sh", "--agent", "dev"],
+        &["list", "--agent", "dev"],
+        &["serve", "--agent", "dev"],
+    ] {
         assert_eq!(project.run(command).exits(2).says("toolstamp trust add").stdout, "");
     }
 }
@@ -68,10 +80,19 @@ fn init_leaves_a_project_whose_next_command_works() {
 fn signing_keeps_a_file_as_it_was_saved_and_is_not_repeated() {
     let (project, saved) = (Project::new(), "\u{feff}{\r\n\t\"z\": 1.0,\r\n\t\"a\": 0.5");
     project.write("any.JSON", format!("{saved}\r\n}}\r\n"));
-    let sign = |epoch| Ran::of(project.command(&["sign", "--key", &project.key_file(), "any.JSON"]).env("SOURCE_DATE_EPOCH", epoch));
+    let sign = |epoch| {
+        Ran::of(
+            project
+                .command(&["sign", "--key", &project.key_file(), "any.JSON"])
+                .env("SOURCE_DATE_EPOCH", epoch),
+        )
+    };
     sign("86400").exits(0);
     let signed = project.read("any.JSON");
-    assert!(signed.starts_with(saved) && signed.contains("\r\n\t\"signed_at\": \"1970-01-02T00:00:00Z\""));
+    assert!(
+        signed.starts_with(saved)
+            && signed.contains("\r\n\t\"signed_at\": \"1970-01-02T00:00:00Z\"")
+    );
     project.run(&["verify", "any.JSON"]).exits(0);
     sign("0").exits(0).says("unchanged");
     assert_eq!(project.read("any.JSON"), signed);
@@ -82,13 +103,20 @@ fn one_bad_input_is_named_and_nothing_is_written() {
     let (project, good) = (Project::new(), manifest("a", json!({})).to_string());
     project.write("in/a.json", &good);
     for (bad, message) in [
-        (manifest("b", json!({"input_schema": {"minimum": 0.5}})).to_string(), "/input_schema/minimum"),
+        (
+            manifest("b", json!({"input_schema": {"minimum": 0.5}})).to_string(),
+            "/input_schema/minimum",
+        ),
         (manifest("c", json!({})).to_string(), "c.json"),
         ("{\"a\": 1,\n\"a\": 2}".into(), "line 2"),
         ("[]".into(), "object"),
     ] {
         project.write("in/b.json", &bad);
-        project.run(&["sign", "--key", &project.key_file(), "in"]).exits(2).says("in/b.json").says(message);
+        project
+            .run(&["sign", "--key", &project.key_file(), "in"])
+            .exits(2)
+            .says("in/b.json")
+            .says(message);
         assert_eq!([project.read("in/a.json"), project.read("in/b.json")], [good.clone(), bad]);
     }
 }
@@ -108,7 +136,8 @@ fn rotation_never_blesses_tampering() {
 
 #[test]
 fn v6_canon_prints_rfc_8785_bytes() {
-    let printed = Project::empty().shell(r#"echo '{"b": 1E30, "a": 4.50}' | toolstamp canon -"#).exits(0);
+    let printed =
+        Project::empty().shell(r#"echo '{"b": 1E30, "a": 4.50}' | toolstamp canon -"#).exits(0);
     assert_eq!(printed.stdout, r#"{"a":4.5,"b":1e+30}"#);
 }
 
@@ -118,10 +147,14 @@ fn every_real_definition_is_signed_and_decided_or_refused_with_its_pointer() {
     let (project, mut names) = (Project::new(), Vec::new());
     for (at, tool) in real_definitions(&data).iter().enumerate() {
         let tool = tool.get("function").unwrap_or(tool);
-        let schema = ["inputSchema", "input_schema", "parameters"].iter().find_map(|name| tool.get(name));
+        let schema =
+            ["inputSchema", "input_schema", "parameters"].iter().find_map(|name| tool.get(name));
         let members = json!({"description": tool["description"], "input_schema": schema.unwrap()});
         names.push(format!("t{at}"));
-        project.write(format!(".toolstamp/manifests/t{at}.json"), manifest(&names[at], members).to_string());
+        project.write(
+            format!(".toolstamp/manifests/t{at}.json"),
+            manifest(&names[at], members).to_string(),
+        );
     }
     assert_eq!(names.len(), 206);
     let sign = || project.run(&["sign", "--key", &project.key_file(), ".toolstamp/manifests"]);
@@ -136,11 +169,17 @@ fn every_real_definition_is_signed_and_decided_or_refused_with_its_pointer() {
     sign().exits(0);
     project.run(&["verify"]).exits(0);
     let tests = names.iter().map(|name| json!({"agent": "dev", "tool": name, "reason": "ALLOWED"}));
-    project.write(".toolstamp/tests.json", json!({"kind": "toolstamp/tests/v1", "tests": tests.collect::<Value>()}).to_string());
+    project.write(
+        ".toolstamp/tests.json",
+        json!({"kind": "toolstamp/tests/v1", "tests": tests.collect::<Value>()}).to_string(),
+    );
     let decided = json_lines(&project.run(&["test", "--json"]).stdout);
     assert_eq!(decided.len(), names.len());
     for line in decided {
-        assert!(line["passed"] == true || line["decision"]["reason"] == "ARGUMENTS_INVALID", "{line}");
+        assert!(
+            line["passed"] == true || line["decision"]["reason"] == "ARGUMENTS_INVALID",
+            "{line}"
+        );
     }
 }
 

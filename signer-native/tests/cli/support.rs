@@ -109,7 +109,11 @@ impl Project {
 
     /// Runs another program in the root.
     pub(crate) fn shell(&self, script: &str) -> Ran {
-        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            Path::new(BINARY).parent().unwrap().display(),
+            env::var("PATH").unwrap()
+        );
         let mut command = Command::new("sh");
         command.args(["-ec", script]).current_dir(&self.root).env_clear();
         Ran::of(command.env("PATH", path).env("HOME", &self.home))

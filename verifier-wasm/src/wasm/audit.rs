@@ -50,7 +50,12 @@ impl Audit {
     /// An audit of nothing yet.
     pub fn start() -> Self {
         let sink = Sink(audit::Audit::replaying(), Calls::default());
-        Self { sink, lines: Lines::default(), evidence: EvidenceReader::default(), sorted: Vec::new() }
+        Self {
+            sink,
+            lines: Lines::default(),
+            evidence: EvidenceReader::default(),
+            sorted: Vec::new(),
+        }
     }
 
     /// Adds a whole stored document, seal or key file.

@@ -41,7 +41,15 @@ impl Config {
     ) -> Self {
         let (trust, approvers, policy, scope) = (trust.0, approvers.0, policy.0, scope.0);
         let protected = protected_paths;
-        Self(gate::Config { root, protected, trust, approvers, policy, scope, require_signed_policy })
+        Self(gate::Config {
+            root,
+            protected,
+            trust,
+            approvers,
+            policy,
+            scope,
+            require_signed_policy,
+        })
     }
 }
 

@@ -11,8 +11,10 @@ use crate::support::{APPROVER, Log, TRUSTED, World, merged, now};
 
 fn asking() -> (World, Value) {
     let deny = json!({"id": "d", "effect": "deny", "when": [{"argument": "/no", "op": "exists", "value": true}]});
-    let world = World::new(json!({"policy": {"rules": [{"id": "ask", "effect": "approve"}, deny]}}));
-    let carried = serde_json::to_vec(world.decide(json!({"n": 1})).approval_request().unwrap()).unwrap();
+    let world =
+        World::new(json!({"policy": {"rules": [{"id": "ask", "effect": "approve"}, deny]}}));
+    let carried =
+        serde_json::to_vec(world.decide(json!({"n": 1})).approval_request().unwrap()).unwrap();
     let end = Time::from_unix_ms(now().unix_ms() + 1).unwrap();
     (world, Request::parse(&carried).unwrap().approval([7; 16], end))
 }
@@ -58,7 +60,10 @@ fn an_approval_never_overrides_a_deny() {
     let arguments = Digest::of_value(&json!({"no": 1}));
     world.approval = Some(APPROVER.sign(merged(approval, &json!({"arguments": arguments}))));
     let judgement = world.decide(json!({"no": 1}));
-    assert_eq!((judgement.decision().reason, judgement.approval_nonce()), (Reason::RuleDenied, None));
+    assert_eq!(
+        (judgement.decision().reason, judgement.approval_nonce()),
+        (Reason::RuleDenied, None)
+    );
 }
 
 #[test]
@@ -66,7 +71,8 @@ fn a_replay_checks_the_approver_and_notices_a_second_use() {
     let ((mut world, approval), mut log) = (asking(), Log::default());
     world.approval = Some(APPROVER.sign(approval));
     log.record(&world.decide(json!({"n": 1})));
-    let verdict = |log: &Log, approvers: &[_]| log.replayed().report(&[TRUSTED.public()], approvers).verdict;
+    let verdict =
+        |log: &Log, approvers: &[_]| log.replayed().report(&[TRUSTED.public()], approvers).verdict;
     assert_eq!(verdict(&log, &[APPROVER.public()]), AuditVerdict::Passed);
     assert_eq!(verdict(&log, &[]), AuditVerdict::Unconfirmed);
 

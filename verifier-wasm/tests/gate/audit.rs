@@ -128,24 +128,31 @@ fn an_outcome_needs_an_allowed_call_of_its_own() {
         let mut log = log();
         let outcome = json!({"status": "ok", "duration_ms": 1, "confinement": []});
         for &seq in decisions {
-            let record = Record::outcome(seq, now(), serde_json::from_value(outcome.clone()).unwrap());
+            let record =
+                Record::outcome(seq, now(), serde_json::from_value(outcome.clone()).unwrap());
             log.lines.push(log.head.append(record).trim_end().into());
         }
         first_problem(&log).map(|(code, _)| code)
     };
     assert_eq!(ended(&[0]), None);
-    assert_eq!([ended(&[1]), ended(&[0, 0]), ended(&[9])], [Some(ProblemCode::OutcomeUnmatched); 3]);
+    assert_eq!(
+        [ended(&[1]), ended(&[0, 0]), ended(&[9])],
+        [Some(ProblemCode::OutcomeUnmatched); 3]
+    );
 }
 
 #[test]
 fn another_policy_changes_some_calls_and_cannot_be_told_for_others() {
     let predicted = |rules: Value| {
         let (log, tried) = (log(), policy(&json!({"rules": rules})));
-        let (audit, mut trial) = (log.replayed(), Trial::new(tried.to_string().as_bytes()).unwrap());
-        let each = log.lines.iter().map(|line| match trial.predict(&audit, &serde_json::from_str(line).unwrap()) {
-            Prediction::Same => "same".into(),
-            Prediction::Changes { to } => to.reason.to_string(),
-            Prediction::Unknown => "unknown".into(),
+        let (audit, mut trial) =
+            (log.replayed(), Trial::new(tried.to_string().as_bytes()).unwrap());
+        let each = log.lines.iter().map(|line| {
+            match trial.predict(&audit, &serde_json::from_str(line).unwrap()) {
+                Prediction::Same => "same".into(),
+                Prediction::Changes { to } => to.reason.to_string(),
+                Prediction::Unknown => "unknown".into(),
+            }
         });
         each.collect::<Vec<String>>()
     };
@@ -154,6 +161,12 @@ fn another_policy_changes_some_calls_and_cannot_be_told_for_others() {
     assert_eq!(predicted(json!([allow])), ["same", "ALLOWED", "same"]);
     assert_eq!(predicted(json!([allow, ask(5)])), ["same", "APPROVAL_REQUIRED", "same"]);
     assert_eq!(predicted(json!([allow, ask(3)])), ["unknown", "unknown", "same"]);
-    assert_eq!(predicted(json!([{"id": "a", "effect": "allow", "when": when(5)}])), ["unknown", "unknown", "same"]);
-    assert_eq!(predicted(json!([{"id": "d", "effect": "deny"}, ask(3)])), ["RULE_DENIED", "same", "same"]);
+    assert_eq!(
+        predicted(json!([{"id": "a", "effect": "allow", "when": when(5)}])),
+        ["unknown", "unknown", "same"]
+    );
+    assert_eq!(
+        predicted(json!([{"id": "d", "effect": "deny"}, ask(3)])),
+        ["RULE_DENIED", "same", "same"]
+    );
 }

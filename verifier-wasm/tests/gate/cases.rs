@@ -48,14 +48,23 @@ fn a_tool_is_offered_only_if_some_call_could_be_allowed() {
         (json!({}), None),
         (json!({"policy": {"rules": [{"id": "a", "effect": "approve"}]}}), None),
         (json!({"policy": {"rules": [allow, {"id": "d", "effect": "deny", "when": when}]}}), None),
-        (json!({"policy": {"rules": [allow, {"id": "d", "effect": "deny"}]}}), Some(Reason::RuleDenied)),
+        (
+            json!({"policy": {"rules": [allow, {"id": "d", "effect": "deny"}]}}),
+            Some(Reason::RuleDenied),
+        ),
         (json!({"policy": {"rules": []}}), Some(Reason::NoMatchingRule)),
         (json!({"signing": {"tool": "edited"}}), Some(Reason::ProvenanceDenied)),
         (json!({"tool": {"allowed_agents": []}}), Some(Reason::AgentDenied)),
-        (json!({"tool": {"risk_tier": "high"}, "policy": {"agents": {"dev": {"max_tier": "low"}}}}), Some(Reason::TierExceeded)),
+        (
+            json!({"tool": {"risk_tier": "high"}, "policy": {"agents": {"dev": {"max_tier": "low"}}}}),
+            Some(Reason::TierExceeded),
+        ),
     ] {
         let world = World::new(group);
         assert_eq!(world.gate.offer("tool", "dev", now()).err().map(|d| d.reason), withheld);
-        assert_eq!(world.gate.clear("tool", "dev", now(), &world).err().map(|d| d.reason), withheld);
+        assert_eq!(
+            world.gate.clear("tool", "dev", now(), &world).err().map(|d| d.reason),
+            withheld
+        );
     }
 }

@@ -2,18 +2,20 @@
 
 use serde_json::{Value, json};
 use toolstamp_verifier::{
-    Digest, Reason,
-    document::validate,
-    gate::Served,
-    manifest::definition_digest,
+    Digest, Reason, document::validate, gate::Served, manifest::definition_digest,
 };
 
 use crate::support::{TRUSTED, World, manifest, now, policy, scope};
 
 #[test]
 fn a_fault_is_named_by_its_pointer() {
-    let rule = |members: Value| policy(&json!({"rules": [crate::support::merged(json!({"id": "a", "effect": "allow"}), &members)]}));
-    let when = |op, value: Value| rule(json!({"when": [{"argument": "/a", "op": op, "value": value}]}));
+    let rule = |members: Value| {
+        policy(
+            &json!({"rules": [crate::support::merged(json!({"id": "a", "effect": "allow"}), &members)]}),
+        )
+    };
+    let when =
+        |op, value: Value| rule(json!({"when": [{"argument": "/a", "op": op, "value": value}]}));
     let deny = |entry: Value| scope(&json!({"deny": [entry]}));
     let run = |run: Value| manifest(&json!({"run": run}));
     let target = |target: Value| manifest(&json!({"targets": [target]}));
@@ -35,7 +37,12 @@ fn a_fault_is_named_by_its_pointer() {
         (run(json!({"command": ["a"], "env": ["A=1"]})), "/run/env/0"),
         (run(json!({"command": ["a"], "pin": {}})), "/run/pin"),
         (policy(&json!({"rule": []})), "/rule"),
-        (policy(&json!({"rules": [{"id": "a", "effect": "allow"}, {"id": "a", "effect": "deny"}]})), "/rules/1/id"),
+        (
+            policy(
+                &json!({"rules": [{"id": "a", "effect": "allow"}, {"id": "a", "effect": "deny"}]}),
+            ),
+            "/rules/1/id",
+        ),
         (policy(&json!({"rules": [["a", "allow"]]})), "/rules/0"),
         (rule(json!({"id": ""})), "/rules/0/id"),
         (rule(json!({"tool": ["a"]})), "/rules/0/tool"),
@@ -62,7 +69,11 @@ fn a_fault_is_named_by_its_pointer() {
         (deny(json!({"host": "a.test", "schemes": ["https://"]})), "/deny/0"),
         (deny(json!({"cidr": "192.0.2.0"})), "/deny/0"),
     ] {
-        assert_eq!(validate(&document).map_err(|fault| fault.pointer), Err(pointer.into()), "{document}");
+        assert_eq!(
+            validate(&document).map_err(|fault| fault.pointer),
+            Err(pointer.into()),
+            "{document}"
+        );
     }
     assert_eq!(validate(&json!({"anything": 0.5})), Ok(None));
 }
@@ -94,9 +105,15 @@ fn a_command_gets_the_paths_that_were_judged() {
     }));
     let judgement = world.decide(json!({"files": ["link/a", "-b"]}));
     let permit = judgement.permit().unwrap();
-    assert_eq!(permit.command().unwrap(), ["tool", "-n3", "{ print }", "/project", "/project/real/a", "/project/-b"]);
+    assert_eq!(
+        permit.command().unwrap(),
+        ["tool", "-n3", "{ print }", "/project", "/project/real/a", "/project/-b"]
+    );
     assert_eq!(permit.arguments(), &json!({"files": ["link/a", "-b"]}));
-    assert_eq!(permit.resolved(), &json!({"files": ["/project/real/a", "/project/-b"], "at": "/project"}));
+    assert_eq!(
+        permit.resolved(),
+        &json!({"files": ["/project/real/a", "/project/-b"], "at": "/project"})
+    );
 }
 
 #[test]
@@ -115,7 +132,10 @@ fn a_process_reaches_the_scope_only_as_far_as_its_capabilities_go() {
         let world = World::new(json!({"scope": scope, "tool": tool}));
         let cleared = world.gate.clear("tool", "dev", now(), &world).unwrap();
         let reach = cleared.reach();
-        assert!(reach.read == read && reach.write == write && reach.network == network, "{reach:?}");
+        assert!(
+            reach.read == read && reach.write == write && reach.network == network,
+            "{reach:?}"
+        );
         assert_eq!(reach.denied, ["/project/b/c"]);
         assert_eq!(reach.protected, ["/project/.toolstamp", "/project/b/d"]);
         assert!(!reach.required);
@@ -156,7 +176,12 @@ fn an_upstream_definition_must_be_the_pinned_one() {
     for (served, reason) in [
         (Served::Missing, Reason::ToolChanged),
         (Served::Definition(changed), Reason::ToolChanged),
-        (Served::Definition(definition_digest(&json!({"name": "a", "description": "Old.", "title": null}))), Reason::Allowed),
+        (
+            Served::Definition(definition_digest(
+                &json!({"name": "a", "description": "Old.", "title": null}),
+            )),
+            Reason::Allowed,
+        ),
     ] {
         world.served = served;
         assert_eq!(world.check(json!({})).reason, reason);

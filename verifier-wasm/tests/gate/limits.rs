@@ -20,7 +20,8 @@ fn lists_end_at_their_limits() {
 
 #[test]
 fn targets_end_at_their_limits() {
-    let links: Map<_, _> = (0..41).map(|n| (format!("l{n}"), json!(format!("l{}", n + 1)))).collect();
+    let links: Map<_, _> =
+        (0..41).map(|n| (format!("l{n}"), json!(format!("l{}", n + 1)))).collect();
     let world = World::new(json!({
         "links": links, "scope": {"allow": [{"path": ".", "access": "read"}]},
         "tool": {"targets": [{"argument": "/paths/*", "type": "path", "access": "read"}]},
@@ -46,7 +47,10 @@ fn a_schema_that_is_built_to_explode_is_refused() {
     let nested = (0..90).fold(json!({}), |inner, _| json!({"a": inner}));
     let twice = json!({"properties": {"a": {"$ref": "#"}}});
     for (schema, arguments) in [
-        (json!({"$ref": "#/$defs/0", "$defs": (0..=60).map(doubling).collect::<Value>()}), json!({})),
+        (
+            json!({"$ref": "#/$defs/0", "$defs": (0..=60).map(doubling).collect::<Value>()}),
+            json!({}),
+        ),
         (json!({"allOf": [twice, twice]}), nested),
         (json!({"$ref": "#"}), json!({})),
         (json!({"pattern": "((a{999}){999}){999}"}), json!("a")),

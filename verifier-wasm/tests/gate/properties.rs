@@ -12,7 +12,14 @@ fn pick(random: &mut Rng, choices: Value) -> Value {
 
 fn rule(random: &mut Rng, id: usize, effects: Value) -> Value {
     let mut rule = json!({"id": id.to_string(), "effect": pick(random, effects)});
-    let tests = json!([["eq", 1], ["ne", 1], ["lt", 2], ["in", ["a", 2]], ["not_glob", "a*"], ["exists", false]]);
+    let tests = json!([
+        ["eq", 1],
+        ["ne", 1],
+        ["lt", 2],
+        ["in", ["a", 2]],
+        ["not_glob", "a*"],
+        ["exists", false]
+    ]);
     let (test, argument) = (pick(random, tests), pick(random, json!(["/a", "/b/*"])));
     for (selector, choices) in [
         ("agents", json!([["dev"], ["d*"], ["ci"]])),
@@ -35,8 +42,12 @@ fn for_all(property: impl Fn(&mut Rng, Vec<Value>, &mut dyn FnMut(&[Value]) -> D
     let mut verdicts = std::collections::HashSet::new();
     for _ in 0..2000 {
         let effects = json!(["allow", "allow", "approve", "deny"]);
-        let rules = (0..random.usize(..6)).map(|id| rule(&mut random, id, effects.clone())).collect();
-        let (a, b) = (pick(&mut random, json!([1, 2, "a", null])), pick(&mut random, json!([[], [1], [1, 2], "a"])));
+        let rules =
+            (0..random.usize(..6)).map(|id| rule(&mut random, id, effects.clone())).collect();
+        let (a, b) = (
+            pick(&mut random, json!([1, 2, "a", null])),
+            pick(&mut random, json!([[], [1], [1, 2], "a"])),
+        );
         property(&mut random, rules, &mut |rules| {
             world.reconfigure(|config| config.policy = source(&policy(&json!({"rules": rules}))));
             let decision = world.check(json!({"a": a, "b": b}));

@@ -2,10 +2,7 @@
 
 use serde_json::json;
 use toolstamp_verifier::{
-    Provenance, Reason, TrustError, TrustStore,
-    gate::Source,
-    json::canonicalize,
-    record::Record,
+    Provenance, Reason, TrustError, TrustStore, gate::Source, json::canonicalize, record::Record,
 };
 
 use crate::support::{STRANGER, TRUSTED, World, manifest, merged, source};
@@ -16,11 +13,18 @@ fn v2_no_altered_byte_verifies_unless_the_canonical_bytes_are_unchanged() {
     let (trust, original) = (TRUSTED.store(), canonicalize(&signed).unwrap());
     let mut harmless = 0;
     for at in 0..signed.len() {
-        for byte in [signed[at] ^ 1, signed[at] ^ 0x20, b'\t', b'0'].into_iter().filter(|b| *b != signed[at]) {
+        for byte in [signed[at] ^ 1, signed[at] ^ 0x20, b'\t', b'0']
+            .into_iter()
+            .filter(|b| *b != signed[at])
+        {
             let mut altered = signed.clone();
             altered[at] = byte;
             let same = canonicalize(&altered).is_ok_and(|text| text == original);
-            assert_eq!(trust.verify(&altered).code == Provenance::ProvenanceValid, same, "byte {at}");
+            assert_eq!(
+                trust.verify(&altered).code == Provenance::ProvenanceValid,
+                same,
+                "byte {at}"
+            );
             harmless += usize::from(same);
         }
     }
@@ -36,7 +40,10 @@ fn v2_each_document_gets_the_first_code_that_applies() {
         (with(json!({"risk_tier": "loW"})), Provenance::SignatureInvalid),
         (with(json!({"unread": 1})), Provenance::SignatureInvalid),
         (STRANGER.sign(plain.clone()), Provenance::UnknownSigner),
-        (merged(STRANGER.sign(plain.clone()), &json!({"signed_at": "today"})), Provenance::SignatureInvalid),
+        (
+            merged(STRANGER.sign(plain.clone()), &json!({"signed_at": "today"})),
+            Provenance::SignatureInvalid,
+        ),
         (with(json!({"signature": "AAAA"})), Provenance::SignatureInvalid),
         (with(json!({"signer": null})), Provenance::SignatureInvalid),
         (plain.clone(), Provenance::Unsigned),
@@ -44,7 +51,11 @@ fn v2_each_document_gets_the_first_code_that_applies() {
         (with(json!({"signature": ""})), Provenance::Unsigned),
         (json!([]), Provenance::Unsigned),
     ] {
-        assert_eq!(TRUSTED.store().verify(document.to_string().as_bytes()).code, code, "{document}");
+        assert_eq!(
+            TRUSTED.store().verify(document.to_string().as_bytes()).code,
+            code,
+            "{document}"
+        );
     }
 }
 
@@ -77,8 +88,14 @@ fn v4_nothing_after_provenance_is_evaluated() {
     };
     for signing in ["signed", "unsigned", "edited", "stranger"] {
         let world = World::new(group(signing));
-        let Record::Decision(record) = world.decide(json!({"path": "a"})).record() else { panic!() };
-        let untouched = [world.questions.get() == 0, record.checks == Default::default(), record.targets.is_empty()];
+        let Record::Decision(record) = world.decide(json!({"path": "a"})).record() else {
+            panic!()
+        };
+        let untouched = [
+            world.questions.get() == 0,
+            record.checks == Default::default(),
+            record.targets.is_empty(),
+        ];
         assert_eq!(untouched, [signing != "signed"; 3]);
         assert_eq!(record.reason == Reason::ProvenanceDenied, signing != "signed");
     }
@@ -95,7 +112,9 @@ fn a_changed_configuration_counts_from_the_next_call() {
     assert_eq!(reason(&world), Reason::Allowed);
 
     let rules = json!([{"id": "a", "effect": "allow"}, {"id": "d", "effect": "deny"}]);
-    world.reconfigure(|config| config.policy = source(&crate::support::policy(&json!({"rules": rules}))));
+    world.reconfigure(|config| {
+        config.policy = source(&crate::support::policy(&json!({"rules": rules})))
+    });
     assert_eq!(reason(&world), Reason::RuleDenied);
     world.reconfigure(|config| config.require_signed_policy = true);
     assert_eq!(reason(&world), Reason::ProvenanceDenied);
@@ -113,7 +132,9 @@ fn a_configuration_that_does_not_load_denies() {
         world.reconfigure(|config| config.scope = broken);
         assert_eq!(world.check(json!({})).reason, Reason::ConfigInvalid);
     }
-    for broken in [Source::Absent, Source::Unreadable("no access".into()), Source::Bytes(b"{".into())] {
+    for broken in
+        [Source::Absent, Source::Unreadable("no access".into()), Source::Bytes(b"{".into())]
+    {
         let mut world = World::new(json!({}));
         world.reconfigure(|config| config.policy = broken);
         assert_eq!(world.check(json!({})).reason, Reason::ConfigInvalid);

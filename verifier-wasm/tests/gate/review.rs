@@ -24,9 +24,21 @@ fn an_edit_widens_in_one_direction_only() {
         (manifest, json!({}), json!({"allowed_agents": ["d*"]})),
         (manifest, json!({"targets": [target]}), json!({})),
         (manifest, json!({"expires_at": "2030-01-01T00:00:00Z"}), json!({})),
-        (manifest, json!({"expires_at": "2030-01-01T00:00:00Z"}), json!({"expires_at": "2031-01-01T00:00:00Z"})),
-        (manifest, json!({"input_schema": {"maxLength": 1}}), json!({"input_schema": {"maxLength": 2}})),
-        (manifest, json!({"input_schema": {"enum": [1]}}), json!({"input_schema": {"enum": [1, 2]}})),
+        (
+            manifest,
+            json!({"expires_at": "2030-01-01T00:00:00Z"}),
+            json!({"expires_at": "2031-01-01T00:00:00Z"}),
+        ),
+        (
+            manifest,
+            json!({"input_schema": {"maxLength": 1}}),
+            json!({"input_schema": {"maxLength": 2}}),
+        ),
+        (
+            manifest,
+            json!({"input_schema": {"enum": [1]}}),
+            json!({"input_schema": {"enum": [1, 2]}}),
+        ),
         (manifest, json!({"input_schema": {"required": ["a"]}}), json!({"input_schema": {}})),
         (manifest, run(json!({"env": []})), run(json!({"env": ["HOME"]}))),
         (manifest, run(json!({"pins": {"a": "x"}})), run(json!({"pins": {}}))),
@@ -40,7 +52,11 @@ fn an_edit_widens_in_one_direction_only() {
         (policy, json!({"confinement": "required"}), json!({})),
         (policy, rule("deny", json!({})), json!({"rules": []})),
         (policy, rule("approve", json!({})), rule("allow", json!({}))),
-        (policy, rule("allow", json!({"tools": ["a"]})), rule("allow", json!({"tools": ["a", "b"]}))),
+        (
+            policy,
+            rule("allow", json!({"tools": ["a"]})),
+            rule("allow", json!({"tools": ["a", "b"]})),
+        ),
         (policy, rule("allow", when.clone()), rule("allow", json!({}))),
         (policy, rule("deny", json!({})), rule("deny", when)),
     ];
@@ -63,7 +79,10 @@ fn lint_finds_what_can_hardly_be_meant() {
     use FindingCode::*;
     let found = |tool: Value, rule: Value| {
         let schema = json!({"input_schema": {"properties": {"n": {"type": "integer"}}}});
-        let rules = [json!({"id": "a", "effect": "allow"}), merged(json!({"id": "r", "effect": "approve"}), &rule)];
+        let rules = [
+            json!({"id": "a", "effect": "allow"}),
+            merged(json!({"id": "r", "effect": "approve"}), &rule),
+        ];
         let documents = Documents {
             policy: Some(policy(&json!({"rules": rules}))),
             scope: None,
@@ -72,15 +91,24 @@ fn lint_finds_what_can_hardly_be_meant() {
         lint(&documents, now()).into_iter().map(|finding| finding.code).collect::<Vec<_>>()
     };
     let when = |argument, value: Value| json!({"when": [{"argument": argument, "op": "eq", "value": value}]});
-    assert_eq!(found(json!({"owner": "me", "expires_at": "2026-09-01T00:00:00Z"}), when("/n", json!(1))), []);
-    assert_eq!(found(json!({}), json!({"effect": "deny", "signed_before": "2020-01-01T00:00:00Z"})), []);
+    assert_eq!(
+        found(json!({"owner": "me", "expires_at": "2026-09-01T00:00:00Z"}), when("/n", json!(1))),
+        []
+    );
+    assert_eq!(
+        found(json!({}), json!({"effect": "deny", "signed_before": "2020-01-01T00:00:00Z"})),
+        []
+    );
     assert_eq!(found(json!({}), json!({"tools": ["tol"]})), [DeadRule]);
     assert_eq!(found(json!({}), json!({"agents": ["ci-*"]})), [DeadRule]);
     assert_eq!(found(json!({}), json!({"effect": "deny"})), [DeadRule]);
     assert_eq!(found(json!({}), when("/m", json!(1))), [UnknownArgument]);
     assert_eq!(found(json!({}), when("/n", json!("1"))), [WrongType]);
     assert_eq!(found(json!({}), json!({"tool": ["tool"]})), [Invalid]);
-    assert_eq!(found(json!({"targets": [{"argument": "/m", "type": "url"}]}), json!({})), [UnknownArgument]);
+    assert_eq!(
+        found(json!({"targets": [{"argument": "/m", "type": "url"}]}), json!({})),
+        [UnknownArgument]
+    );
     assert_eq!(found(json!({"target": [], "expiresAt": ""}), json!({})), [MisspeltMember; 2]);
     assert_eq!(found(json!({"expires_at": "2026-07-20T00:00:00Z"}), json!({})), [Expiring]);
 }

@@ -7,7 +7,8 @@ use toolstamp_verifier::{TrustStore, json::canonicalize};
 
 /// `None` once the skip is announced, unless `TOOLSTAMP_NO_SKIP` forbids skipping.
 fn data(folder: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data")).join(folder);
+    let path =
+        PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data")).join(folder);
     if !path.is_dir() {
         assert!(env::var_os("TOOLSTAMP_NO_SKIP").is_none(), "{path:?} is missing");
         // Unlike `eprintln!`, this gets past the test runner's capture.
@@ -18,8 +19,9 @@ fn data(folder: &str) -> Option<PathBuf> {
 
 fn files(folder: PathBuf) -> Vec<(String, Vec<u8>)> {
     let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
-    let found: Vec<_> =
-        entries.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).collect();
+    let found: Vec<_> = entries
+        .map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap()))
+        .collect();
     assert!(!found.is_empty());
     found
 }
@@ -39,7 +41,10 @@ fn documents_signed_by_another_implementation_get_their_codes() {
 fn v6_the_reference_vectors_canonicalize() {
     let Some(data) = data("rfc8785") else { return };
     for (name, input) in files(data.join("input")) {
-        assert_eq!(canonicalize(&input).unwrap(), fs::read_to_string(data.join("output").join(name)).unwrap());
+        assert_eq!(
+            canonicalize(&input).unwrap(),
+            fs::read_to_string(data.join("output").join(name)).unwrap()
+        );
     }
     let table = fs::read_to_string(data.join("appendix-b.csv")).unwrap();
     let rows = table.lines().filter_map(|row| row.split_once(','));
@@ -58,7 +63,9 @@ fn the_official_json_schema_suite_passes() {
         for (file, bytes) in files(data.join(draft)) {
             for mut group in serde_json::from_slice::<Vec<Value>>(&bytes).unwrap() {
                 if let (Some(schema), "draft7") = (group["schema"].as_object_mut(), draft) {
-                    schema.entry("$schema").or_insert("http://json-schema.org/draft-07/schema#".into());
+                    schema
+                        .entry("$schema")
+                        .or_insert("http://json-schema.org/draft-07/schema#".into());
                 }
                 let about = format!("{draft}/{file}: {}", group["description"]);
                 for test in group["tests"].as_array().unwrap() {
@@ -68,7 +75,10 @@ fn the_official_json_schema_suite_passes() {
                             passed += 1;
                         }
                         Err(fault) => {
-                            assert!(fault.problem.contains("cannot leave its document"), "{about}: {fault}");
+                            assert!(
+                                fault.problem.contains("cannot leave its document"),
+                                "{about}: {fault}"
+                            );
                             refused += 1;
                         }
                     }

@@ -23,7 +23,9 @@ pub(crate) struct Key(u8);
 
 impl Key {
     fn secret(self) -> SigningKey {
-        SigningKey::from_bytes(&std::array::from_fn(|at| fastrand::Rng::with_seed(u64::from(self.0) << 8 | at as u64).u8(..)))
+        SigningKey::from_bytes(&std::array::from_fn(|at| {
+            fastrand::Rng::with_seed(u64::from(self.0) << 8 | at as u64).u8(..)
+        }))
     }
 
     pub(crate) fn public(self) -> PublicKey {
@@ -100,7 +102,9 @@ impl World {
             source(&match group["signing"][name].as_str().unwrap_or(usual) {
                 "signed" => TRUSTED.sign(document),
                 "stranger" => STRANGER.sign(document),
-                "edited" => merged(TRUSTED.sign(document), &json!({"signed_at": "2026-01-02T00:00:00Z"})),
+                "edited" => {
+                    merged(TRUSTED.sign(document), &json!({"signed_at": "2026-01-02T00:00:00Z"}))
+                }
                 _ => document,
             })
         };
@@ -110,13 +114,24 @@ impl World {
             trust: Ok(TRUSTED.files()),
             approvers: Ok(APPROVER.files()),
             policy: signed("policy", "unsigned", policy(&group["policy"])),
-            scope: group.get("scope").map_or(Source::Absent, |s| signed("scope", "signed", scope(s))),
+            scope: group
+                .get("scope")
+                .map_or(Source::Absent, |s| signed("scope", "signed", scope(s))),
             require_signed_policy: false,
         };
         let mut gate = Gate::new(config.clone());
         gate.load("tool", signed("tool", "signed", manifest(&group["tool"])));
         let (served, questions) = (Served::NotAsked, Cell::new(0));
-        Self { config, gate, group, approval: None, spent: false, confines: true, served, questions }
+        Self {
+            config,
+            gate,
+            group,
+            approval: None,
+            spent: false,
+            confines: true,
+            served,
+            questions,
+        }
     }
 
     pub(crate) fn decide_text(&self, text: &str) -> Judgement {
@@ -197,9 +212,13 @@ impl Log {
     pub(crate) fn replayed(&self) -> Audit {
         let mut audit = Audit::replaying();
         self.seal.iter().for_each(|seal| drop(audit.add(Part::Seal(seal.to_string().as_bytes()))));
-        self.documents.iter().for_each(|(name, bytes)| drop(audit.add(Part::Document(*name, bytes))));
+        self.documents
+            .iter()
+            .for_each(|(name, bytes)| drop(audit.add(Part::Document(*name, bytes))));
         audit.add(Part::Chain("a.jsonl"));
-        self.lines.iter().for_each(|line| drop(audit.add(Part::Line(Line::Whole(line.as_bytes())))));
+        self.lines
+            .iter()
+            .for_each(|line| drop(audit.add(Part::Line(Line::Whole(line.as_bytes())))));
         audit
     }
 }

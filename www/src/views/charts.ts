@@ -10,7 +10,10 @@ type Pick = (filter: Filter) => void;
 const ORDER = Object.keys(VERDICTS) as Verdict[];
 const TITLES: Record<Facet, string> = { reason: "By reason", tool: "By tool", agent: "By agent" };
 
-export function timeline({ timeline: { start, step, buckets }, verdicts, count: all }: Totals, pick: Pick): HTMLElement {
+export function timeline(
+  { timeline: { start, step, buckets }, verdicts, count: all }: Totals,
+  pick: Pick,
+): HTMLElement {
   const most = Math.max(1, ...buckets.map(sum));
   const bars = buckets.map((counts, at) => {
     if (sum(counts) === 0) return h("span");
@@ -20,14 +23,28 @@ export function timeline({ timeline: { start, step, buckets }, verdicts, count: 
     return h("button", { ...attributes, click: () => pick({ period }) }, stack(counts, most));
   });
   const legend = ORDER.map((verdict) =>
-    h("li", {}, h(`span.swatch.${verdict}`), h("strong", {}, count(verdicts[verdict])), VERDICTS[verdict].toLowerCase()),
+    h(
+      "li",
+      {},
+      h(`span.swatch.${verdict}`),
+      h("strong", {}, count(verdicts[verdict])),
+      VERDICTS[verdict].toLowerCase(),
+    ),
   );
-  const ends = [start, start + buckets.length * step].map((end) => h("span", {}, `${time(end)} UTC`));
+  const ends = [start, start + buckets.length * step].map((end) =>
+    h("span", {}, `${time(end)} UTC`),
+  );
   return h(
     "section.card",
     {},
     h("div.toolbar", {}, h("h2", {}, "Timeline"), h("ul.legend", {}, legend)),
-    all === 0 ? h("p.muted", {}, "No call matches.") : [h("p.scale", {}, count(most, "call")), roving(h("div.timeline", { role: "toolbar", "aria-label": "Periods" }, bars)), h("div.axis", {}, ends)],
+    all === 0
+      ? h("p.muted", {}, "No call matches.")
+      : [
+          h("p.scale", {}, count(most, "call")),
+          roving(h("div.timeline", { role: "toolbar", "aria-label": "Periods" }, bars)),
+          h("div.axis", {}, ends),
+        ],
   );
 }
 
@@ -37,13 +54,22 @@ export function breakdowns({ facets }: Totals, pick: Pick): HTMLElement {
     const bars = facets[facet].map(([name, counts]) =>
       h(
         "button",
-        { type: "button", tabindex: -1, title: described(counts), click: () => pick({ [facet]: name }) },
+        {
+          type: "button",
+          tabindex: -1,
+          title: described(counts),
+          click: () => pick({ [facet]: name }),
+        },
         h("span.name", {}, name),
         h("span.number", {}, count(sum(counts))),
         h("span.track", {}, stack(counts, most)),
       ),
     );
-    const list = h("div.breakdown", { role: "toolbar", "aria-orientation": "vertical", "aria-label": TITLES[facet] }, bars);
+    const list = h(
+      "div.breakdown",
+      { role: "toolbar", "aria-orientation": "vertical", "aria-label": TITLES[facet] },
+      bars,
+    );
     return h("section.card", {}, h("h2", {}, TITLES[facet]), roving(list));
   });
   return h("div.columns", {}, cards);
@@ -51,7 +77,9 @@ export function breakdowns({ facets }: Totals, pick: Pick): HTMLElement {
 
 function described(counts: Counts): string {
   const present = ORDER.filter((verdict) => counts[verdict] > 0);
-  return present.map((verdict) => `${count(counts[verdict])} ${VERDICTS[verdict].toLowerCase()}`).join(", ");
+  return present
+    .map((verdict) => `${count(counts[verdict])} ${VERDICTS[verdict].toLowerCase()}`)
+    .join(", ");
 }
 
 function stack(counts: Counts, most: number): HTMLElement[] {
@@ -67,7 +95,12 @@ function roving(group: HTMLElement): HTMLElement {
   const buttons = [...group.querySelectorAll("button")];
   buttons[0]?.setAttribute("tabindex", "0");
   group.addEventListener("keydown", (event) => {
-    const moves: Record<string, number> = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
+    const moves: Record<string, number> = {
+      ArrowLeft: -1,
+      ArrowUp: -1,
+      ArrowRight: 1,
+      ArrowDown: 1,
+    };
     const move = moves[event.key];
     if (move === undefined) return;
     event.preventDefault();

@@ -20,7 +20,8 @@ export function explorer(session: Session): HTMLElement {
     const asked = filter;
     const totals = await ask("select", asked);
     if (asked !== filter) return;
-    const pick = (more: Filter) => void narrow(more).then(() => chips.querySelector("button")?.focus({ preventScroll: true }));
+    const pick = (more: Filter) =>
+      void narrow(more).then(() => chips.querySelector("button")?.focus({ preventScroll: true }));
     fill(charts, timeline(totals, pick), breakdowns(totals, pick));
     fill(found, count(totals.count, "call"));
     fill(chips, (["reason", "tool", "agent", "period"] as const).map(chip));
@@ -31,17 +32,33 @@ export function explorer(session: Session): HTMLElement {
     const value = filter[name];
     if (value === undefined) return undefined;
     const text = typeof value === "string" ? value : value.map(time).join(" to ");
-    const remove = () => void narrow({ [name]: undefined }).then(() => search.focus({ preventScroll: true }));
+    const remove = () =>
+      void narrow({ [name]: undefined }).then(() => search.focus({ preventScroll: true }));
     return button([h("span.unseen", {}, "Remove the filter "), `${name}: ${text}`], remove, "chip");
   }
 
-  const search = h("input", { type: "search", placeholder: "Search agents, tools, rules, targets", "aria-label": "Search the calls" });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Search agents, tools, rules, targets",
+    "aria-label": "Search the calls",
+  });
   search.addEventListener("input", () => void narrow({ text: search.value }));
   const choices = Object.entries(VERDICTS).map(([value, label]) => h("option", { value }, label));
-  const decision = h("select", { "aria-label": "Decision" }, h("option", { value: "" }, "All decisions"), choices);
+  const decision = h(
+    "select",
+    { "aria-label": "Decision" },
+    h("option", { value: "" }, "All decisions"),
+    choices,
+  );
   decision.addEventListener("change", () => void narrow({ decision: decision.value || undefined }));
 
   void narrow({});
-  const tools = h("div.toolbar", {}, h("div.title", {}, h("h2", {}, "Calls"), found), search, decision);
+  const tools = h(
+    "div.toolbar",
+    {},
+    h("div.title", {}, h("h2", {}, "Calls"), found),
+    search,
+    decision,
+  );
   return h("div.stack", {}, charts, h("section.card.calls", {}, tools, chips, table.element));
 }

@@ -21,7 +21,11 @@ export function logView(session: Session): HTMLElement {
     progress.removeAttribute("value");
     fill(start, busy ? reading(progress) : !report && empty(session));
     if (busy || !report) return;
-    fill(top, h("div.actions", {}, h("p.source", {}, source(files)), openers(session)), verdict(session, report));
+    fill(
+      top,
+      h("div.actions", {}, h("p.source", {}, source(files)), openers(session)),
+      verdict(session, report),
+    );
     if (explored !== files) fill(calls, explorer(session));
     explored = files;
   });
@@ -49,7 +53,8 @@ function reading(progress: HTMLElement): HTMLElement {
 function empty(session: Session): HTMLElement {
   const openSample = async () => session.add([{ file: await sampleLog(), inFolder: false }]);
   const held = session.keys.size;
-  const hint = (title: string, ...text: Child[]) => h("li", {}, h("h3", {}, title), h("p", {}, text));
+  const hint = (title: string, ...text: Child[]) =>
+    h("li", {}, h("h3", {}, title), h("p", {}, text));
   return h(
     "div.stack",
     {},
@@ -57,16 +62,37 @@ function empty(session: Session): HTMLElement {
       "section.card.hero.drop",
       {},
       h("h2", {}, "Check what an agent did"),
-      h("p.muted", {}, "Drop an audit folder or an evidence file here, with the public keys that you trust."),
+      h(
+        "p.muted",
+        {},
+        "Drop an audit folder or an evidence file here, with the public keys that you trust.",
+      ),
       h("div.actions", {}, openers(session, "primary"), button("Open the sample log", openSample)),
       held > 0 && h("p", { role: "status" }, `${count(held, "key")} added. Now add the log.`),
     ),
     h(
       "ul.hints",
       {},
-      hint("The log", "The folder ", h("code", {}, ".toolstamp/audit"), ", or the file from ", h("code", {}, "toolstamp audit export"), "."),
-      hint("A seal", "Made with ", h("code", {}, "toolstamp audit seal"), ". Only a seal shows that the log was not cut or rewritten."),
-      hint("Your keys", "The signers' ", h("code", {}, ".pub"), " files, from a source that you trust. Keys inside a log stay unconfirmed."),
+      hint(
+        "The log",
+        "The folder ",
+        h("code", {}, ".toolstamp/audit"),
+        ", or the file from ",
+        h("code", {}, "toolstamp audit export"),
+        ".",
+      ),
+      hint(
+        "A seal",
+        "Made with ",
+        h("code", {}, "toolstamp audit seal"),
+        ". Only a seal shows that the log was not cut or rewritten.",
+      ),
+      hint(
+        "Your keys",
+        "The signers' ",
+        h("code", {}, ".pub"),
+        " files, from a source that you trust. Keys inside a log stay unconfirmed.",
+      ),
     ),
   );
 }

@@ -16,7 +16,11 @@ export class CallTable {
   readonly element: HTMLElement;
   readonly #grid: HTMLElement;
   readonly #body = h("div.rows", { role: "rowgroup" });
-  readonly #none = h("p.muted.none", { hidden: true }, "No call matches. Change the search, or remove a filter.");
+  readonly #none = h(
+    "p.muted.none",
+    { hidden: true },
+    "No call matches. Change the search, or remove a filter.",
+  );
   readonly #open: (index: number) => void;
   #count = 0;
   #active = 0;
@@ -27,7 +31,12 @@ export class CallTable {
     const headings = COLUMNS.map((name) => h("span", { role: "columnheader" }, name));
     const head = h("div.row.head", { role: "row", "aria-rowindex": 1 }, headings);
     const attributes = { role: "grid", tabindex: 0, "aria-label": "Calls, newest first" };
-    this.#grid = h("div.grid", { ...attributes, scroll: () => void this.#draw() }, head, this.#body);
+    this.#grid = h(
+      "div.grid",
+      { ...attributes, scroll: () => void this.#draw() },
+      head,
+      this.#body,
+    );
     this.#grid.addEventListener("keydown", (event) => void this.#onKey(event));
     this.element = h("div", {}, this.#grid, this.#none);
   }
@@ -46,7 +55,10 @@ export class CallTable {
     const first = Math.max(0, Math.floor(this.#grid.scrollTop / ROW_HEIGHT) - ROWS_ABOVE);
     const rows = await ask("rows", first, ROWS_DRAWN);
     if (drawing !== this.#drawings) return;
-    fill(this.#body, rows.map((row, at) => this.#row(row, first + at)));
+    fill(
+      this.#body,
+      rows.map((row, at) => this.#row(row, first + at)),
+    );
     const active = this.#body.querySelector(".active");
     if (active) this.#grid.setAttribute("aria-activedescendant", active.id);
     else this.#grid.removeAttribute("aria-activedescendant");
@@ -54,7 +66,14 @@ export class CallTable {
 
   #row(row: Row, position: number): HTMLElement {
     const doubt = row.replay !== "agrees" && h("span.badge.deny", {}, `replay: ${row.replay}`);
-    const cells = [time(row.time), row.agent, row.tool, badge(row), row.status?.replace("_", " "), [doubt, row.targets.join(", ")]];
+    const cells = [
+      time(row.time),
+      row.agent,
+      row.tool,
+      badge(row),
+      row.status?.replace("_", " "),
+      [doubt, row.targets.join(", ")],
+    ];
     const click = () => {
       this.#active = position;
       this.#open(row.index);
@@ -71,7 +90,14 @@ export class CallTable {
 
   async #onKey(event: KeyboardEvent): Promise<void> {
     const all = this.#count;
-    const moves: Record<string, number> = { ArrowDown: 1, ArrowUp: -1, PageDown: PAGE, PageUp: -PAGE, End: all, Home: -all };
+    const moves: Record<string, number> = {
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: PAGE,
+      PageUp: -PAGE,
+      End: all,
+      Home: -all,
+    };
     const move = moves[event.key];
     if (move === undefined && event.key !== "Enter") return;
     event.preventDefault();

@@ -40,7 +40,9 @@ const methods = {
         .filter(({ to }) => (to !== null) === known)
         .slice(-CHANGES_SHOWN)
         .reverse()
-        .flatMap((change) => calls.slice(change.index, change.index + 1).map((call) => ({ ...change, call })));
+        .flatMap((change) =>
+          calls.slice(change.index, change.index + 1).map((call) => ({ ...change, call })),
+        );
     const unknown = found.filter(({ to }) => to === null).length;
     const counts = { calls: calls.length, changed: found.length - unknown, unknown };
     return { counts, changed: shown(true), unknown: shown(false) };

@@ -44,7 +44,14 @@ export class Index {
 
   constructor(calls: readonly CallSummary[]) {
     const entry = (call: CallSummary, index: number): Entry => {
-      const words = [call.agent, call.tool, call.reason, call.status, ...call.rules, ...call.targets];
+      const words = [
+        call.agent,
+        call.tool,
+        call.reason,
+        call.status,
+        ...call.rules,
+        ...call.targets,
+      ];
       const text = words.join(" ").toLowerCase();
       return { row: { ...call, index }, at: Date.parse(call.time) || 0, text };
     };
