@@ -14,7 +14,7 @@ const TURNS = [
   ["read", { path: "a.txt" }, /text of a.txt/],
   ["read", { path: "/etc/passwd" }, /OUT_OF_SCOPE: no allow entry/],
   ["read", { path: 5 }, /ARGUMENTS_INVALID/],
-  ["greet", {}, /hello/],
+  ["greet-you", {}, /hello/],
   ["read", { path: "edit" }, /text of edit/],
   ["read", { path: "a.txt" }, /PROVENANCE_DENIED/],
 ];
@@ -24,7 +24,7 @@ async function scenario(loop) {
   const project = Project.create();
   const targets = [{ argument: "/path", type: "path", access: "read" }];
   project.tool("read", { description: "Signed words.", input_schema: SCHEMA, targets });
-  project.tool("greet", { run: { command: ["echo", "hello"] } });
+  project.tool("greet-you", { run: { command: ["echo", "hello"] } });
   project.tool("hidden", { allowed_agents: [] });
   project.tool("toString", {});
   const ran = [];
@@ -39,7 +39,7 @@ async function scenario(loop) {
 
   assert.deepEqual(
     shown.map(([name]) => name),
-    ["greet", "read"],
+    ["greet-you", "read"],
   );
   assert.deepEqual(shown[1], ["read", "Signed words.", SCHEMA]);
   assert.equal(results.length, TURNS.length);
@@ -139,6 +139,20 @@ test("LangChain.js", async () => {
     const shown = tools.map((tool) => Object.values(convertToOpenAITool(tool).function));
     return { shown, results: answers.map(({ content }) => content) };
   });
+});
+
+test("LangChain.js runs a handler once, whatever it throws", async () => {
+  const { ToolInputParsingException } = await import("@langchain/core/tools");
+  const { gatedTools } = await import("toolstamp/langchain");
+  const project = Project.create();
+  project.tool("a", {});
+  const gate = await openGate({ root: project.root, agent: "dev" });
+  const [tool] = gatedTools(gate, {
+    a: () => Promise.reject(new ToolInputParsingException("inner")),
+  });
+  await assert.rejects(tool.invoke({}), /inner/);
+  await gate.close();
+  assert.equal(project.records().length, 2);
 });
 
 test("a plain OpenAI tool array", () =>

@@ -193,6 +193,43 @@ test("call runs the tool through the binary, which records it once", async (t) =
   assert.equal(project.records().at(-1).status, "cancelled");
 });
 
+test("an option that would be passed over is refused", async () => {
+  const { root } = Project.create();
+  for (const wrong of [{ requireSignedPolicy: "true" }, { require_signed_policy: true }]) {
+    await assert.rejects(openGate({ root, agent: "dev", ...wrong }), TypeError);
+  }
+});
+
+test("call denies and records when the configuration has broken", async (t) => {
+  const { project, gate } = await setUp(t);
+  project.write(".toolstamp/policy.json", "{");
+  await assert.rejects(gate.call("sh", { script: "true" }), deniedAs("CONFIG_INVALID"));
+  assert.equal(project.records().length, 1);
+});
+
+test("guard neither records a call that was aborted before, nor passes a generator for done", async (t) => {
+  const { project, gate } = await setUp(t);
+  await assert.rejects(gate.guard("read", () => {})({}, { signal: AbortSignal.abort() }), {
+    name: "AbortError",
+  });
+  await assert.rejects(gate.guard("read", async function* () {})({}), /generator/);
+  assert.deepEqual(
+    project.records().map((one) => one.reason ?? one.status),
+    ["ALLOWED", "failed"],
+  );
+});
+
+test("a log that is rotated leaves no file open", async (t) => {
+  const { project, gate } = await setUp(t);
+  const open = [];
+  for (let round = 0; round < 5; round++) {
+    await Promise.all([gate.authorize("read", {}), gate.guard("read", () => {})({})]);
+    fs.rmSync(project.path(".toolstamp/audit"), { recursive: true });
+    open.push(fs.readdirSync("/dev/fd").length);
+  }
+  assert.equal(open.at(-1), open[0]);
+});
+
 test("call says how to get a missing binary", async (t) => {
   const { gate } = await setUp(t, { binary: "no-such-binary" });
   await assert.rejects(gate.call("sh", { script: "true" }), /cargo install/);

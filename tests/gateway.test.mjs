@@ -153,6 +153,7 @@ for (const [how, settings, era] of [
 test("a changed script never starts, until it is imported and signed again", async (t) => {
   const { project, command } = withTestServer();
   assert.doesNotMatch(importServer(project, "t", ...command), /changed +t__(?<!unchanged +t__)/);
+  change(project, "t__echo", ({ run }) => run.mcp.command.push("reviewed"));
   fs.appendFileSync(project.path("server/main.mjs"), 'console.error("STARTED");');
   const { call, names, seen } = await connect(t, project);
   assert.deepEqual(await names(), []);
@@ -162,6 +163,7 @@ test("a changed script never starts, until it is imported and signed again", asy
   );
   assert.doesNotMatch(seen.log, /STARTED/);
   assert.match(importServer(project, "t", ...command), /WIDENS: a dropped or altered pin/);
+  assert.match(project.read(".toolstamp/manifests/t__echo.json"), /"reviewed"/);
   succeeded(await call("t__echo"));
 });
 
@@ -182,6 +184,8 @@ test("a server that crashes, hangs or prints junk fails its own call and is star
     succeeded(other);
     instances.add(succeeded(await call("t__instance")));
   }
+  failed(await call("t__echo", { half: true }), /unreadable/);
+  instances.add(succeeded(await call("t__instance")));
   assert.equal(instances.size, 5);
 });
 
@@ -262,17 +266,27 @@ test("nothing passes ungated: no batch, unknown method or oversized message", as
   ]) {
     gateway.stdin.write(`${JSON.stringify(message)}\n`);
   }
-  await eventually(() => replies.some(({ id }) => id === 6));
+  for (const [at, text] of ['{"a": 1, "a": 2}', '{"a": "\\ud83d"}', '{"a": 1e999}'].entries()) {
+    const line = JSON.stringify(request(7 + at, "tools/call", { name: "touch", arguments: "RAW" }));
+    gateway.stdin.write(`${line.replace('"RAW"', text)}\n`);
+  }
+  await eventually(() => replies.length === 9);
   gateway.stdin.end();
   assert.deepEqual(await once(gateway, "exit"), [0, null]);
   const reply = (id) => replies.find((one) => one.id === id);
   assert.deepEqual(
-    [3, 4, 5].map((id) => reply(id).error.code),
-    [-32601, -32601, -32600],
+    [3, 4].map((id) => reply(id).error.code),
+    [-32601, -32601],
   );
-  assert.ok(replies.some(({ id, error }) => error && (id ?? null) === null));
-  failed(reply(6).result, /8 MiB/);
-  assert.deepEqual([fs.existsSync(project.path("ran")), project.records().length], [false, 1]);
+  assert.match(
+    replies
+      .filter(({ id }) => !id)
+      .map(({ error }) => error.message)
+      .join(),
+    /batches.*32 MiB/,
+  );
+  for (const id of [6, 7, 8, 9]) failed(reply(id).result, /^ARGUMENTS_INVALID/);
+  assert.deepEqual([fs.existsSync(project.path("ran")), project.records().length], [false, 4]);
 });
 
 test("a launcher with no pinned version is warned of", () => {

@@ -122,6 +122,19 @@ describe("the viewer", needsChromium(), () => {
     }
   });
 
+  test("is not reassured by an emptied log, a lost seal or an approver's seal", async (t) => {
+    const [project, { sees, give }] = [await sealedLog(), await open(t)];
+    await give("Open files", project.path("seal.json"));
+    await give("Open a folder", project.path(AUDIT));
+    await sees("It covers 6 records");
+    await give("Add approvers' keys", project.path(KEY));
+    await sees("The seal's key is unconfirmed");
+    await give("Open files", project.write("cut.json", project.read("seal.json").slice(0, -5)));
+    await sees("The seal cannot be used");
+    await give("Open files", project.write("empty.jsonl", ""));
+    await sees("This log holds no record");
+  });
+
   test("explains a wrong file, and keeps the open log", async (t) => {
     const [project, { page, sees, give, press }] = [Project.create(), await open(t)];
     await give("Open files", project.write("photo.png", Buffer.from([0x89, 0x50, 0xff])));

@@ -1,7 +1,9 @@
 # Gates a project's pull requests. Copy it to .github/workflows/, and set the repository variables
 # TOOLSTAMP_GIT and TOOLSTAMP_REV to Toolstamp's git URL and a commit that you have reviewed.
 name: Toolstamp
-on: pull_request
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
 permissions:
   contents: read
 jobs:

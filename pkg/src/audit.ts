@@ -112,6 +112,7 @@ async function start(file: Blob): Promise<Uint8Array> {
 
 function opened(audit: wasm.Audit): AuditLog {
   const calls: CallSummary[] = [];
+  let isOpen = true;
   for (const count = audit.finish(); calls.length < count; ) {
     calls.push(...JSON.parse(audit.summaries(calls.length, SUMMARIES_AT_ONCE)));
   }
@@ -124,6 +125,9 @@ function opened(audit: wasm.Audit): AuditLog {
       const found: [number, Prediction][] = JSON.parse(audit.trial(jsonBytes(policy)));
       return found.map(([index, one]) => ({ index, to: one.result === "changes" ? one.to : null }));
     },
-    close: () => audit.free(),
+    close() {
+      if (isOpen) audit.free();
+      isOpen = false;
+    },
   };
 }

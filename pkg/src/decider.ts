@@ -3,6 +3,7 @@
 import type { Decision, Manifest } from "./generated/types.js";
 import * as wasm from "./generated/verifier.js";
 import { encodeArguments, type JsonSource, jsonBytes, withCause } from "./json.js";
+import { checkOptions } from "./options.js";
 import { keyFiles, type PublicKey } from "./verifier.js";
 import { loadWasm } from "./wasm.js";
 
@@ -30,8 +31,20 @@ export interface Decider {
   check(call: { tool: string; agent: string; arguments: unknown; time?: Date }): Decision;
 }
 
+const OPTION_TYPES = {
+  trust: "object",
+  policy: "string or object",
+  scope: "string or object",
+  manifests: "object",
+  root: "string",
+  readLink: "function",
+  fileDigest: "function",
+  requireSignedPolicy: "boolean",
+};
+
 /** Rejects when there is no trusted key, or the policy or a signed scope is invalid. */
 export async function createDecider(options: DeciderOptions): Promise<Decider> {
+  checkOptions(options, OPTION_TYPES);
   await loadWasm();
   const source = (document?: JsonSource) =>
     new wasm.Source(document === undefined ? undefined : jsonBytes(document));
@@ -49,7 +62,11 @@ export async function createDecider(options: DeciderOptions): Promise<Decider> {
   const names = Object.keys(options.manifests).sort();
   for (const name of names) gate.load(name, source(options.manifests[name]));
   const host: wasm.Host = {
-    readLink: (path) => options.readLink?.(path) ?? undefined,
+    readLink: (path) => {
+      const link = options.readLink?.(path) ?? undefined;
+      if (link === undefined || typeof link === "string") return link;
+      throw new TypeError("the option readLink must give a string or undefined");
+    },
     fileDigest: (path) => {
       if (!options.fileDigest) throw new Error("the option fileDigest is not set");
       return String(options.fileDigest(path));

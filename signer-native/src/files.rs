@@ -64,6 +64,22 @@ pub(crate) fn io_kind(error: &anyhow::Error) -> Option<io::ErrorKind> {
     error.downcast_ref::<io::Error>().map(io::Error::kind)
 }
 
+/// Refuses to let output of this kind replace a file of another, such as a key. Returns whether
+/// there is an older one.
+pub(crate) fn ensure_replaceable(
+    path: &Path,
+    kind: &str,
+    is_of_kind: fn(&[u8]) -> bool,
+) -> Result<bool> {
+    let old = read_if_present(path)?.unwrap_or_default();
+    ensure!(
+        old.is_empty() || is_of_kind(&old),
+        "{} exists and is no {kind}, so it is not replaced; choose another name",
+        path.display()
+    );
+    Ok(!old.is_empty())
+}
+
 /// Replaces or creates a file so that a crash leaves it either old or new. An existing file keeps
 /// its permissions, and a link keeps pointing at it; a new one gets `mode` less the umask.
 pub(crate) fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {

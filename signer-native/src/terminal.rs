@@ -8,7 +8,11 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
-use toolstamp_verifier::{Reason, Verdict, review::Change, text::visible};
+use toolstamp_verifier::{
+    Reason, Verdict,
+    review::Change,
+    text::{is_invisible, visible},
+};
 
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -79,7 +83,20 @@ pub(crate) fn result(line: impl Display) -> io::Result<()> {
 
 /// Prints one line of `--json` output.
 pub(crate) fn json(value: &impl Serialize) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", serde_json::to_string(value)?)
+    writeln!(io::stdout(), "{}", json_line(value)?)
+}
+
+/// JSON with every invisible character escaped, which leaves its value the same.
+pub(crate) fn json_line(value: &impl Serialize) -> io::Result<String> {
+    let mut line = String::new();
+    for c in serde_json::to_string(value)?.chars() {
+        if is_invisible(c) {
+            line.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            line.push(c);
+        }
+    }
+    Ok(line)
 }
 
 /// Prints a message. A closed standard error is no reason to stop.

@@ -15,7 +15,10 @@ const instance = Math.random();
 let [cancellations, meeting] = [0, []];
 
 const handlers = {
-  echo: (args) => ({ ...text(JSON.stringify(args)), structuredContent: args }),
+  echo: (args) => ({
+    ...text(args.half ? "\ud83d" : JSON.stringify(args)),
+    structuredContent: args,
+  }),
   instance: () => text(instance),
   image: () => ({ content: [{ type: "image", data: "aGk=", mimeType: "image/png" }] }),
   peek: ({ name }) => text(readFileSync(name, "utf8")),

@@ -1,6 +1,6 @@
 // What the auditor has given the page: a log, its seals, and the keys that they trust.
 
-import type { Report } from "toolstamp";
+import type { KeyReport, Report } from "toolstamp";
 import { ask } from "./client.js";
 
 /** A public key or a seal is far smaller. */
@@ -14,15 +14,17 @@ export interface Given {
 
 /** It sends `change` whenever a member below changes. */
 export class Session extends EventTarget {
-  /** The text of each key that the auditor supplied or confirmed. */
+  /** The text of each signer's key that the auditor supplied or confirmed. */
   readonly keys = new Set<string>();
+  /** These confirm approvals, and nothing else. */
+  readonly #approvers = new Set<string>();
   report: Report | undefined;
   /** Differs for each log that is opened. */
   files: File[] = [];
   busy = false;
   error: unknown;
 
-  /** Seals join the open log; any other part of a log replaces it. */
+  /** Seals and a log join, in either order. Another log replaces the open one. */
   async add(given: Given[]): Promise<void> {
     if (this.busy || given.length === 0) return;
     const isKey = ({ file }: Given) => /\.(pub|pem|key)$/i.test(file.name);
@@ -33,16 +35,23 @@ export class Session extends EventTarget {
     await this.#update(others.length > 0, async () => {
       for (const { file } of own) this.keys.add(await keyText(file));
       if (others.length === 0) return;
-      const onlySeals =
-        others.length < 100 && (await Promise.all(others.map(isSeal))).every(Boolean);
-      const files = onlySeals ? [...this.files, ...others] : others;
+      const joins = (await areSeals(others)) || (await areSeals(this.files));
+      const files = joins ? [...this.files, ...others] : others;
       await ask("open", files);
       this.files = files;
     });
   }
 
-  confirm(key: string): Promise<void> {
-    return this.#update(false, async () => void this.keys.add(key));
+  addApprovers(files: File[]): Promise<void> {
+    return this.#update(false, async () => {
+      for (const file of files) this.#approvers.add(await keyText(file));
+    });
+  }
+
+  /** Confirms a key for what the log shows it to have signed. */
+  confirm({ pem, roles }: KeyReport): Promise<void> {
+    const keys = roles.every((role) => role === "approver") ? this.#approvers : this.keys;
+    return this.#update(false, async () => void keys.add(pem));
   }
 
   onChange(listener: () => void): void {
@@ -56,7 +65,8 @@ export class Session extends EventTarget {
     await work().catch((error: unknown) => {
       this.error = error;
     });
-    if (this.files.length > 0) this.report = await ask("report", [...this.keys]);
+    if (this.files.length > 0)
+      this.report = await ask("report", [...this.keys], [...this.#approvers]);
     this.busy = false;
     this.dispatchEvent(new Event("change"));
   }
@@ -70,6 +80,9 @@ async function keyText(file: File): Promise<string> {
   return text;
 }
 
-async function isSeal(file: File): Promise<boolean> {
-  return file.size < MAX_SMALL_FILE && (await file.text()).includes('"toolstamp/seal/v1"');
+async function areSeals(files: File[]): Promise<boolean> {
+  for (const file of files) {
+    if (!(await file.slice(0, MAX_SMALL_FILE).text()).includes('"toolstamp/seal/v1"')) return false;
+  }
+  return true;
 }

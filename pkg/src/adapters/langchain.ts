@@ -18,7 +18,12 @@ export function gatedTools(gate: Gate, handlers: Handlers = {}): StructuredToolI
 
 function gatedTool(bound: BoundTool): StructuredToolInterface {
   const { name, description, schema } = bound;
-  const func = (args: unknown, _: unknown, config?: ToolRunnableConfig) => run(bound, args, config);
+  const fromHandler = new WeakSet<ToolInputParsingException>();
+  const func = (args: unknown, _: unknown, config?: ToolRunnableConfig) =>
+    run(bound, args, config).catch((error: unknown) => {
+      if (error instanceof ToolInputParsingException) fromHandler.add(error);
+      throw error;
+    });
   const tool: StructuredToolInterface = new DynamicStructuredTool({
     name,
     description,
@@ -30,8 +35,8 @@ function gatedTool(bound: BoundTool): StructuredToolInterface {
   return Object.assign(tool, {
     call: (args: unknown, config?: ToolRunnableConfig) =>
       checked(args, config).catch((error: unknown) => {
-        if (error instanceof ToolInputParsingException) return run(bound, args, config);
-        throw error;
+        if (!(error instanceof ToolInputParsingException) || fromHandler.has(error)) throw error;
+        return run(bound, args, config);
       }),
   });
 }

@@ -15,6 +15,7 @@ export class Chain {
   readonly #inode: number;
   readonly #head: wasm.Head;
   readonly #stored = new Set<string>();
+  #holders = 1;
   #length = 0;
   #failed = false;
   #lastSync: Promise<void> = Promise.resolve();
@@ -59,7 +60,14 @@ export class Chain {
     this.#write(this.#head.outcome(seq, Date.now(), JSON.stringify(outcome)));
   }
 
-  close(): void {
+  /** Keeps the file open until a matching `release`. Its maker holds it from the start. */
+  hold(): this {
+    this.#holders++;
+    return this;
+  }
+
+  release(): void {
+    if (--this.#holders > 0) return;
     fs.closeSync(this.#descriptor);
     this.#head.free();
   }

@@ -5,6 +5,7 @@ import { offered } from "../decider.js";
 import type { Decision, JsonValue, Manifest } from "../generated/types.js";
 import type { Host } from "../generated/verifier.js";
 import { encodeArguments, type JsonSource, jsonBytes, withCause } from "../json.js";
+import { checkOptions } from "../options.js";
 import { loadWasm } from "../wasm.js";
 import { Approvals } from "./approvals.js";
 import type { CallResult } from "./binary.js";
@@ -66,12 +67,21 @@ export interface Gate {
   close(): Promise<void>;
 }
 
+const OPTION_TYPES = {
+  agent: "string",
+  root: "string",
+  trust: "string",
+  requireSignedPolicy: "boolean",
+  binary: "string",
+};
+
 /**
  * Rejects on an empty trust store or an invalid policy. `guard` and `call` reject with a
  * `DeniedError` unless the call is allowed.
  */
 export async function openGate(options: GateOptions): Promise<Gate> {
-  if (typeof options?.agent !== "string") {
+  checkOptions(options, OPTION_TYPES);
+  if (options.agent === undefined) {
     throw new TypeError("openGate needs the option agent, a name from the policy");
   }
   const root = resolve(options.root ?? process.env.TOOLSTAMP_ROOT ?? ".");
@@ -122,19 +132,25 @@ class ProjectGate implements Gate {
   }
 
   authorize(tool: string, args: unknown, options: CallOptions = {}): Promise<GateDecision> {
-    return this.#track(async () => (await this.#record(tool, args, options)).decision);
+    return this.#track(() => this.#authorize(tool, args, options));
   }
 
   guard<Args, Result>(tool: string, handler: Handler<Args, Result>) {
     return (args: unknown, options: CallOptions = {}): Promise<Awaited<Result>> =>
       this.#track(async (): Promise<Awaited<Result>> => {
         const { signal } = options;
+        signal?.throwIfAborted();
         const { decision, ticket } = await this.#record(tool, args, options);
         if (!ticket) throw new DeniedError(decision);
         try {
           signal?.throwIfAborted();
           const resolved = ticket.resolved as Args;
           const result = await handler(ticket.judged as Args, { resolved, decision, signal });
+          if (Object.prototype.toString.call(result).endsWith("Generator]")) {
+            throw new TypeError(
+              "a handler cannot be a generator, whose work would follow its outcome",
+            );
+          }
           ticket.finish("ok", result);
           return result;
         } catch (error) {
@@ -156,7 +172,15 @@ class ProjectGate implements Gate {
         signal: options.signal,
       };
       // Starting processes takes modules that are slow to load, and many harnesses never do.
-      return (await import("./binary.js")).callBinary(call);
+      const { callBinary } = await import("./binary.js");
+      return callBinary(call).catch(async (error: unknown) => {
+        // The binary does not open on a broken configuration, but an open gate denies and records.
+        if (error instanceof DeniedError || call.signal?.aborted) throw error;
+        const gate = this.#documents.with(call.tool);
+        const text = gate.check(call.tool, call.agent, call.args.bytes, Date.now(), this.#host);
+        if (!["CONFIG_INVALID", "UNKNOWN_TOOL"].includes(JSON.parse(text).reason)) throw error;
+        throw new DeniedError(await this.#authorize(tool, args, options));
+      });
     });
   }
 
@@ -166,6 +190,12 @@ class ProjectGate implements Gate {
       this.#documents.free();
     });
     return this.#closing;
+  }
+
+  async #authorize(tool: string, args: unknown, options: CallOptions): Promise<GateDecision> {
+    const { decision, ticket } = await this.#record(tool, args, options);
+    ticket?.release();
+    return decision;
   }
 
   async #record(tool: string, args: unknown, options: CallOptions): Promise<Recorded> {

@@ -17,6 +17,8 @@ export interface Ticket {
   resolved: unknown;
   /** Records how the call ended. By now the tool has run, so a failure is only reported. */
   finish(status: OutcomeStatus, output?: unknown): void;
+  /** Instead of `finish`, when no outcome will follow. */
+  release(): void;
 }
 
 export interface Recorded {
@@ -27,8 +29,7 @@ export interface Recorded {
 export class Recorder {
   readonly #folder: string;
   readonly #approvals: Approvals;
-  /** The last is in use. An earlier one may still await an outcome. */
-  readonly #chains: Chain[] = [];
+  #current: Chain | undefined;
 
   constructor(root: string, approvals: Approvals) {
     this.#folder = join(root, ".toolstamp", "audit");
@@ -38,28 +39,29 @@ export class Recorder {
   /** Whoever loses the race for an approval decides again, and finds it spent. */
   async authorize(decide: () => Judgement): Promise<Recorded> {
     const judgement = decide();
+    let chain: Chain | undefined;
     try {
       const nonce = judgement.nonce();
-      const chain = this.#chain();
+      chain = this.#chain().hold();
       if (nonce !== undefined && !this.#approvals.claim(nonce)) return this.authorize(decide);
       return this.#recorded(judgement, chain, await chain.record(judgement));
     } catch (error) {
       return { decision: JSON.parse(judgement.unrecorded(messageOf(error))) };
     } finally {
       judgement.free();
+      chain?.release();
     }
   }
 
   close(): void {
-    for (const chain of this.#chains.splice(0)) chain.close();
+    this.#current?.release();
+    this.#current = undefined;
   }
 
   #chain(): Chain {
-    const current = this.#chains.at(-1);
-    if (current?.isInPlace()) return current;
-    const chain = new Chain(this.#folder);
-    this.#chains.push(chain);
-    return chain;
+    if (!this.#current?.isInPlace()) this.close();
+    this.#current ??= new Chain(this.#folder);
+    return this.#current;
   }
 
   #recorded(judgement: Judgement, chain: Chain, seq: number): Recorded {
@@ -69,6 +71,8 @@ export class Recorder {
     const permit: [judged: unknown, resolved: unknown] | null = JSON.parse(judgement.permit());
     if (!permit) return { decision };
     const started = performance.now();
+    chain.hold();
+    const release = () => chain.release();
     const finish = (status: OutcomeStatus, output?: unknown): void => {
       const duration_ms = Math.round(performance.now() - started);
       const unconfined = { exit_code: null, signal: null, confinement: [] };
@@ -80,8 +84,9 @@ export class Recorder {
           "Toolstamp",
         );
       }
+      release();
     };
-    return { decision, ticket: { judged: permit[0], resolved: permit[1], finish } };
+    return { decision, ticket: { judged: permit[0], resolved: permit[1], finish, release } };
   }
 }
 

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 pub(crate) use filter::Filter;
 pub(crate) use log::{Log, LogOptions};
 pub(crate) use report::{print, warn_if_broken};
-pub(crate) use rows::{Table, write_csv};
+pub(crate) use rows::{Table, is_csv, write_csv};
 use toolstamp_verifier::{PublicKey, TrustError, TrustStore};
 
 use crate::project::key_files;

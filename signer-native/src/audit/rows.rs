@@ -63,6 +63,11 @@ fn targets(call: &LoggedCall) -> String {
     call.summary().targets.join(" ")
 }
 
+/// Whether a file starts as [`write_csv`] starts one.
+pub(crate) fn is_csv(file: &[u8]) -> bool {
+    file.starts_with("\u{feff}\"time\",\"agent\",".as_bytes())
+}
+
 pub(crate) fn write_csv(calls: &[LoggedCall], mut output: impl Write) -> Result<()> {
     const COLUMNS: &str = "time agent tool decision reason provenance rules targets outcome \
         exit_code duration_ms signer approver manifest chain line";

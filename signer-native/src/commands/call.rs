@@ -76,7 +76,7 @@ impl Call {
             (Some(ended), _) => {
                 terminal::relay(io::stdout(), &ended.stdout)?;
                 terminal::relay(io::stderr(), ended.stderr)?;
-                ended.error.map(terminal::error);
+                ended.error.iter().for_each(terminal::error);
             }
         }
         Ok(match printed.ended.map(|ended| ended.outcome.status) {

@@ -56,7 +56,7 @@ impl Verify {
 
         let mut output = BufWriter::new(anstream::stdout());
         for checked in results.iter().flatten() {
-            let line = if self.json { serde_json::to_string(checked)? } else { checked.line() };
+            let line = if self.json { terminal::json_line(checked)? } else { checked.line() };
             writeln!(output, "{line}")?;
         }
         output.flush()?;

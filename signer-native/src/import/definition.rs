@@ -12,7 +12,7 @@ use toolstamp_verifier::{
 use super::numbers;
 
 /// Each member that a manifest takes from a definition, with the names that definitions give it.
-pub(super) const MEMBERS: [(&str, &[&str]); 5] = [
+const MEMBERS: [(&str, &[&str]); 5] = [
     ("title", &["title"]),
     ("description", &["description"]),
     ("input_schema", &["inputSchema", "input_schema", "parameters"]),

@@ -4,6 +4,7 @@ mod arguments;
 mod definition;
 mod draft;
 mod installation;
+mod merge;
 mod numbers;
 mod proposal;
 mod server;

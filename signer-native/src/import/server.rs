@@ -122,11 +122,6 @@ impl Server {
         json!({"mcp": mcp, "paths": paths})
     }
 
-    /// What all its tools have in common.
-    pub(super) fn identity(&self) -> Value {
-        json!([self.command, self.variables, self.pins, self.paths])
-    }
-
     fn allow_for_launcher(&mut self) {
         let name = files::stem(&self.program);
         let Some((_, caches)) = LAUNCHERS.iter().find(|(launcher, _)| *launcher == name) else {

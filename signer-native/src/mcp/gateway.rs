@@ -11,14 +11,17 @@ use rmcp::{
         SubscriptionFilter, Tool,
     },
     service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext},
-    transport::async_rw::AsyncRwTransport,
 };
-use serde_json::Value;
 use tokio::sync::{RwLock, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use toolstamp_verifier::record::Status;
 
-use super::{Answer, Caller, Dispatcher, MAX_MESSAGE, implementation, listing::Servers, stdio};
+use super::{
+    Answer, Caller, Dispatcher,
+    client_wire::{ClientWire, RawArguments},
+    implementation,
+    listing::Servers,
+};
 use crate::{exec::Ran, gate::Request};
 
 /// Some clients read only the first page, so only a list that none could use has a second.
@@ -49,9 +52,7 @@ pub(crate) async fn serve(
         calls: RwLock::default(),
     });
     let watching = tokio::spawn(gateway.clone().watch());
-    let transport = AsyncRwTransport::new_server(stdio::input()?, stdio::output()?)
-        .with_max_line_length(MAX_MESSAGE);
-    match gateway.clone().serve_with_ct(transport, stop.clone()).await {
+    match gateway.clone().serve_with_ct(ClientWire::new()?, stop.clone()).await {
         Ok(service) => drop(service.waiting().await?),
         Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {}
         Err(error) => return Err(error.into()),
@@ -108,7 +109,7 @@ impl ServerHandler for Gateway {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let _running = self.calls.read().await;
-        let arguments = Value::Object(call.arguments.unwrap_or_default()).to_string();
+        let arguments = context.extensions.get::<RawArguments>().map_or("", |raw| &raw.0);
         let (tool, agent) = (&*call.name, &*self.agent);
         let request = Request { tool, agent, arguments: arguments.as_bytes(), approval: None };
 

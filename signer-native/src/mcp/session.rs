@@ -29,7 +29,7 @@ use toolstamp_verifier::text::visible;
 
 use super::{
     implementation,
-    wire::{Notices, Wire},
+    server_wire::{Notices, ServerWire},
 };
 use crate::{exec::Pipes, gate::lock, terminal};
 
@@ -131,7 +131,7 @@ impl Session {
     async fn greet(pipes: Pipes, mode: ClientLifecycleMode) -> Result<Self, ClientInitializeError> {
         tokio::spawn(relay_log(pipes.errors));
         let notices = Arc::new(Notices::default());
-        let wire = Wire::new(pipes.input, pipes.output, notices.clone());
+        let wire = ServerWire::new(pipes.input, pipes.output, notices.clone());
         // With no capabilities, a server cannot ask for the model, the user or the client's roots.
         let client = InitializeRequestParams::new(ClientCapabilities::default(), implementation())
             .with_protocol_version(ProtocolVersion::V_2025_11_25);

@@ -46,8 +46,23 @@ pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
         "{} holds no policy and no manifest; run `toolstamp init`, or name the project with -C DIR",
         project.dir().display()
     );
+    found.extend(misplaced(project));
     found.extend(review::lint(&Documents { policy, scope, manifests }, clock::now()?));
     Ok(found)
+}
+
+/// Files among the manifests that verify like any other, and that no gate would find.
+fn misplaced(project: &Project) -> Vec<Finding> {
+    let present = Some(project.manifests_dir()).filter(|folder| folder.is_dir());
+    let paths = files::json_files(present.as_slice()).into_iter().flatten();
+    let unfound = paths.filter(|path| *path != project.manifest_file(&files::stem(path)));
+    let finding = |path: PathBuf| Finding {
+        subject: Subject::Manifest(files::stem(&path)),
+        pointer: String::new(),
+        code: FindingCode::Invalid,
+        detail: format!("gates do not read {}; a manifest must lie here", path.display()),
+    };
+    unfound.map(finding).collect()
 }
 
 pub(crate) fn file_of(project: &Project, subject: &Subject) -> PathBuf {

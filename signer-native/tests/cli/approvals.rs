@@ -20,7 +20,11 @@ fn an_approval_lets_the_same_call_run_once() {
     let (project, arguments) = (asking(), json!({"to": "MARKER\u{202e}"}));
     assert_eq!(project.call("sh", arguments.clone()).exits(4).says("toolstamp approve").stdout, "");
     project.shell("toolstamp approve --key ~/bob.key").exits(2).says("--yes");
-    project.shell("toolstamp approve --key ~/bob.key --yes").exits(0).says("MARKER\\u{202e}");
+    project
+        .shell("toolstamp approve --key ~/bob.key --yes")
+        .exits(0)
+        .says("MARKER\\u{202e}")
+        .says("echo ran");
     project.run(&["check", "sh", "--agent", "dev", "--args", &arguments.to_string()]).exits(0);
     project.call("sh", arguments.clone()).exits(0).says("ran");
     project.call("sh", arguments).exits(4).says("has been used");

@@ -102,6 +102,24 @@ fn another_policy_lists_the_calls_that_would_change() {
 }
 
 #[test]
+fn no_output_replaces_a_file_of_another_kind() {
+    let project = sealed();
+    let (file, key) = (project.key_file(), project.read(project.key_file()));
+    for command in ["export", "export --format csv", &format!("seal --key {file}")] {
+        project
+            .shell(&format!("toolstamp audit {command} --out {file}"))
+            .exits(2)
+            .says("not replaced");
+        project
+            .shell(&format!(
+                "rm -f out; for n in 1 2; do toolstamp audit {command} --out out; done"
+            ))
+            .exits(0);
+    }
+    assert_eq!(project.read(file), key);
+}
+
+#[test]
 fn show_filters() {
     let project = sealed();
     for (filter, count) in [
@@ -139,6 +157,8 @@ fn a_callers_text_stays_text_in_a_terminal_and_a_spreadsheet() {
     let project = Project::new();
     project.run(&["call", "=1+1;@a\u{1b}[2J\n", "--agent=-2,\"x\""]).exits(1);
     project.run(&["audit", "show"]).exits(0).says("=1+1;@a\\u{1b}[2J\\n");
+    project.run(&["call", "\u{9b}\u{e0041}", "--agent=a", "--json"]).exits(1);
+    project.run(&["audit", "show", "--json"]).exits(0).says(r"\u009b\udb40\udc41");
     project.run(&["audit", "export", "--out", "log.CSV"]).exits(0);
     let row = csv::Reader::from_path(project.root.join("log.CSV"))
         .unwrap()

@@ -36,6 +36,7 @@ fn lint_names_the_file_and_the_place() {
     project.run(&["lint"]).exits(0);
     project.tool("a", json!({"description": "\u{202e}", "input_schema": {"properties": {"out_dir": {"type": "string"}}}}));
     project.write(".toolstamp/scope.json", "{");
+    project.write(".toolstamp/manifests/sub/a.json", "{}");
     let found = json_lines(&project.run(&["lint", "--json"]).exits(1).stdout);
     let found: Vec<_> =
         found.iter().map(|one| json!([one["path"], one["pointer"], one["code"]])).collect();
@@ -44,6 +45,7 @@ fn lint_names_the_file_and_the_place() {
         [".toolstamp/scope.json", "", "INVALID"],
         [manifest, "/description", "INVISIBLE_TEXT"],
         [manifest, "/targets", "UNTARGETED_ARGUMENT"],
+        [manifest, "", "INVALID"],
     ]);
     assert_eq!(json!(found), expected);
 }

@@ -251,7 +251,7 @@ pub(crate) fn available(present: bool, what: &str) -> bool {
     if !present {
         assert!(env::var_os("TOOLSTAMP_NO_SKIP").is_none(), "{what} is missing");
         // Unlike `eprintln!`, this gets past the test runner's capture.
-        writeln!(std::io::stderr(), "skipped: a suite that needs {what}").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped: a suite that needs {what}");
     }
     present
 }

@@ -15,9 +15,12 @@ use crate::{Digest, Provenance, TrustStore, document::Kind, json};
 
 const KIND: &str = Kind::Seal.as_str();
 
-/// Whether a file says that it is a seal.
+/// Whether a file says that it is a seal. A damaged one counts, so that it is not passed over.
 pub fn is_seal(bytes: &[u8]) -> bool {
-    json::read(bytes).is_ok_and(|value| value.get("kind").is_some_and(|kind| kind == KIND))
+    match json::read(bytes) {
+        Ok(document) => Kind::of(&document) == Some(Kind::Seal),
+        Err(_) => memchr::memmem::find(bytes, format!("\"{KIND}\"").as_bytes()).is_some(),
+    }
 }
 
 impl Report {

@@ -102,7 +102,7 @@ impl<'a> Live<'a> {
                 };
                 target.argument.iter().for_each(|pointer| pointer.replace(&mut complete, &default));
             }
-            command.fill(&complete, &manifest.input_schema)
+            command.fill(&complete)
         });
         let command =
             command.transpose().map_err(|detail| Stop::Denied(Reason::ArgumentsInvalid, detail))?;

@@ -1,10 +1,10 @@
 //! Puts arguments into a command so that a value never becomes an option or the program.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Manifest, Template};
+use super::{Manifest, Target, Template};
 use crate::{
     document::Invalid,
     json::{MAX_BYTES, canonical},
@@ -13,7 +13,11 @@ use crate::{
 
 /// A manifest's `run.command`, with its placeholders found.
 #[derive(Debug, Clone)]
-pub(crate) struct CommandLine(Vec<Template>);
+pub(crate) struct CommandLine {
+    elements: Vec<Template>,
+    /// The schema's defaults, bar those of targets: the scope would not have judged them.
+    defaults: BTreeMap<String, Value>,
+}
 
 impl CommandLine {
     pub(crate) fn of(manifest: &Manifest) -> Result<Option<Self>, Invalid> {
@@ -25,24 +29,30 @@ impl CommandLine {
             element(text, index, &declared)
                 .map_err(|problem| Invalid::at(format!("/run/command/{index}"), problem))
         });
-        Ok(Some(Self(elements.collect::<Result<_, _>>()?)))
+        Ok(Some(Self {
+            elements: elements.collect::<Result<_, _>>()?,
+            defaults: defaults(manifest),
+        }))
     }
 
     /// The argument vector. An absent argument takes its default from the schema.
-    pub(crate) fn fill(&self, arguments: &Value, schema: &Value) -> Result<Vec<String>, String> {
+    pub(crate) fn fill(&self, arguments: &Value) -> Result<Vec<String>, String> {
         let value_of = |name: &str| {
             let given = arguments.get(name).filter(|value| !value.is_null());
-            let default = || schema.get("properties")?.get(name)?.get("default");
-            given.or_else(default).filter(|value| !value.is_null())
+            given.or_else(|| self.defaults.get(name)).filter(|value| !value.is_null())
         };
         let mut room = MAX_BYTES;
         let mut command = Vec::new();
-        for (index, element) in self.0.iter().enumerate() {
+        for (index, element) in self.elements.iter().enumerate() {
             let is_whole = element.prefix().is_empty();
             // Leaving out any other element would shift the ones after it into its role.
-            let may_go = is_option_value(element) || (is_whole && index + 1 == self.0.len());
+            let may_go = is_option_value(element) || (is_whole && index + 1 == self.elements.len());
             match element.sole_ending().map(value_of) {
                 Some(None) if may_go => {}
+                Some(Some(Value::Array(values))) if values.is_empty() && !may_go => {
+                    let name = quoted(element.sole_ending().unwrap_or_default());
+                    return Err(format!("the argument {name} is an empty list; give a value"));
+                }
                 Some(Some(Value::Array(values))) if is_whole || may_go => {
                     for value in values {
                         command.push(filled(element, |_| Some(value), &mut room)?);
@@ -98,11 +108,11 @@ fn element(text: &str, index: usize, declared: &BTreeSet<String>) -> Result<Temp
         return Ok(template);
     }
     let prefix = template.prefix();
-    let is_short_option = prefix.len() == 2 && prefix != "--";
     if index == 0 {
         Err("an argument cannot choose the program; name the program itself".into())
-    } else if prefix.starts_with('-') && !prefix.contains('=') && !is_short_option {
-        Err("an argument cannot complete an option's name; write --option={name}".into())
+    } else if prefix.starts_with('-') && !prefix.contains('=') {
+        Err("an argument cannot complete an option; write --option={name}, or \"-o\", \"{name}\""
+            .into())
     } else {
         Ok(template)
     }
@@ -115,6 +125,15 @@ fn is_option_value(element: &Template) -> bool {
 
 fn is_word(name: &str) -> bool {
     name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'))
+}
+
+fn defaults(manifest: &Manifest) -> BTreeMap<String, Value> {
+    let targeted: BTreeSet<_> = manifest.targets.iter().flat_map(Target::argument_names).collect();
+    let properties = manifest.input_schema.get("properties").and_then(Value::as_object);
+    let others = properties.into_iter().flatten().filter(|(name, _)| !targeted.contains(*name));
+    others
+        .filter_map(|(name, schema)| Some((name.clone(), schema.get("default")?.clone())))
+        .collect()
 }
 
 fn declared_arguments(manifest: &Manifest) -> BTreeSet<String> {

@@ -34,7 +34,7 @@ pub struct Change {
 /// Compares two versions, of which one may be absent. Signing again is no change.
 pub fn diff(old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {
     let kind = old.and_then(Kind::of).or(new.and_then(Kind::of));
-    let mut walk = Walk { kind, before: old, after: new, path: Vec::new(), changes: Vec::new() };
+    let mut walk = Walk { kind, before: old, holder: None, path: Vec::new(), changes: Vec::new() };
     walk.compare(old, new);
     walk.changes
 }
@@ -51,7 +51,7 @@ pub fn diff_key(old: Option<&[u8]>, new: Option<&[u8]>) -> Option<Change> {
 struct Walk<'a> {
     kind: Option<Kind>,
     before: Option<&'a Value>,
-    after: Option<&'a Value>,
+    holder: Option<&'a Value>,
     path: Vec<&'a str>,
     changes: Vec<Change>,
 }
@@ -63,7 +63,11 @@ impl<'a> Walk<'a> {
         }
         let is_set = self.path.last().is_some_and(|last| SETS.split(' ').any(|set| set == *last));
         match (old, new) {
-            (Some(Value::Object(old)), Some(Value::Object(new))) => self.members(old, new),
+            (Some(Value::Object(old)), Some(Value::Object(members))) => {
+                let outer = std::mem::replace(&mut self.holder, new);
+                self.members(old, members);
+                self.holder = outer;
+            }
             (Some(Value::Array(old)), Some(Value::Array(new))) if is_set => self.set(old, new),
             (Some(old), Some(new)) if self.path == ["rules"] => match (by_id(old), by_id(new)) {
                 (Some(old), Some(new)) => self.keyed(old, new),
@@ -97,8 +101,8 @@ impl<'a> Walk<'a> {
     }
 
     fn note(&mut self, old: Option<&Value>, new: Option<&Value>, in_set: bool) {
-        let (before, after) = (self.before, self.after);
-        let edit = Edit { path: &self.path, old, new, in_set, before, after };
+        let (before, holder) = (self.before, self.holder);
+        let edit = Edit { path: &self.path, old, new, in_set, before, holder };
         self.changes.push(Change {
             pointer: self.path.iter().fold(String::new(), |at, step| child_pointer(&at, step)),
             old: old.map(canonical),

@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use crate::{Time, document::Kind, glob, manifest::Tier, policy::Effect};
 
+/// How many other entries one edit is compared with, so that the time stays linear.
+const MAX_COMPARED: usize = 200;
+
 /// One value that changed, came or went.
 pub(super) struct Edit<'a> {
     pub(super) path: &'a [&'a str],
@@ -13,7 +16,8 @@ pub(super) struct Edit<'a> {
     /// The values are elements of the set at `path`.
     pub(super) in_set: bool,
     pub(super) before: Option<&'a Value>,
-    pub(super) after: Option<&'a Value>,
+    /// The object in the new version that holds the value.
+    pub(super) holder: Option<&'a Value>,
 }
 
 pub(super) fn of(kind: Kind, edit: &Edit<'_>) -> Option<&'static str> {
@@ -36,7 +40,12 @@ fn manifest(edit: &Edit<'_>) -> Answer {
     Some(match edit.path {
         ["name"] => (true, "another name, which other rules match"),
         ["risk_tier"] => (!edit.rises::<Tier>(), "a lower risk tier"),
-        ["capabilities"] => (added, "more capabilities"),
+        ["capabilities"] if added => (true, "more capabilities"),
+        ["capabilities"] => {
+            // Confinement takes these away. Any other only stops being declared.
+            let is_enforced = |name: &str| name.starts_with("fs.") || name.starts_with("net");
+            (!edit.old?.as_str().is_some_and(is_enforced), "a capability that rules no longer see")
+        }
         ["allowed_agents"] => (added && !edit.was_covered(), "more agents"),
         ["targets"] => (removed, "a dropped or altered target"),
         ["input_schema", ..] => (!tightens_schema(edit), "arguments that were refused may pass"),
@@ -52,18 +61,15 @@ fn manifest(edit: &Edit<'_>) -> Answer {
 
 /// Whether a schema edit only rewords, or clearly accepts no more than before.
 fn tightens_schema(edit: &Edit<'_>) -> bool {
-    let [.., parent, keyword] = edit.path else { return false };
-    if *parent == "properties" {
-        return false;
-    }
-    if matches!(*keyword, "description" | "title" | "examples" | "$comment") {
+    let Some(keyword) = edit.path.get(1..).and_then(keyword_at) else { return false };
+    if matches!(keyword, "description" | "title" | "examples" | "$comment") {
         return true;
     }
     // Below these, or in a part that they may refer to, tighter can mean looser.
     let may_invert = |step: &&str| matches!(*step, "not" | "if" | "$defs" | "definitions");
     let is_new = edit.old.is_none();
     !edit.path.iter().any(may_invert)
-        && match *keyword {
+        && match keyword {
             "required" | "pattern" | "const" | "type" => is_new,
             "enum" => is_new != edit.in_set,
             "additionalProperties" => edit.new == Some(&Value::Bool(false)),
@@ -71,6 +77,18 @@ fn tightens_schema(edit: &Edit<'_>) -> bool {
             "minimum" | "minLength" | "minItems" => is_new || edit.rises::<i64>(),
             _ => false,
         }
+}
+
+/// The keyword that a path into a schema ends at, if all before it lead from schema to schema.
+fn keyword_at<'a>(path: &[&'a str]) -> Option<&'a str> {
+    match path {
+        [keyword] => Some(keyword),
+        ["properties" | "$defs" | "definitions", _, rest @ ..]
+        | ["items" | "additionalProperties" | "not" | "if" | "then" | "else", rest @ ..] => {
+            keyword_at(rest)
+        }
+        _ => None,
+    }
 }
 
 fn scope(edit: &Edit<'_>) -> Answer {
@@ -95,12 +113,16 @@ fn scope(edit: &Edit<'_>) -> Answer {
 fn policy(edit: &Edit<'_>) -> Answer {
     let effect = |rule: Option<&Value>| Effect::deserialize(rule?.get("effect")?).ok();
     Some(match edit.path {
+        ["signer"] => (edit.new.is_none(), "a dropped signature"),
         ["confinement"] => (edit.old.is_some_and(|old| old == "required"), "less confinement"),
         ["agents", _, "max_tier"] => (!edit.falls::<Tier>(), "a higher tier"),
         ["agents", name] if edit.new.is_none() => {
-            let agents = edit.after?.get("agents")?.as_object()?;
+            let agents = edit.holder?.as_object()?;
             let falls_back = |other: &String| other.contains('*') && overlap(other, name);
-            (agents.keys().any(falls_back), "the agent now takes a pattern's tier")
+            (
+                agents.len() > MAX_COMPARED || agents.keys().any(falls_back),
+                "the agent now takes a pattern's tier",
+            )
         }
         ["agents", ..] => (true, "more agents"),
         ["rules", _] if edit.old.is_none() => {
@@ -109,17 +131,11 @@ fn policy(edit: &Edit<'_>) -> Answer {
         ["rules", _] => (effect(edit.old) != Some(Effect::Allow), "a dropped rule that restricts"),
         ["rules", _, "description"] => return None,
         ["rules", _, "effect"] => (!edit.rises::<Effect>(), "a weaker effect"),
-        ["rules", id, selector] => {
-            let rules = edit.after?.get("rules")?.as_array()?;
-            match (
-                effect(rules.iter().find(|rule| rule["id"] == *id)),
-                matches_more(edit, selector),
-            ) {
-                (Some(Effect::Allow), Some(more)) => (more, "an allow rule matches more"),
-                (Some(Effect::Deny), Some(more)) => (!more, "a deny rule matches less"),
-                _ => (true, "the rule matches other calls"),
-            }
-        }
+        ["rules", _, selector] => match (effect(edit.holder), matches_more(edit, selector)) {
+            (Some(Effect::Allow), Some(more)) => (more, "an allow rule matches more"),
+            (Some(Effect::Deny), Some(more)) => (!more, "a deny rule matches less"),
+            _ => (true, "the rule matches other calls"),
+        },
         ["rules", ..] => (true, "other rules"),
         _ => return None,
     })
@@ -161,7 +177,7 @@ impl<'a> Edit<'a> {
     /// The earlier elements of a top-level set.
     fn old_set(&self) -> impl Iterator<Item = &'a Value> {
         let set = self.before.zip(self.path.first()).and_then(|(before, name)| before.get(name));
-        set.and_then(Value::as_array).into_iter().flatten()
+        set.and_then(Value::as_array).into_iter().flatten().take(MAX_COMPARED)
     }
 
     /// Whether an earlier pattern of the set already matched all that the new one does.

@@ -32,9 +32,8 @@ impl Schema {
         compiler.set_default_draft(Draft::V2020_12);
         compiler.use_loader(Box::new(NoLoader));
         let mut compiled = Schemas::new();
-        let root = (compiler.add_resource(BASE, schema.clone()))
-            .and_then(|()| compiler.compile(BASE, &mut compiled))
-            .map_err(explain)?;
+        compiler.add_resource(BASE, schema.clone()).map_err(explain)?;
+        let root = compiler.compile(BASE, &mut compiled).map_err(explain)?;
         Ok(Self { compiled, root, work })
     }
 

@@ -100,14 +100,14 @@ fn a_command_gets_the_paths_that_were_judged() {
         "tool": {
             "input_schema": {"properties": {"n": {"default": 3}, "flag": {}, "files": {}}},
             "targets": [{"argument": "/files/*", "type": "path", "access": "read"}, {"argument": "/at", "type": "path", "access": "read", "default": "."}],
-            "run": {"command": ["tool", "-n{n}", "--flag={flag}", "{ print }", "{at}", "{files}"]},
+            "run": {"command": ["tool", "--n={n}", "--flag={flag}", "{ print }", "{at}", "{files}"]},
         },
     }));
     let judgement = world.decide(json!({"files": ["link/a", "-b"]}));
     let permit = judgement.permit().unwrap();
     assert_eq!(
         permit.command().unwrap(),
-        ["tool", "-n3", "{ print }", "/project", "/project/real/a", "/project/-b"]
+        ["tool", "--n=3", "{ print }", "/project", "/project/real/a", "/project/-b"]
     );
     assert_eq!(permit.arguments(), &json!({"files": ["link/a", "-b"]}));
     assert_eq!(

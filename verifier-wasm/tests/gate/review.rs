@@ -18,7 +18,8 @@ fn an_edit_widens_in_one_direction_only() {
     let rule = |effect, members: Value| json!({"rules": [merged(json!({"id": "r", "effect": effect}), &members)]});
     let when = json!({"when": [{"argument": "/a", "op": "eq", "value": 1}]});
     let read = |path| json!({"allow": [{"path": path, "access": "read"}]});
-    let cases: [(fn(&Value) -> Value, _, _); 24] = [
+    type Make = fn(&Value) -> Value;
+    let cases: [(Make, _, _); 24] = [
         (manifest, json!({"risk_tier": "high"}), json!({"risk_tier": "medium"})),
         (manifest, json!({}), json!({"capabilities": ["net", "fs.read"]})),
         (manifest, json!({}), json!({"allowed_agents": ["d*"]})),
@@ -65,6 +66,20 @@ fn an_edit_widens_in_one_direction_only() {
         assert!(!widens(&make(&wide), &make(&narrow)), "{wide} to {narrow}");
     }
     assert!(widens(&manifest(&run(json!({}))), &manifest(&run(json!({"command": ["b"]})))));
+}
+
+#[test]
+fn an_edit_that_only_looks_harmless_widens() {
+    let schema = |schema: Value| manifest(&json!({"input_schema": schema}));
+    for (old, new) in [
+        (manifest(&json!({"capabilities": ["exec"]})), manifest(&json!({"capabilities": []}))),
+        (schema(json!({"const": {"title": "a"}})), schema(json!({"const": {"title": "b"}}))),
+        (schema(json!({"properties": {"title": false}})), schema(json!({"properties": {}}))),
+        (schema(json!({"not": {}})), schema(json!({"not": {"maxLength": 1}}))),
+        (TRUSTED.sign(policy(&json!({}))), policy(&json!({}))),
+    ] {
+        assert!(widens(&old, &new), "{old} to {new}");
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn data(folder: &str) -> Option<PathBuf> {
     if !path.is_dir() {
         assert!(env::var_os("TOOLSTAMP_NO_SKIP").is_none(), "{path:?} is missing");
         // Unlike `eprintln!`, this gets past the test runner's capture.
-        writeln!(std::io::stderr(), "skipped: a suite that needs ../shared/data/{folder}").unwrap();
+        let _ = writeln!(std::io::stderr(), "skipped: a suite that needs ../shared/data/{folder}");
     }
     path.is_dir().then_some(path)
 }

@@ -50,6 +50,13 @@ function headline(report: Report): Finding {
       `${count(report.problem_count, "problem")} in ${calls}.`,
     ];
   }
+  if (report.records === 0) {
+    return [
+      "caution",
+      "This log holds no record",
+      "It is new, or it was emptied. A seal would tell.",
+    ];
+  }
   if (report.verdict === "unconfirmed") {
     const text = `${calls} agree with keys that you have not confirmed. Anyone can make a key, so confirm them below.`;
     return ["caution", "Consistent, but the keys are unconfirmed", text];
@@ -144,7 +151,7 @@ function keys(session: Session, report: Report): HTMLElement {
       {},
       report.keys.map((key) => keyRow(session, key)),
     ),
-    h("div.actions", {}, h("p.muted", {}, advice), keyPicker(session)),
+    h("div.actions", {}, h("p.muted", {}, advice), keyPicker(session), approverPicker(session)),
   );
 }
 
@@ -154,13 +161,18 @@ export function keyPicker(session: Session): Child {
   return picker("Add public keys", { multiple: true, accept: ".pub,.pem" }, take);
 }
 
+function approverPicker(session: Session): Child {
+  const take = (files: File[]) => void session.addApprovers(files);
+  return picker("Add approvers' keys", { multiple: true, accept: ".pub,.pem" }, take);
+}
+
 function keyRow(session: Session, key: KeyReport): HTMLElement {
   const signed = `Signed ${key.roles.map((role) => ROLES[role]).join(" and ")}`;
   const state = key.confirmed
     ? h("span.badge.allow", {}, "Confirmed")
     : [
         h("span.badge.approval_required", {}, "Unconfirmed"),
-        button("Confirm", () => void session.confirm(key.pem)),
+        button("Confirm", () => void session.confirm(key)),
       ];
   return h(
     "li",

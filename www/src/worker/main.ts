@@ -26,7 +26,7 @@ const methods = {
     [log, index] = [next, new Index(next.calls)];
   },
 
-  report: (trust: string[]) => opened().report({ trust }),
+  report: (trust: string[], approvers: string[]) => opened().report({ trust, approvers }),
   select: (filter: Filter) => index.select(filter),
   rows: (start: number, count: number) => index.rows(start, count),
   explain: (call: number) => opened().explain(call),

@@ -4,7 +4,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use toolstamp_verifier::audit::{Audit, EvidenceWriter, Part, Report};
+use toolstamp_verifier::audit::{Audit, EvidenceReader, EvidenceWriter, Part, Report};
 
 use crate::{
     audit::{self, Filter, Log, LogOptions},
@@ -69,6 +69,12 @@ impl Export {
                     folder.is_none() || folder != log.path.canonicalize().ok(),
                     "the file would be taken for part of the log; write it to another folder"
                 );
+                match is_csv {
+                    true => files::ensure_replaceable(out, "exported table", audit::is_csv),
+                    false => {
+                        files::ensure_replaceable(out, "evidence file", EvidenceReader::recognizes)
+                    }
+                }?;
                 files::replace(out, 0o666, write)?
             }
             None => write(&mut io::stdout().lock())?,

@@ -61,7 +61,7 @@ impl Show {
         let (calls, mut output) = (calls.into_sorted(), BufWriter::new(anstream::stdout()));
         if self.json {
             for call in &calls {
-                writeln!(output, "{}", serde_json::to_string(call)?)?;
+                writeln!(output, "{}", terminal::json_line(call)?)?;
             }
         } else {
             table.write(&calls, &mut output)?;

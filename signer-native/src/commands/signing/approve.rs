@@ -8,6 +8,8 @@ use jiff::SignedDuration;
 use toolstamp_verifier::{
     Digest, Time, TrustStore,
     approval::Request,
+    document::Kind,
+    json,
     text::{quoted, visible},
 };
 
@@ -51,6 +53,10 @@ impl Approve {
         let path = self.request.map_or_else(|| only_pending(project), Ok)?;
         let request = Request::parse(&files::read_input(&path)?)
             .with_context(|| format!("{} is no approval request", path.display()))?;
+        let out = self.out.unwrap_or_else(|| gate::approval_beside(&path));
+        files::ensure_replaceable(&out, "approval", |old| {
+            json::read(old).is_ok_and(|old| Kind::of(&old) == Some(Kind::Approval))
+        })?;
         show(&request, project).with_context(|| path.display().to_string())?;
         if !self.yes && !confirmed()? {
             terminal::message("Not approved.");
@@ -63,7 +69,6 @@ impl Approve {
         let mut nonce = [0; 16];
         getrandom::fill(&mut nonce).context("the system gave no random bytes")?;
         let approval = signer.sign(request.approval(nonce, end))?;
-        let out = self.out.unwrap_or_else(|| gate::approval_beside(&path));
         files::write_atomically(&out, format!("{approval:#}\n").as_bytes(), 0o666)?;
         report("approved", &out)?;
         warn_unless_approver(project, signer.public().id());
@@ -99,7 +104,8 @@ fn show(request: &Request, project: &Project) -> Result<()> {
         |trust| request.provenance(&trust).to_string(),
     );
     let run = tool.run.as_ref();
-    let command = run.and_then(|run| run.command.as_ref().or(Some(&run.mcp.as_ref()?.command)));
+    let command =
+        run.and_then(|run| run.command.as_ref().or_else(|| Some(&run.mcp.as_ref()?.command)));
     let facts = [
         ("agent", request.agent.clone()),
         ("tool", format!("{} ({} risk): {}", tool.name, tool.risk_tier, tool.description)),

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use toolstamp_verifier::audit::{Audit, AuditVerdict, is_seal};
 
 use super::keys::KeyOption;
@@ -32,8 +32,7 @@ pub(in crate::commands) struct Seal {
 
 impl Seal {
     pub(in crate::commands) fn run(mut self, project: &Project) -> Result<Status> {
-        if let Some(old) = files::read_if_present(&self.out)?.filter(|old| !old.is_empty()) {
-            ensure!(is_seal(&old), "{} exists and is no seal; choose another", self.out.display());
+        if files::ensure_replaceable(&self.out, "seal", is_seal)? {
             self.log.seal.push(self.out.clone());
         }
         let signer = self.key.load()?;

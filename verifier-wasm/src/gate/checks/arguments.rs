@@ -22,5 +22,5 @@ pub(in crate::gate) fn check(tool: &ValidTool, arguments: &Value) -> Result<(), 
         };
         target.argument.iter().for_each(|pointer| pointer.replace(&mut trial, &stand_in));
     }
-    command.fill(&trial, &manifest.input_schema).map(drop)
+    command.fill(&trial).map(drop)
 }

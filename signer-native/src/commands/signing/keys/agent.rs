@@ -43,7 +43,7 @@ impl Agent {
         let request =
             [vec![SIGN_REQUEST], string(&blob(key.as_bytes())), string(message), no_flags];
         let answer = self.exchange(&request.concat(), SIGN_RESPONSE)?;
-        let signature = answer.last_chunk().filter(|last| answer == string(&blob(*last)));
+        let signature = answer.last_chunk().filter(|last| answer == string(&blob(last)));
         signature.copied().context("ssh-agent did not answer with an Ed25519 signature")
     }
 

@@ -15,7 +15,7 @@ use std::{
 };
 
 use rmcp::{
-    RoleClient,
+    ErrorData, RoleClient,
     model::{
         ClientJsonRpcMessage, ClientRequest, CustomResult, ProgressNotificationParam,
         ProgressToken, RequestId, ServerJsonRpcMessage, ServerResult,
@@ -23,16 +23,13 @@ use rmcp::{
     transport::Transport,
 };
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::{
-    io::AsyncWriteExt,
     process::{ChildStdin, ChildStdout},
     sync::mpsc,
 };
-use tokio_stream::StreamExt;
-use tokio_util::codec::{FramedRead, LinesCodec};
 
-use super::MAX_MESSAGE;
+use super::lines::{Reader, Writer};
 use crate::gate::lock;
 
 /// How many lines a server may print before it first speaks MCP. Many print a banner.
@@ -49,26 +46,29 @@ pub(super) struct Notices {
     pub(super) fault: Mutex<Option<&'static str>>,
 }
 
-pub(super) struct Wire {
-    lines: FramedRead<ChildStdout, LinesCodec>,
-    outgoing: mpsc::UnboundedSender<Vec<u8>>,
+pub(super) struct ServerWire {
+    reader: Reader<ChildStdout>,
+    writer: Writer,
     raw_answers: HashSet<RequestId>,
     banner_lines_left: usize,
     notices: Arc<Notices>,
 }
 
-impl Wire {
-    pub(super) fn new(mut input: ChildStdin, output: ChildStdout, notices: Arc<Notices>) -> Self {
-        // One writer, so that a request which is given up leaves no half line behind.
-        let (outgoing, mut queue) = mpsc::unbounded_channel::<Vec<u8>>();
-        tokio::spawn(async move {
-            while let Some(line) = queue.recv().await
-                && input.write_all(&line).await.is_ok()
-            {}
-        });
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    id: Option<RequestId>,
+    method: Option<String>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+}
+
+impl ServerWire {
+    pub(super) fn new(input: ChildStdin, output: ChildStdout, notices: Arc<Notices>) -> Self {
         Self {
-            lines: FramedRead::new(output, LinesCodec::new_with_max_length(MAX_MESSAGE)),
-            outgoing,
+            reader: Reader::new(output),
+            writer: Writer::new(input),
             raw_answers: HashSet::new(),
             banner_lines_left: MAX_BANNER_LINES,
             notices,
@@ -76,37 +76,49 @@ impl Wire {
     }
 
     /// `Ok(None)` for a notice that has been dealt with.
-    fn read(&mut self, line: &str) -> serde_json::Result<Option<ServerJsonRpcMessage>> {
-        let mut message: Value = serde_json::from_str(line)?;
-        let id = message.get("id").and_then(|id| RequestId::deserialize(id).ok());
-        match (message.get("method").and_then(Value::as_str), id) {
-            (Some("notifications/tools/list_changed"), None) => {
+    fn read(&mut self, line: &[u8]) -> serde_json::Result<Option<ServerJsonRpcMessage>> {
+        let Envelope { id, method, params, result } = serde_json::from_slice(line)?;
+        let is_raw = method.is_none() && id.as_ref().is_some_and(|id| self.raw_answers.remove(id));
+        match (method.as_deref(), id, result) {
+            (Some("notifications/tools/list_changed"), None, _) => {
                 self.notices.list_changes.fetch_add(1, Ordering::Relaxed);
-                return Ok(None);
+                Ok(None)
             }
-            (Some("notifications/progress"), None) => {
-                let report = message.get("params").map(ProgressNotificationParam::deserialize);
-                if let Some(Ok(report)) = report
-                    && let Some(listener) = lock(&self.notices.progress).get(&report.progress_token)
-                {
-                    // A client that lags misses a report; the next one supersedes it.
-                    let _ = listener.try_send(report);
-                }
-                return Ok(None);
+            (Some("notifications/progress"), None, _) => {
+                self.relay_progress(params);
+                Ok(None)
             }
-            (None, Some(id)) if self.raw_answers.remove(&id) => {
-                if let Some(result) = message.get_mut("result") {
-                    let result = ServerResult::CustomResult(CustomResult(result.take()));
-                    return Ok(Some(ServerJsonRpcMessage::response(result, id)));
-                }
-            }
-            _ => {}
+            (_, Some(id), Some(result)) if is_raw => Ok(Some(raw_answer(id, result))),
+            _ => serde_json::from_slice(line).map(Some),
         }
-        serde_json::from_value(message).map(Some)
+    }
+
+    fn relay_progress(&self, params: Option<&RawValue>) {
+        let report =
+            params.map(|text| serde_json::from_str::<ProgressNotificationParam>(text.get()));
+        if let Some(Ok(report)) = report
+            && let Some(listener) = lock(&self.notices.progress).get(&report.progress_token)
+        {
+            // A client that lags misses a report; the next one supersedes it.
+            let _ = listener.try_send(report);
+        }
     }
 }
 
-impl Transport<RoleClient> for Wire {
+/// A result that is framed well and unreadable inside, as by half a surrogate pair, fails alone.
+fn raw_answer(id: RequestId, result: &RawValue) -> ServerJsonRpcMessage {
+    match serde_json::from_str(result.get()) {
+        Ok(value) => {
+            ServerJsonRpcMessage::response(ServerResult::CustomResult(CustomResult(value)), id)
+        }
+        Err(error) => {
+            let error = ErrorData::parse_error(format!("its result is unreadable: {error}"), None);
+            ServerJsonRpcMessage::error(error, Some(id))
+        }
+    }
+}
+
+impl Transport<RoleClient> for ServerWire {
     type Error = io::Error;
 
     fn send(
@@ -119,17 +131,13 @@ impl Transport<RoleClient> for Wire {
         {
             self.raw_answers.insert(sent.id.clone());
         }
-        let queued = serde_json::to_vec(&message).map_err(io::Error::from).and_then(|mut line| {
-            line.push(b'\n');
-            self.outgoing.send(line).map_err(|_| io::ErrorKind::BrokenPipe.into())
-        });
-        std::future::ready(queued)
+        std::future::ready(self.writer.send(&message))
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         let fault = loop {
-            let Ok(line) = self.lines.next().await? else {
-                break "printed a line that is over the limit of 32 MiB, or not UTF-8";
+            let Ok(line) = self.reader.next().await? else {
+                break "printed a line that is over the limit of 32 MiB";
             };
             match self.read(&line) {
                 Ok(None) => {}
@@ -137,7 +145,6 @@ impl Transport<RoleClient> for Wire {
                     self.banner_lines_left = 0;
                     return message;
                 }
-                Err(_) if line.trim().is_empty() => {}
                 Err(_) if self.banner_lines_left > 0 => self.banner_lines_left -= 1,
                 Err(_) => break "printed something other than MCP on its standard output",
             }

@@ -1,0 +1,80 @@
+//! Brings a reviewed manifest up to date with a new draft.
+//!
+//! The member `imported` holds a digest of each part as it was last drafted. That tells the
+//! reviewer's edits from the server's, so a part is replaced only if the reviewer left it alone.
+
+use serde_json::{Map, Value, json};
+use toolstamp_verifier::Digest;
+
+/// Each part that comes from the server: the object that holds it, and its name there.
+const PARTS: [(&str, &str); 9] = [
+    ("", "title"),
+    ("", "description"),
+    ("", "input_schema"),
+    ("", "output_schema"),
+    ("", "annotations"),
+    ("/run", "paths"),
+    ("/run/mcp", "command"),
+    ("/run/mcp", "env"),
+    ("/run/mcp", "pins"),
+];
+
+/// Sets a draft's member `imported`.
+pub(super) fn remember(draft: &mut Value) {
+    let each = PARTS.map(|(holder, part)| Some((part, digest(draft.pointer(holder)?.get(part))?)));
+    set(draft, "", "imported", Some(&each.into_iter().flatten().collect()));
+}
+
+/// The old manifest with what changed upstream, and a note on each change that was not taken.
+pub(super) fn merged(old: &Value, draft: &Value) -> (Value, Vec<String>) {
+    let (mut new, mut notes) = (old.clone(), Vec::new());
+    let mut imported = old.get("imported").and_then(Value::as_object).cloned().unwrap_or_default();
+    if old.get("run").is_none() {
+        set(&mut new, "", "run", draft.get("run"));
+    }
+    for (holder, part) in PARTS {
+        let Some((ours, theirs)) = new.pointer(holder).zip(draft.pointer(holder)) else { continue };
+        let (ours, theirs, last) = (ours.get(part), theirs.get(part), imported.get(part).cloned());
+        if digest(theirs) == last {
+            continue;
+        }
+        if digest(ours) == last {
+            set(&mut new, holder, part, theirs);
+        } else if part == "pins" {
+            // The reviewer's own pins stay, beside the server's new digest.
+            let both = [ours, theirs].into_iter().flatten().filter_map(Value::as_object).flatten();
+            let both: Map<_, _> = both.map(|(file, pin)| (file.clone(), pin.clone())).collect();
+            set(&mut new, holder, part, Some(&both.into()));
+        } else if ours != theirs {
+            let theirs = theirs.unwrap_or(&Value::Null);
+            notes.push(format!(
+                "you had edited its {part}, which is kept; upstream's is now {theirs}"
+            ));
+        }
+        match digest(theirs) {
+            Some(digest) => imported.insert(part.into(), digest),
+            None => imported.shift_remove(part),
+        };
+    }
+    if let Some(definition) = draft.pointer("/run/mcp/definition") {
+        set(&mut new, "/run/mcp", "definition", Some(definition));
+    }
+    if old.get("allowed_agents") == Some(&json!([])) {
+        set(&mut new, "", "allowed_agents", draft.get("allowed_agents"));
+    }
+    set(&mut new, "", "imported", Some(&imported.into()));
+    (new, notes)
+}
+
+fn digest(value: Option<&Value>) -> Option<Value> {
+    value.map(|value| json!(Digest::of_value(value)))
+}
+
+fn set(document: &mut Value, holder: &str, name: &str, value: Option<&Value>) {
+    if let Some(members) = document.pointer_mut(holder).and_then(Value::as_object_mut) {
+        match value {
+            Some(value) => members.insert(name.into(), value.clone()),
+            None => members.shift_remove(name),
+        };
+    }
+}
