@@ -1,15 +1,15 @@
-// Builds the npm package into pkg/dist and www/dist. `--dev` skips the slow optimisation.
+// Builds the npm package into pkg/dist and www/dist.
 
 import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, existsSync, rmSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
-import { parseArgs } from "node:util";
 
 const TARGET = "wasm32-unknown-unknown";
 const CONDA_RUST = ["rust=1.96.0", `rust-std-${TARGET}=1.96.0`];
+// Checking a schema at the deepest legal nesting takes a little over the default of 1 MiB.
+const STACK_BYTES = 8 << 20;
 const GENERATED = "pkg/src/generated";
 
-const { dev } = parseArgs({ options: { dev: { type: "boolean" } } }).values;
 process.chdir(join(import.meta.dirname, ".."));
 if (!succeeds("cargo", "--version")) {
   fail("building from source needs Rust 1.95 or later; install it from https://rustup.rs");
@@ -25,25 +25,23 @@ for (const file of ["verifier.js", "verifier.d.ts"]) {
   cpSync(`${GENERATED}/${file}`, `pkg/dist/generated/${file}`);
 }
 const [bound, shipped] = [`${GENERATED}/verifier_bg.wasm`, "pkg/dist/toolstamp.wasm"];
-if (dev) cpSync(bound, shipped);
-else
-  run("node_modules/.bin/wasm-opt", [
-    "-Oz",
-    "--strip-debug",
-    "--strip-producers",
-    bound,
-    "-o",
-    shipped,
-  ]);
-if (existsSync("www/build.mjs")) run(process.execPath, ["www/build.mjs"]);
+run("node_modules/.bin/wasm-opt", [
+  "-Oz",
+  "--strip-debug",
+  "--strip-producers",
+  bound,
+  "-o",
+  shipped,
+]);
+run(process.execPath, ["www/build.mjs"]);
 
 function compileWasm() {
-  const [profile, folder] = dev ? ["dev", "debug"] : ["wasm", "wasm"];
   // Cargo leaves out link-time optimisation when it builds the rlib as well.
   const crate = ["-p", "toolstamp-verifier", "--crate-type", "cdylib"];
   const env = { ...process.env, PATH: pathWithWasmRust() };
-  run("cargo", ["rustc", "--locked", ...crate, "--target", TARGET, "--profile", profile], env);
-  return join(targetDir, TARGET, folder, "toolstamp_verifier.wasm");
+  const build = ["--locked", ...crate, "--target", TARGET, "--profile", "wasm"];
+  run("cargo", ["rustc", ...build, "--", `-Clink-arg=-zstack-size=${STACK_BYTES}`], env);
+  return join(targetDir, TARGET, "wasm", "toolstamp_verifier.wasm");
 }
 
 /** A PATH whose Rust has the wasm standard library: as installed, by rustup, or from conda-forge. */

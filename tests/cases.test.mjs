@@ -61,12 +61,12 @@ test("Chromium decides as the CLI does", needsChromium(), async (t) => {
   const decided = await page.evaluate(
     async (projects) => {
       const { createDecider, JsonText } = await import("/pkg/dist/index.js");
-      const each = projects.map(async ({ memory, calls }) => {
+      const each = projects.map(async ({ memory: { links, digests, ...options }, calls }) => {
         const host = {
-          readLink: (path) => memory.links[path],
-          fileDigest: (path) => memory.digests[path],
+          readLink: (path) => links[path],
+          fileDigest: (path) => digests[path],
         };
-        const decider = await createDecider({ ...memory, ...host });
+        const decider = await createDecider({ ...options, ...host });
         return calls.map((call) => decider.check({ ...call, arguments: new JsonText(call.text) }));
       });
       return Promise.all(each);

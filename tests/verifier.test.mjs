@@ -109,6 +109,10 @@ test("input past a limit is refused, and the instance stays usable", async () =>
     deep: nested(95, (inner) => ({ items: inner })),
     doubling: { $ref: "#/$defs/0", $defs: { ...doubling, 60: {} } },
     chain: { $ref: "#/$defs/0", $defs: { ...chain, 5000: false } },
+    long: {
+      $ref: "#/$defs/4505",
+      $defs: { ...Object.fromEntries(Object.entries(chain).slice(4505)), 5000: true },
+    },
     pattern: { pattern: "((a{999}){999}){999}" },
     groups: { pattern: `${"(".repeat(900)}${")".repeat(900)}` },
   };

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Stdio, thread, time::Duration};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Project, available, manifest};
 
@@ -60,6 +60,18 @@ fn sign_killed_midway_leaves_each_file_old_or_new() {
     let untouched = (0..400).filter(|at| project.read(path(*at)) == old(*at)).count();
     let verified = project.run(&["verify", "many"]).stdout;
     assert_eq!(verified.matches("PROVENANCE_VALID").count() + untouched, 400);
+}
+
+#[test]
+fn a_schema_at_the_deepest_legal_nesting_is_signed_and_used() {
+    let project = Project::new();
+    let nested = |wrap: fn(Value) -> Value| (0..98).fold(json!({}), |inner, _| wrap(inner));
+    let members = json!({"input_schema": nested(|inner| json!({"items": inner}))});
+    project.write(".toolstamp/manifests/a.json", manifest("a", members).to_string());
+    project.write(".toolstamp/manifests/b.json", manifest("b", json!({})).to_string());
+    project.run(&["sign", "--key", &project.key_file(), ".toolstamp/manifests"]).exits(0);
+    let arguments = nested(|inner| json!([inner])).to_string();
+    project.run(&["check", "a", "--agent", "dev", "--args", &arguments]).exits(0);
 }
 
 #[test]
