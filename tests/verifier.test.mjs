@@ -129,6 +129,7 @@ test("input past a limit is refused, and the instance stays usable", async () =>
   const check = (tool, args) => decider.check({ tool, agent: "dev", arguments: args });
   for (const tool of ["doubling", "chain", "pattern", "groups"])
     assert.equal(check(tool, "a").decision, "deny", tool);
+  assert.equal(check("long", 1).decision, "allow");
   assert.equal(
     check(
       "recursive",
