@@ -7,9 +7,15 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { blocks, runManual } from "./support/manual.mjs";
 import { REPOSITORY, TARGET_DIR } from "./support/needs.mjs";
-import { Project } from "./support/project.mjs";
+import { Project, temporaryFolder } from "./support/project.mjs";
 
 const place = new Project();
+// Cargo cannot fetch from a shallow clone, so the commit gets a repository of its own.
+const source = temporaryFolder();
+const snapshot = `git -C "$0" archive HEAD | tar -x && git init -q && git add -f . &&
+  git -c user.name=CI -c user.email=ci@example.test commit -qm Snapshot`;
+execFileSync("sh", ["-c", snapshot, REPOSITORY], { cwd: source });
+
 const install = blocks("README.md").find(({ tag }) => tag === "sh install");
 assert.ok(install);
 place.write("package.json", {});
@@ -18,7 +24,7 @@ execFileSync("bash", ["-ec", install.text], {
   stdio: "inherit",
   env: {
     ...process.env,
-    TOOLSTAMP_GIT: `file://${REPOSITORY}`,
+    TOOLSTAMP_GIT: `file://${source}`,
     CARGO_HOME: process.env.CARGO_HOME ?? join(homedir(), ".cargo"),
     CARGO_INSTALL_ROOT: place.home,
     CARGO_TARGET_DIR: join(TARGET_DIR, "install"),

@@ -123,3 +123,40 @@ impl fmt::Display for Pointer {
         self.0.iter().try_for_each(|step| f.write_str(&child_pointer("", step)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn pointer(text: &str) -> Pointer {
+        text.to_owned().try_into().unwrap()
+    }
+
+    #[test]
+    fn a_null_on_the_way_is_absence_and_another_type_is_not() {
+        assert_eq!(pointer("/a/b").select(&json!({"a": null})), [Found::Absent]);
+        assert_eq!(pointer("/a/b").select(&json!({"a": 1})), [Found::Mistyped]);
+    }
+
+    #[test]
+    fn only_what_is_selected_is_replaced() {
+        for (text, before, after) in [
+            ("/a/1", json!({"a": [0, 0, 0]}), json!({"a": [0, 1, 0]})),
+            ("/a/*", json!({"a": {"*": 0}}), json!({"a": {"*": 0}})),
+            ("/a/b", json!({}), json!({})),
+        ] {
+            let mut value = before;
+            pointer(text).replace(&mut value, &|_| Some(json!(1)));
+            assert_eq!(value, after);
+        }
+    }
+
+    #[test]
+    fn a_pointer_is_written_as_it_was_read_and_ends_at_the_deepest_arguments() {
+        assert_eq!(String::from(pointer("/a~1b/~0")), "/a~1b/~0");
+        assert_eq!(pointer(&"/a".repeat(MAX_DEPTH)).steps().len(), MAX_DEPTH);
+        assert!(Pointer::try_from("/a".repeat(MAX_DEPTH + 1)).is_err());
+    }
+}

@@ -60,7 +60,9 @@ impl Import {
                 let asked = async |stop: tokio_util::sync::CancellationToken| {
                     stop.run_until_cancelled(server.tools()).await.context("interrupted")?
                 };
-                (runtime::run(asked)?, Some(server))
+                let advice =
+                    "cannot get the server's tools (it has only the variables that --env names)";
+                (runtime::run(asked).context(advice)?, Some(server))
             }
         };
         ensure!(!tools.is_empty(), "the list of tools is empty, so there is nothing to import");

@@ -43,6 +43,10 @@ const REGISTRY_VARIABLES: [&str; 5] = [
     "PIP_INDEX_URL",
 ];
 
+/// What it may take to download a server. Only the first start does, so no manifest lists them.
+const DOWNLOAD_VARIABLES: &str = "HOME NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR HTTPS_PROXY \
+    https_proxy NO_PROXY no_proxy";
+
 pub(crate) struct Server {
     root: PathBuf,
     program: PathBuf,
@@ -103,7 +107,9 @@ impl Server {
         let start = || async {
             let mut command = Command::new(&self.program);
             command.args(self.command.iter().skip(1)).current_dir(&self.root).process_group(0);
-            command.env_clear().envs(env::var_os("HOME").map(|home| ("HOME", home)));
+            let set =
+                DOWNLOAD_VARIABLES.split(' ').filter_map(|name| Some((name, env::var_os(name)?)));
+            command.env_clear().envs(set);
             command.envs(exec::environment(&self.variables));
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
             let failed = || format!("cannot start {}", self.program.display());

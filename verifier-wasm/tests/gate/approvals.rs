@@ -55,6 +55,13 @@ fn any_other_approval_is_refused_with_its_cause() {
 }
 
 #[test]
+fn each_call_has_a_request_of_its_own() {
+    let id = |n| asking().0.decide(json!({"n": n})).approval_request().unwrap().id();
+    assert_eq!((id(1), id(1).len()), (id(1), 20));
+    assert_ne!(id(1), id(2));
+}
+
+#[test]
 fn an_approval_never_overrides_a_deny() {
     let (mut world, approval) = asking();
     let arguments = Digest::of_value(&json!({"no": 1}));

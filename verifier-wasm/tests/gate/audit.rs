@@ -170,3 +170,39 @@ fn another_policy_changes_some_calls_and_cannot_be_told_for_others() {
         ["RULE_DENIED", "same", "same"]
     );
 }
+
+#[test]
+fn a_record_cannot_pass_a_write_off_as_a_read() {
+    let world = World::new(json!({
+        "scope": {"allow": [{"path": ".", "access": "read"}]},
+        "tool": {"targets": [{"argument": "/path", "type": "path", "access": "write"}]},
+    }));
+    let mut log = Log::default();
+    log.record(&world.decide(json!({"path": "a"})));
+    let targets = json!([{"type": "path", "value": "/project/a", "access": "read"}]);
+    let forged =
+        json!({"decision": "allow", "reason": "ALLOWED", "rules": ["all"], "targets": targets});
+    assert_eq!(
+        first_problem(&rewritten(log, 0, forged)),
+        Some((ProblemCode::ReplayDisagrees, Some(1)))
+    );
+}
+
+#[test]
+fn replay_takes_confinement_as_it_was_recorded() {
+    let group =
+        json!({"policy": {"confinement": "required"}, "tool": {"run": {"command": ["true"]}}});
+    let (mut world, mut log) = (World::new(group), Log::default());
+    for confines in [true, false] {
+        world.confines = confines;
+        log.record(&world.decide(json!({})));
+    }
+    assert_eq!(first_problem(&log), None);
+}
+
+#[test]
+fn a_chain_goes_on_from_its_last_line() {
+    let log = log();
+    assert_eq!((Head::after(log.lines[2].as_bytes()), log.head.seq()), (Some(log.head), 3));
+    assert_eq!(Head::after(b"{}"), None);
+}

@@ -24,6 +24,7 @@ fn a_fault_is_named_by_its_pointer() {
         (manifest(&json!({"name": "-a"})), "/name"),
         (manifest(&json!({"name": "a".repeat(129)})), "/name"),
         (manifest(&json!({"risk_tier": "none"})), "/risk_tier"),
+        (manifest(&json!({"input_schema": {"$ref": "other.json"}})), "/input_schema"),
         (manifest(&json!({"input_schema": {"minimum": 0.5}})), "/input_schema/minimum"),
         (manifest(&json!({"input_schema": {"type": "text"}})), "/input_schema/type"),
         (target(json!({"argument": "path", "type": "url"})), "/targets/0/argument"),
@@ -187,4 +188,12 @@ fn an_upstream_definition_must_be_the_pinned_one() {
         assert_eq!(world.check(json!({})).reason, reason);
     }
     assert_eq!(world.check(json!([])).reason, Reason::ArgumentsInvalid);
+}
+
+#[test]
+fn a_list_repeats_only_an_element_of_its_own() {
+    let tool = json!({"run": {"command": ["tool", "{a}", "--a={a}", "a={a}"]}, "input_schema": {"required": ["a"]}});
+    let permit =
+        World::new(json!({"tool": tool})).decide(json!({"a": [1, 2]})).into_permit().unwrap();
+    assert_eq!(permit.command().unwrap(), ["tool", "1", "2", "--a=1", "--a=2", "a=[1,2]"]);
 }

@@ -1,7 +1,7 @@
 //! Each stated limit is exact, and input that is built to explode is refused.
 
 use serde_json::{Map, Value, json};
-use toolstamp_verifier::{Reason, document::validate};
+use toolstamp_verifier::{Reason, document::validate, gate::Source};
 
 use crate::support::{World, policy, scope};
 
@@ -59,4 +59,25 @@ fn a_schema_that_is_built_to_explode_is_refused() {
         let reason = World::new(json!({"tool": {"input_schema": schema}})).check(arguments).reason;
         assert!(matches!(reason, Reason::ManifestInvalid | Reason::ArgumentsInvalid), "{schema}");
     }
+}
+
+#[test]
+fn a_document_is_stored_canonically_unless_that_would_pass_the_limit() {
+    // Each of these numbers is four times as long in its canonical form.
+    for (count, is_canonical) in [(1, true), (500_000, false)] {
+        let (mut world, raw) = (World::new(json!({})), format!("[{}0]", "9e15,".repeat(count)));
+        world.gate.load("tool", Source::Bytes(raw.clone().into()));
+        let stored = world.decide(json!({})).documents()[0].bytes.clone();
+        assert_eq!(*stored != *raw.as_bytes(), is_canonical);
+    }
+}
+
+#[test]
+fn a_command_line_ends_at_its_limit() {
+    let world = World::new(json!({"tool": {"run": {"command": ["tool", "{a}", "{a}"]}}}));
+    let reason = |length: usize| world.check(json!({"a": "a".repeat(length)})).reason;
+    assert_eq!(
+        [reason(4 << 20), reason((4 << 20) + 1)],
+        [Reason::Allowed, Reason::ArgumentsInvalid]
+    );
 }
