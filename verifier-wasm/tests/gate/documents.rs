@@ -197,3 +197,33 @@ fn a_list_repeats_only_an_element_of_its_own() {
         World::new(json!({"tool": tool})).decide(json!({"a": [1, 2]})).into_permit().unwrap();
     assert_eq!(permit.command().unwrap(), ["tool", "1", "2", "--a=1", "--a=2", "a=[1,2]"]);
 }
+
+#[test]
+fn a_process_cannot_write_the_configuration_even_with_no_scope() {
+    let world = World::new(json!({"tool": {"run": {"command": ["true"]}}}));
+    let cleared = world.gate.clear("tool", "dev", now(), &world).unwrap();
+    assert_eq!(cleared.reach().protected, ["/project/.toolstamp"]);
+}
+
+#[test]
+fn a_target_out_of_scope_is_named_with_the_entry_that_matters() {
+    let world = World::new(json!({
+        "scope": {"deny": [{"path": "secrets"}]},
+        "tool": {"targets": [
+            {"argument": "/path", "type": "path", "access": "read", "optional": true},
+            {"argument": "/url", "type": "url", "optional": true},
+        ]},
+    }));
+    for (arguments, words) in [
+        (
+            json!({"path": "secrets/a"}),
+            r#""secrets/a" is covered by the scope's deny entry {"path":"secrets"}"#,
+        ),
+        (json!({"path": "docs"}), r#"add {"path": "docs", "access": "read"}"#),
+        (json!({"url": "ssh://a.test"}), r#"add {"host": "a.test", "schemes": ["ssh"]}"#),
+        (json!({"url": 1}), r#"the target "/url""#),
+    ] {
+        let detail = world.check(arguments).detail;
+        assert!(detail.contains(words), "{detail}");
+    }
+}
