@@ -68,3 +68,23 @@ fn a_tool_is_offered_only_if_some_call_could_be_allowed() {
         );
     }
 }
+
+#[test]
+fn a_decision_by_the_rules_says_which_and_what_would_have_to_change() {
+    let when = json!([{"argument": "/n", "op": "gt", "value": 5}]);
+    for (rule, words) in [
+        (
+            json!({"id": "r", "effect": "deny", "description": "Why."}),
+            "\"r\" (Why.); a deny rule beats",
+        ),
+        (json!({"id": "r", "effect": "deny", "when": when}), "\"r\", as /n gt 5; an absent"),
+        (json!({"id": "r", "effect": "allow", "when": when}), "the rule \"r\" needs /n gt 5"),
+        (
+            json!({"id": "r", "effect": "allow", "tiers": []}),
+            "the tiers of the rule \"r\" leave it out",
+        ),
+    ] {
+        let detail = World::new(json!({"policy": {"rules": [rule]}})).check(json!({})).detail;
+        assert!(detail.contains(words), "{detail}");
+    }
+}
