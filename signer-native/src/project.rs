@@ -103,7 +103,7 @@ impl Project {
 pub(crate) fn key_files(dir: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     let mut found = Vec::new();
     for path in list(dir)? {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name = files::name(&path);
         if TrustStore::is_key_file(&name) || path.is_file() {
             found.push((name, files::read(&path)?));
         }

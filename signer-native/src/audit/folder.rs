@@ -60,14 +60,14 @@ impl Folder {
     /// record that names it, so in this order no record within those lengths can miss one.
     fn begin(&mut self, bar: &ProgressBar, each: Sink<'_>) -> Result<Vec<(PathBuf, u64)>> {
         let mut chains = Vec::new();
-        for path in list(&self.path)?.into_iter().filter(|path| is_chain_name(&name(path))) {
+        for path in list(&self.path)?.into_iter().filter(|path| is_chain_name(&files::name(path))) {
             let metadata =
                 fs::metadata(&path).with_context(|| format!("cannot read {}", path.display()))?;
             chains.push((path, metadata.len()));
         }
         bar.set_length(chains.iter().map(|(_, length)| length).sum());
         for path in list(&self.path.join("documents"))? {
-            if let Some(digest) = document_name(&name(&path))
+            if let Some(digest) = document_name(&files::name(&path))
                 && self.documents.insert(digest)
             {
                 each(Part::Document(digest, &files::read(&path)?))?;
@@ -82,14 +82,10 @@ impl Cursor {
         let (mut file, _) =
             files::open_regular(path).with_context(|| format!("cannot read {}", path.display()))?;
         file.seek(SeekFrom::Start(self.offset))?;
-        each(Part::Chain(&name(path)))?;
+        each(Part::Chain(&files::name(path)))?;
         in_chunks(path, bar.wrap_read(file.take(end - self.offset)), |chunk| {
             self.offset += chunk.len() as u64;
             self.lines.feed(chunk, |line| each(Part::Line(line)))
         })
     }
-}
-
-fn name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

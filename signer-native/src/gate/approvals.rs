@@ -51,7 +51,7 @@ impl Approvals {
         files::create_folder(&used)?;
         match File::create_new(used.join(nonce)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            created => (created.and_then(|_| File::open(&used)?.sync_all()).map(|()| true))
+            created => (created.and_then(|_| files::sync_folder(&used)).map(|()| true))
                 .with_context(|| format!("cannot mark the approval as used in {}", used.display())),
         }
     }
@@ -59,7 +59,7 @@ impl Approvals {
 
 /// Where the approval of the request at this path belongs.
 pub(crate) fn approval_beside(request: &Path) -> PathBuf {
-    let name = request.file_name().unwrap_or_default().to_string_lossy();
+    let name = files::name(request);
     let id = name.strip_suffix(REQUEST).map_or_else(|| files::stem(request), str::to_owned);
     request.with_file_name(id + APPROVAL)
 }

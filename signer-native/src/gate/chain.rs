@@ -16,6 +16,7 @@ use anyhow::{Context, Result, bail, ensure};
 use toolstamp_verifier::record::{Head, Record};
 
 use super::lock;
+use crate::files;
 
 /// Far more than there can be processes, so that a folder which refuses every name ends the search.
 const MAX_CHAINS: u32 = 100_000;
@@ -68,7 +69,7 @@ impl Chain {
         }
         let length = metadata.len();
         let head = match length {
-            0 => File::open(folder)?.sync_all().map(|()| Some(Head::default()))?,
+            0 => files::sync_folder(folder).map(|()| Some(Head::default()))?,
             _ => last_line(&file, length)?.and_then(|line| Head::after(&line)),
         };
         Ok(head.map(|head| Self {

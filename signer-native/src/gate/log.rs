@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashSet,
-    fs::File,
     path::PathBuf,
     sync::{Arc, Mutex},
 };
@@ -67,7 +66,7 @@ impl Log {
         let path = folder.join(format!("{}.json", document.digest.hex()));
         if !path.exists() {
             files::write_atomically(&path, &document.bytes, 0o666)?;
-            File::open(folder)?.sync_all()?;
+            files::sync_folder(&folder)?;
         }
         Ok(())
     }
