@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use toolstamp_verifier::{
     Digest, PublicKey, Time,
     audit::{Audit, Line, Part},
+    documents::record::Head,
     gate::{Call, Config, Gate, Host, Source},
-    record::Head,
     review, signed_bytes,
 };
 
@@ -95,7 +95,7 @@ pub fn decide_group(input: &[u8]) {
     review::diff(Some(&usual_policy), Some(&policy));
     review::diff(Some(&usual_tool), Some(&tool));
     let manifests = vec![("tool".into(), tool)];
-    review::lint(&review::Documents { policy: Some(policy), scope: Some(scope), manifests }, time);
+    review::lint(&review::Drafts { policy: Some(policy), scope: Some(scope), manifests }, time);
 }
 
 fn members(object: &Value) -> impl Iterator<Item = &Value> {

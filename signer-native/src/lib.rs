@@ -4,17 +4,16 @@
 //! here gathers their inputs and acts on them.
 
 mod audit;
-mod clock;
 mod commands;
 mod confine;
-mod exec;
-mod files;
+mod dispatch;
 mod gate;
+mod gateway;
 mod import;
 mod mcp;
-mod project;
 mod review;
 mod runtime;
+mod store;
 mod terminal;
 
 pub use commands::run;

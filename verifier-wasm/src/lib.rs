@@ -2,6 +2,9 @@
 //!
 //! Every verdict is computed here and nowhere else. The crate holds no private key and reads no
 //! file, clock or network: documents, the time and facts about the host come in as arguments.
+//!
+//! Each layer uses only those after it: `wasm`; `project`, `audit` and `review`; `gate`;
+//! `documents`; `signed`; `base`.
 
 /// Shows a unit variant as JSON spells it, so that a code has one spelling everywhere.
 macro_rules! display_as_serialized {
@@ -14,38 +17,17 @@ macro_rules! display_as_serialized {
     )+};
 }
 
-pub mod approval;
 pub mod audit;
-mod decision;
-mod digest;
-pub mod document;
+mod base;
+pub mod documents;
 pub mod gate;
-mod glob;
-pub mod json;
-mod key;
-pub mod manifest;
-mod pointer;
-mod policy;
-mod provenance;
-pub mod record;
 pub mod review;
-mod schema;
-#[cfg(feature = "codegen")]
-mod schemas;
-mod scope;
-mod steps;
-pub mod text;
-mod time;
-mod trust;
+mod signed;
 #[cfg(target_arch = "wasm32")]
 pub mod wasm;
 
-pub use decision::{Decision, Reason, Verdict};
-pub use digest::Digest;
-pub use key::{KeyError, PublicKey};
-pub use provenance::{Provenance, Verification, Verified, signed_bytes};
-#[cfg(feature = "codegen")]
-pub use schemas::json_schemas;
-pub use steps::{Step, StepResult};
-pub use time::Time;
-pub use trust::{TrustError, TrustStore};
+pub use base::{Digest, Invalid, Time, json, text};
+pub use documents::{Decision, Reason, Verdict};
+pub use signed::{
+    KeyError, Provenance, PublicKey, TrustError, TrustStore, Verification, Verified, signed_bytes,
+};

@@ -18,7 +18,7 @@ fn main() -> Result<()> {
 
 fn schemas(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
-    for (stem, schema) in toolstamp_verifier::json_schemas() {
+    for (stem, schema) in toolstamp_verifier::documents::json_schemas() {
         fs::write(folder.join(format!("{stem}.schema.json")), format!("{schema:#}\n"))?;
     }
     Ok(())

@@ -5,10 +5,10 @@ use serde::de::DeserializeOwned;
 use toolstamp_verifier::{
     Reason, Time, Verdict,
     audit::{Calls, Entry},
-    record::{DecisionRecord, Record},
+    documents::record::{DecisionRecord, Record},
 };
 
-use crate::clock;
+use crate::store::clock;
 
 #[derive(Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Filters")]

@@ -15,7 +15,7 @@ use toolstamp_verifier::{
 };
 
 use super::log::{Sink, in_chunks};
-use crate::{files, project::list};
+use crate::store::{files, project::list};
 
 /// A folder, and how far it has been read.
 pub(super) struct Folder {

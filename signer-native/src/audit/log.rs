@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use toolstamp_verifier::audit::{Audit, Calls, Entry, EvidenceReader, NotEvidence, Part, Report};
 
 use super::{Filter, folder::Folder};
-use crate::{files, project::Project};
+use crate::store::{files, project::Project};
 
 const CHUNK: usize = 256 << 10;
 
@@ -19,7 +19,7 @@ const CHUNK: usize = 256 << 10;
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(Part<'_>) -> Result<()>;
 
 /// A log and the seals to hold it to.
-pub(crate) struct Log {
+pub(crate) struct LogSource {
     pub(crate) path: PathBuf,
     seals: Vec<Vec<u8>>,
     progress: bool,
@@ -36,7 +36,7 @@ pub(crate) struct LogOptions {
 }
 
 impl LogOptions {
-    pub(crate) fn open(&self, project: &Project) -> Result<Log> {
+    pub(crate) fn open(&self, project: &Project) -> Result<LogSource> {
         let path = self.path(project);
         // Under a seal, a log that is gone is a finding and not a mistake in the command.
         ensure!(
@@ -45,7 +45,7 @@ impl LogOptions {
             path.display()
         );
         let seals = self.seal.iter().map(|seal| files::read_input(seal)).collect::<Result<_>>()?;
-        Ok(Log { path, seals, progress: true })
+        Ok(LogSource { path, seals, progress: true })
     }
 
     /// Gives a function that passes on what the log has gained since its last call.
@@ -64,7 +64,7 @@ impl LogOptions {
     }
 }
 
-impl Log {
+impl LogSource {
     /// Gives the whole log to an audit, and each record to `each`.
     pub(crate) fn audit(
         &self,

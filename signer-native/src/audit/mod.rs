@@ -10,12 +10,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 pub(crate) use filter::Filter;
-pub(crate) use log::{Log, LogOptions};
+pub(crate) use log::{LogOptions, LogSource};
 pub(crate) use report::{print, warn_if_broken};
 pub(crate) use rows::{Table, is_csv, write_csv};
 use toolstamp_verifier::{PublicKey, TrustError, TrustStore};
 
-use crate::project::key_files;
+use crate::store::project::key_files;
 
 /// The auditor's own keys in a folder. With none, chains can still be checked, and whatever rests
 /// on a key is reported as unconfirmed.

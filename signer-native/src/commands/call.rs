@@ -5,15 +5,16 @@ use rmcp::model::CallToolResult;
 use serde::Serialize;
 use toolstamp_verifier::{
     Decision,
-    record::{self, Outcome},
+    documents::record::{self, Outcome},
 };
 
-use super::{Status, request::CallOptions};
+use super::{ExitStatus, request::CallOptions};
 use crate::{
+    dispatch::{Answer, Caller, Dispatcher},
     gate::Gate,
-    mcp::{Answer, Caller, Dispatcher},
-    project::Project,
-    runtime, terminal,
+    runtime,
+    store::project::Project,
+    terminal,
 };
 
 /// Decide a call, record the decision, and run the tool if it is allowed
@@ -57,7 +58,7 @@ struct Ended<'a> {
 }
 
 impl Call {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let (dispatcher, call) = (Dispatcher::new(Gate::open(project)?), self.call.read()?);
         let answer = runtime::run(async |cancel| {
             let answer = dispatcher.call(call.request(), Caller { cancel, progress: None }).await;
@@ -81,9 +82,9 @@ impl Call {
         }
         Ok(match printed.ended.map(|ended| ended.outcome.status) {
             None => printed.decision.decision.into(),
-            Some(record::Status::Ok) => Status::Fine,
-            Some(record::Status::NotStarted) => Status::CouldNotRun,
-            Some(_) => Status::ToolFailed,
+            Some(record::Status::Ok) => ExitStatus::Fine,
+            Some(record::Status::NotStarted) => ExitStatus::CouldNotRun,
+            Some(_) => ExitStatus::ToolFailed,
         })
     }
 }

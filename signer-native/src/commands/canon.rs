@@ -6,8 +6,8 @@ use std::{
 use anyhow::{Context, Result};
 use toolstamp_verifier::json;
 
-use super::Status;
-use crate::files;
+use super::ExitStatus;
+use crate::store::files;
 
 /// Print a JSON file's RFC 8785 canonical bytes, with no newline after them
 #[derive(clap::Args)]
@@ -18,12 +18,12 @@ pub(super) struct Canon {
 }
 
 impl Canon {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<ExitStatus> {
         let bytes = files::read_input(&self.file)?;
         let text = json::canonicalize(&bytes).with_context(|| self.file.display().to_string())?;
         let mut output = io::stdout();
         output.write_all(text.as_bytes())?;
         output.flush()?;
-        Ok(Status::Fine)
+        Ok(ExitStatus::Fine)
     }
 }

@@ -1,10 +1,10 @@
 use anyhow::Result;
-use toolstamp_verifier::{StepResult, Verdict};
+use toolstamp_verifier::{Verdict, gate::StepResult};
 
-use super::{Status, request::CallOptions};
+use super::{ExitStatus, request::CallOptions};
 use crate::{
     gate::Gate,
-    project::Project,
+    store::project::Project,
     terminal::{self, BAD, FAINT, GOOD, paint},
 };
 
@@ -23,7 +23,7 @@ pub(super) struct Check {
 }
 
 impl Check {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let decision = Gate::open(project)?.check(self.call.read()?.request())?;
         if self.json {
             terminal::json(&decision)?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Status};
+use super::{Cli, ExitStatus};
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
@@ -17,11 +17,11 @@ pub(super) struct Completions {
 }
 
 impl Completions {
-    pub(super) fn run(self) -> Result<Status> {
+    pub(super) fn run(self) -> Result<ExitStatus> {
         // The generator panics when a write fails, so it gets a buffer.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "toolstamp", &mut script);
         io::stdout().write_all(&script)?;
-        Ok(Status::Fine)
+        Ok(ExitStatus::Fine)
     }
 }

@@ -4,10 +4,10 @@ use anyhow::Result;
 use serde_json::json;
 use toolstamp_verifier::{review, text::visible};
 
-use super::Status;
+use super::ExitStatus;
 use crate::{
-    project::Project,
     review::versions,
+    store::project::Project,
     terminal::{self, counted},
 };
 
@@ -32,7 +32,7 @@ pub(super) struct Diff {
 }
 
 impl Diff {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let (mut all, mut widening) = (0, 0);
         for pair in versions::pairs(project, &self.old, self.new.as_deref())? {
             let changes = pair.changes()?;
@@ -54,6 +54,6 @@ impl Diff {
             widening += changes.iter().filter(|change| change.widens.is_some()).count();
         }
         terminal::message(format_args!("{}, {widening} widening.", counted(all, "change")));
-        Ok(Status::refused_if(widening > 0))
+        Ok(ExitStatus::refused_if(widening > 0))
     }
 }

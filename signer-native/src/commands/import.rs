@@ -2,16 +2,16 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use toolstamp_verifier::{
-    manifest::is_tool_name,
+    documents::manifest::is_tool_name,
+    review::definition::read_list,
     text::{quoted, visible},
 };
 
-use super::Status;
+use super::ExitStatus;
 use crate::{
-    files,
-    import::{self, Imported, Importer, Server, State},
-    project::Project,
+    import::{Imported, Importer, ServerDraft, State},
     runtime,
+    store::{files, project::Project},
     terminal::{self, CAUTION, FAINT, GOOD, paint},
 };
 
@@ -45,18 +45,18 @@ pub(super) struct Import {
 }
 
 impl Import {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         ensure!(
             is_tool_name(&self.name) && self.name.len() <= 64,
             "--name takes up to 64 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\""
         );
         let (tools, server) = match &self.from {
             Some(file) => {
-                let tools = import::read_list(&files::read_input(file)?);
+                let tools = read_list(&files::read_input(file)?);
                 (tools.with_context(|| file.display().to_string())?, None)
             }
             None => {
-                let server = Server::new(self.command, self.env, &project.real_root()?)?;
+                let server = ServerDraft::new(self.command, self.env, &project.real_root()?)?;
                 let asked = async |stop: tokio_util::sync::CancellationToken| {
                     stop.run_until_cancelled(server.tools()).await.context("interrupted")?
                 };
@@ -91,7 +91,7 @@ impl Import {
         if to_review > 0 {
             print_next_steps(project, self.agent.is_empty());
         }
-        Ok(Status::refused_if(skipped > 0))
+        Ok(ExitStatus::refused_if(skipped > 0))
     }
 }
 

@@ -2,11 +2,10 @@ use anyhow::Result;
 use serde_json::json;
 use toolstamp_verifier::{review::Finding, text::visible};
 
-use super::Status;
+use super::ExitStatus;
 use crate::{
-    files,
-    project::Project,
     review::lint,
+    store::{files, project::Project},
     terminal::{self, CAUTION, counted, paint},
 };
 
@@ -23,7 +22,7 @@ pub(super) struct Lint {
 }
 
 impl Lint {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let findings = lint::findings(project)?;
         for Finding { subject, pointer, code, detail } in &findings {
             let path = lint::file_of(project, subject);
@@ -39,6 +38,6 @@ impl Lint {
             }
         }
         terminal::message(format_args!("{}.", counted(findings.len(), "finding")));
-        Ok(Status::refused_if(!findings.is_empty()))
+        Ok(ExitStatus::refused_if(!findings.is_empty()))
     }
 }

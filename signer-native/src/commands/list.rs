@@ -1,8 +1,8 @@
 use anyhow::Result;
 use toolstamp_verifier::text::{quoted, visible};
 
-use super::Status;
-use crate::{gate::Gate, project::Project, terminal};
+use super::ExitStatus;
+use crate::{gate::Gate, store::project::Project, terminal};
 
 /// List the tools that an agent may be shown
 ///
@@ -19,7 +19,7 @@ pub(super) struct List {
 }
 
 impl List {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let offers = Gate::open(project)?.offers(&self.agent)?;
         let offered = || offers.iter().filter_map(|(_, offer)| offer.as_ref().ok());
         let width = offered().map(|tool| tool.name.len()).max().unwrap_or_default();
@@ -44,6 +44,6 @@ impl List {
                 quoted(&self.agent)
             ));
         }
-        Ok(Status::Fine)
+        Ok(ExitStatus::Fine)
     }
 }

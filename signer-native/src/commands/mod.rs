@@ -21,7 +21,11 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use toolstamp_verifier::Verdict;
 
-use crate::{confine, files, project::Project, terminal};
+use crate::{
+    confine,
+    store::{files, project::Project},
+    terminal,
+};
 
 /// Sign the tools an AI agent may call, and check every call against them before it runs.
 #[derive(Parser)]
@@ -62,7 +66,7 @@ enum Command {
 }
 
 impl Command {
-    fn run(self, project: &Project) -> Result<Status> {
+    fn run(self, project: &Project) -> Result<ExitStatus> {
         match self {
             Self::Init(command) => command.run(project),
             Self::Keygen(command) => command.run(project),
@@ -86,9 +90,9 @@ impl Command {
     }
 }
 
-/// The exit status. An `Err` from a command is [`Status::CouldNotRun`].
+/// The exit status. An `Err` from a command is [`ExitStatus::CouldNotRun`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Status {
+enum ExitStatus {
     Fine = 0,
     Refused = 1,
     CouldNotRun = 2,
@@ -96,13 +100,13 @@ enum Status {
     ApprovalRequired = 4,
 }
 
-impl Status {
+impl ExitStatus {
     fn refused_if(refused: bool) -> Self {
         if refused { Self::Refused } else { Self::Fine }
     }
 }
 
-impl From<Verdict> for Status {
+impl From<Verdict> for ExitStatus {
     fn from(verdict: Verdict) -> Self {
         match verdict {
             Verdict::Allow => Self::Fine,
@@ -123,7 +127,7 @@ pub fn run() -> ExitCode {
         if files::io_kind(&error) != Some(io::ErrorKind::BrokenPipe) {
             terminal::error(error);
         }
-        Status::CouldNotRun
+        ExitStatus::CouldNotRun
     });
     ExitCode::from(status as u8)
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::{files, gate::Request};
+use crate::{gate::Request, store::files};
 
 #[derive(clap::Args)]
 pub(super) struct CallOptions {

@@ -1,12 +1,9 @@
 use anyhow::Result;
 use toolstamp_verifier::text::visible;
 
-use super::Status;
+use super::ExitStatus;
 use crate::{
-    gate::Gate,
-    mcp::{self, Dispatcher},
-    project::Project,
-    runtime, terminal,
+    dispatch::Dispatcher, gate::Gate, gateway, runtime, store::project::Project, terminal,
 };
 
 /// Offer the project's tools to an MCP client, on standard input and output
@@ -24,7 +21,7 @@ pub(super) struct Serve {
 }
 
 impl Serve {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let gate = Gate::open(project)?;
         for (name, offer) in gate.offers(&self.agent)? {
             if let Err(decision) = offer {
@@ -35,7 +32,7 @@ impl Serve {
                 ));
             }
         }
-        runtime::run(async |stop| mcp::serve(Dispatcher::new(gate), self.agent, stop).await)?;
-        Ok(Status::Fine)
+        runtime::run(async |stop| gateway::serve(Dispatcher::new(gate), self.agent, stop).await)?;
+        Ok(ExitStatus::Fine)
     }
 }

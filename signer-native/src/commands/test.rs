@@ -4,11 +4,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use toolstamp_verifier::{review::TestTable, text::visible};
 
-use super::Status;
+use super::ExitStatus;
 use crate::{
-    files,
     gate::{Gate, Request},
-    project::Project,
+    store::{files, project::Project},
     terminal::{self, BAD, GOOD, counted, paint},
 };
 
@@ -29,7 +28,7 @@ pub(super) struct Test {
 }
 
 impl Test {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let path = self.file.unwrap_or_else(|| project.tests_file());
         let bytes = files::read_input(&path).context("`toolstamp test --help` shows a table")?;
         let table = TestTable::parse(&files::parse(&path, &bytes)?);
@@ -61,6 +60,6 @@ impl Test {
             }
         }
         terminal::message(format_args!("{}, {failed} failed.", counted(tests.len(), "test")));
-        Ok(Status::refused_if(failed > 0))
+        Ok(ExitStatus::refused_if(failed > 0))
     }
 }

@@ -9,10 +9,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 use toolstamp_verifier::{Provenance, TrustStore, Verification};
 
-use super::Status;
+use super::ExitStatus;
 use crate::{
-    files,
-    project::Project,
+    store::{files, project::Project},
     terminal::{self, BAD, GOOD, counted, paint},
 };
 
@@ -42,7 +41,7 @@ struct Checked {
 }
 
 impl Verify {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let trust = project.trust_store()?;
         let paths =
             if self.paths.is_empty() { signed_documents(project, &trust) } else { self.paths };
@@ -70,9 +69,9 @@ impl Verify {
         }
         let unread = results.iter().filter_map(|result| result.as_ref().err()).map(terminal::error);
         Ok(if unread.count() > 0 {
-            Status::CouldNotRun
+            ExitStatus::CouldNotRun
         } else {
-            Status::refused_if(!failed.is_empty())
+            ExitStatus::refused_if(!failed.is_empty())
         })
     }
 }

@@ -13,8 +13,8 @@ use rustix::{
     process::{Pid, WaitOptions, setsid, wait},
 };
 
-use super::{Exit, Plan, Report, platform::Sandbox};
-use crate::files;
+use super::{Exit, Plan, WardenReport, platform::Sandbox};
+use crate::store::files;
 
 /// Returns the last report.
 pub(super) fn run(
@@ -22,7 +22,7 @@ pub(super) fn run(
     sandbox: &Sandbox,
     temp: &Path,
     socket: &UnixStream,
-) -> Result<Report> {
+) -> Result<WardenReport> {
     // With no controlling terminal, a tool can neither read from the user's nor type into it.
     setsid()?;
     let (confinement, shortfall) = sandbox.enter(plan)?;
@@ -30,7 +30,7 @@ pub(super) fn run(
         bail!("the policy requires confinement, but {shortfall}");
     }
     check_pins(plan)?;
-    let started = Report::Started { confinement, shortfall };
+    let started = WardenReport::Started { confinement, shortfall };
     let Some(program) = &plan.program else { return Ok(started) };
     let tool = start(program, plan, temp)?;
     #[expect(unsafe_code, reason = "the standard library cannot ignore a signal")]
@@ -40,7 +40,7 @@ pub(super) fn run(
         libc::signal(libc::SIGTERM, libc::SIG_IGN);
     }
     started.send(socket);
-    Ok(Report::Ended(reap(Pid::from_child(&tool))?))
+    Ok(WardenReport::Ended(reap(Pid::from_child(&tool))?))
 }
 
 /// The gate checked the pins before the decision went to disk. This looks again, at the files as

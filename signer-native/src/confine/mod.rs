@@ -6,12 +6,14 @@
 //! the set-up is ordinary code and not a closure between `fork` and `exec`.
 
 mod keeper;
+mod launch;
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
 mod platform;
 #[cfg(not(target_os = "linux"))]
 #[path = "other.rs"]
 mod platform;
+mod process;
 mod protocol;
 mod warden;
 
@@ -22,7 +24,9 @@ use std::{
     sync::LazyLock,
 };
 
-pub(crate) use protocol::{Exit, Plan, Report};
+pub(crate) use launch::{Launch, environment, find_program};
+pub(crate) use process::{Pipes, Process};
+pub(crate) use protocol::{Exit, Plan, WardenReport};
 pub(crate) use warden::{command, run_if_warden};
 
 /// Whether this system can hold a tool to all of its reach.
@@ -49,5 +53,5 @@ fn rehearse() -> io::Result<bool> {
         .and_then(|()| BufReader::new(socket).read_line(&mut line));
     warden.wait()?;
     asked?;
-    Ok(matches!(serde_json::from_str(&line)?, Report::Started { .. }))
+    Ok(matches!(serde_json::from_str(&line)?, WardenReport::Started { .. }))
 }

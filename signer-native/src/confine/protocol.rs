@@ -44,7 +44,7 @@ impl Plan {
 
 /// `Started` and then `Ended`, or one of the others alone.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Report {
+pub(crate) enum WardenReport {
     Started {
         confinement: Vec<String>,
         /// What this system leaves unconfined.
@@ -57,7 +57,7 @@ pub(crate) enum Report {
     Failed(String),
 }
 
-impl Report {
+impl WardenReport {
     /// A parent that is gone needs no report.
     pub(super) fn send(&self, mut socket: &UnixStream) {
         let _ = line(self).and_then(|line| socket.write_all(&line));
@@ -69,7 +69,7 @@ impl Report {
 #[error("this system refuses user namespaces")]
 pub(super) struct NoNamespaces;
 
-impl From<anyhow::Error> for Report {
+impl From<anyhow::Error> for WardenReport {
     fn from(error: anyhow::Error) -> Self {
         if error.is::<NoNamespaces>() {
             Self::NoNamespaces

@@ -17,7 +17,7 @@ use rustix::{
     process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, waitpid},
 };
 
-use super::{Plan, Report, keeper, platform};
+use super::{Plan, WardenReport, keeper, platform};
 
 /// A warden is told apart by the name it runs under, so no command-line argument leads here.
 const NAME: &str = "toolstamp-warden";
@@ -49,7 +49,7 @@ pub(crate) fn run_if_warden() -> Option<ExitCode> {
     // SAFETY: `command` left this descriptor open for us, and nothing else here owns it.
     let socket = unsafe { UnixStream::from_raw_fd(descriptor) };
     if let Err(error) = watch(&socket) {
-        Report::from(error).send(&socket);
+        WardenReport::from(error).send(&socket);
     }
     Some(ExitCode::SUCCESS)
 }
@@ -70,7 +70,9 @@ fn watch(socket: &UnixStream) -> Result<()> {
 
     let (keeper_gone, alive) = io::pipe()?;
     let Some(keeper) = fork()? else {
-        keeper::run(&plan, &sandbox, &temp_path, socket).unwrap_or_else(Report::from).send(socket);
+        keeper::run(&plan, &sandbox, &temp_path, socket)
+            .unwrap_or_else(WardenReport::from)
+            .send(socket);
         // No destructor runs: the folders are the warden's to remove.
         process::exit(0);
     };

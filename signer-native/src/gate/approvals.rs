@@ -7,9 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use toolstamp_verifier::{Decision, approval::Request};
+use toolstamp_verifier::{Decision, documents::approval::ApprovalRequest};
 
-use crate::{files, project};
+use crate::store::{files, project};
 
 const REQUEST: &str = ".request.json";
 const APPROVAL: &str = ".approval.json";
@@ -26,7 +26,11 @@ impl Approvals {
     }
 
     /// Leaves a request for a person, and says in the decision where it is or why it is not.
-    pub(super) fn file(&self, request: &Request, decision: &mut Decision) -> Option<PathBuf> {
+    pub(super) fn file(
+        &self,
+        request: &ApprovalRequest,
+        decision: &mut Decision,
+    ) -> Option<PathBuf> {
         let path = self.0.join(format!("{}{REQUEST}", request.id()));
         let written = files::create_folder(&self.0)
             .and_then(|()| files::write_atomically(&path, &serde_json::to_vec(request)?, 0o600));

@@ -13,10 +13,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use toolstamp_verifier::record::{Head, Record};
+use toolstamp_verifier::documents::record::{Head, Record};
 
 use super::lock;
-use crate::files;
+use crate::store::files;
 
 /// Far more than there can be processes, so that a folder which refuses every name ends the search.
 const MAX_CHAINS: u32 = 100_000;

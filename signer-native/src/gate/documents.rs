@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Context, Result, bail};
 use toolstamp_verifier::{
+    documents::manifest::is_tool_name,
     gate::{Config, Gate, KeyFiles, Source},
-    manifest::is_tool_name,
 };
 
 use super::stamps::Stamps;
-use crate::{
+use crate::store::{
     files,
     project::{self, Project},
 };

@@ -9,12 +9,12 @@ use std::{
 use anyhow::Result;
 use toolstamp_verifier::{
     Digest,
+    documents::record::Record,
     gate::{Judgement, Stored},
-    record::Record,
 };
 
 use super::{chain::Chain, lock};
-use crate::files;
+use crate::store::files;
 
 pub(super) struct Log {
     folder: PathBuf,

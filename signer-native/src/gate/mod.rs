@@ -10,16 +10,18 @@ mod stamps;
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Instant,
 };
 
 use anyhow::{Result, bail};
 use toolstamp_verifier::{
     Decision, Time,
+    documents::{
+        manifest::Manifest,
+        record::{Outcome, Record},
+    },
     gate::{Call, Clearance, Judgement, Permit, Served},
-    manifest::Manifest,
-    record::{Outcome, Record},
 };
 
 pub(crate) use self::approvals::{approval_beside, pending_requests};
@@ -30,7 +32,10 @@ use self::{
     log::{Log, Place},
     pins::PinCache,
 };
-use crate::{clock, project::Project, terminal};
+use crate::{
+    store::{clock, lock, project::Project},
+    terminal,
+};
 
 /// A project, ready to decide calls. Each decision rests on the files as they are at that moment.
 pub(crate) struct Gate {
@@ -179,9 +184,4 @@ impl Ticket {
         }
         outcome
     }
-}
-
-/// No code panics while it holds one of these locks, so there is no poison to respect.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

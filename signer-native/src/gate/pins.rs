@@ -10,7 +10,7 @@ use std::{
 use toolstamp_verifier::Digest;
 
 use super::{lock, stamps::Stamps};
-use crate::files;
+use crate::store::files;
 
 #[derive(Default)]
 pub(super) struct PinCache(Mutex<HashMap<PathBuf, (Stamps, Digest)>>);

@@ -5,26 +5,29 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 use toolstamp_verifier::{
-    document::{self, Kind},
+    documents::{
+        self, Kind,
+        manifest::{Manifest, definition_digest},
+    },
     json::MAX_BYTES,
-    manifest::{Manifest, definition_digest},
-    review::{self, Change},
+    review::{
+        self, Change,
+        definition::{Definition, invisible_text},
+    },
 };
 
 use super::{
-    Server,
-    definition::{Definition, invisible_text},
-    merge,
+    ServerDraft, merge,
     proposal::{Proposal, Setting, is_hosted},
     untargeted,
 };
-use crate::{files, project::Project};
+use crate::store::{files, project::Project};
 
 pub(crate) struct Importer<'a> {
     project: &'a Project,
     prefix: String,
     agents: &'a [String],
-    server: Option<&'a Server>,
+    server: Option<&'a ServerDraft>,
     setting: Setting,
 }
 
@@ -48,7 +51,7 @@ impl<'a> Importer<'a> {
         project: &'a Project,
         prefix: &str,
         agents: &'a [String],
-        server: Option<&'a Server>,
+        server: Option<&'a ServerDraft>,
         tools: &[Value],
     ) -> Self {
         let mut definitions = tools.iter().filter_map(|tool| Definition::read(tool).ok());
@@ -88,7 +91,7 @@ impl<'a> Importer<'a> {
                 !matches!(member.as_str(), "signer" | "signed_at" | "signature")
             });
         }
-        document::validate(&new)?;
+        documents::validate(&new)?;
         let text = format!("{new:#}\n");
         ensure!(text.len() < MAX_BYTES, "its manifest would be over the limit of 8 MiB");
         files::create_folder(&self.project.manifests_dir())?;

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{exec::find_program, project::list};
+use crate::{confine::find_program, store::project::list};
 
 /// Every confined tool can read these.
 const SYSTEM: [&str; 5] = ["/bin", "/lib", "/nix/store", "/sbin", "/usr"];

@@ -2,7 +2,7 @@
 //! lie, so it never outweighs a name, and what is not stated is taken at its worst.
 
 use serde_json::{Map, Value};
-use toolstamp_verifier::manifest::Tier;
+use toolstamp_verifier::documents::manifest::Tier;
 
 use super::{
     arguments::{Arguments, any_of, words},

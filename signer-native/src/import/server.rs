@@ -13,15 +13,15 @@ use serde_json::{Value, json};
 use tokio::process::{Child, Command};
 use toolstamp_verifier::{
     Digest,
-    manifest::{Access, ExtraPath},
+    documents::manifest::{Access, ExtraPath},
     text::quoted,
 };
 
 use super::installation;
 use crate::{
-    exec::{self, Pipes},
-    files,
+    confine::{self, Pipes},
     mcp::Session,
+    store::files,
 };
 
 const SCRIPT_EXTENSIONS: [&str; 9] = ["js", "mjs", "cjs", "ts", "py", "rb", "sh", "php", "jar"];
@@ -47,7 +47,7 @@ const REGISTRY_VARIABLES: [&str; 5] = [
 const DOWNLOAD_VARIABLES: &str = "HOME NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR HTTPS_PROXY \
     https_proxy NO_PROXY no_proxy";
 
-pub(crate) struct Server {
+pub(crate) struct ServerDraft {
     root: PathBuf,
     program: PathBuf,
     command: Vec<String>,
@@ -60,7 +60,7 @@ pub(crate) struct Server {
     pub(crate) notes: Vec<String>,
 }
 
-impl Server {
+impl ServerDraft {
     pub(crate) fn new(command: Vec<String>, variables: Vec<String>, root: &Path) -> Result<Self> {
         let (name, arguments) = command.split_first().context("name the server after --")?;
         for variable in &variables {
@@ -70,7 +70,7 @@ impl Server {
                 "--env takes a name alone; export {name}, and pass --env {name}"
             );
         }
-        let program = exec::find_program(name, root)?;
+        let program = confine::find_program(name, root)?;
         let named: Vec<PathBuf> =
             arguments.iter().map(|a| root.join(a).components().collect()).collect();
         let is_script = |path: &&PathBuf| {
@@ -110,7 +110,7 @@ impl Server {
             let set =
                 DOWNLOAD_VARIABLES.split(' ').filter_map(|name| Some((name, env::var_os(name)?)));
             command.env_clear().envs(set);
-            command.envs(exec::environment(&self.variables));
+            command.envs(confine::environment(&self.variables));
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
             let failed = || format!("cannot start {}", self.program.display());
             let mut child = command.spawn().with_context(failed)?;

@@ -1,7 +1,7 @@
 //! Proposes which arguments name something that the scope must cover.
 
 use serde_json::{Value, json};
-use toolstamp_verifier::manifest::Manifest;
+use toolstamp_verifier::documents::manifest::Manifest;
 
 use super::arguments::{Argument, Arguments, any_of, words};
 

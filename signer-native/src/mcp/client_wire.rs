@@ -23,9 +23,9 @@ use super::{
 
 /// A call's arguments as they were sent. It travels in the request's extensions.
 #[derive(Clone)]
-pub(super) struct RawArguments(pub(super) String);
+pub(crate) struct RawArguments(pub(crate) String);
 
-pub(super) struct ClientWire {
+pub(crate) struct ClientWire {
     reader: Reader<Box<dyn AsyncRead + Send + Unpin>>,
     writer: Writer,
 }
@@ -39,7 +39,7 @@ struct Envelope<'a> {
 }
 
 impl ClientWire {
-    pub(super) fn new() -> io::Result<Self> {
+    pub(crate) fn new() -> io::Result<Self> {
         Ok(Self { reader: Reader::new(stdio::input()?), writer: Writer::new(stdio::output()?) })
     }
 }

@@ -30,7 +30,7 @@ use tokio::{
 };
 
 use super::lines::{Reader, Writer};
-use crate::gate::lock;
+use crate::store::lock;
 
 /// How many lines a server may print before it first speaks MCP. Many print a banner.
 const MAX_BANNER_LINES: usize = 100;

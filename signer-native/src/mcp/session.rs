@@ -31,7 +31,7 @@ use super::{
     implementation,
     server_wire::{Notices, ServerWire},
 };
-use crate::{exec::Pipes, gate::lock, terminal};
+use crate::{confine::Pipes, store::lock, terminal};
 
 /// Enough for a launcher to download a server.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -91,7 +91,7 @@ impl Session {
     }
 
     /// The raw result; or, if `give_up` ends first, what that gave, once the server has been told.
-    pub(super) async fn call<T>(
+    pub(crate) async fn call<T>(
         &self,
         tool: &str,
         arguments: Map<String, Value>,
@@ -120,11 +120,11 @@ impl Session {
     }
 
     /// How often the server has said that its tools changed; `None` if it would not say.
-    pub(super) fn list_changes(&self) -> Option<u64> {
+    pub(crate) fn list_changes(&self) -> Option<u64> {
         self.announces_changes.then(|| self.notices.list_changes.load(Ordering::Relaxed))
     }
 
-    pub(super) fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         self.service.is_transport_closed() || lock(&self.notices.fault).is_some()
     }
 

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use toolstamp_verifier::{
+    documents::manifest::Manifest,
     json,
-    manifest::Manifest,
-    review::{self, Documents, Finding, FindingCode, Subject},
+    review::{self, Drafts, Finding, FindingCode, Subject},
 };
 
-use crate::{clock, files, import, project::Project};
+use crate::{
+    import,
+    store::{clock, files, project::Project},
+};
 
 pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
     let mut found = Vec::new();
@@ -24,7 +27,7 @@ pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
         let parsed = json::read(&bytes);
         let document =
             parsed.map_err(|e| add(FindingCode::Invalid, String::new(), e.to_string())).ok();
-        for (pointer, detail) in document.iter().flat_map(import::invisible_text) {
+        for (pointer, detail) in document.iter().flat_map(review::definition::invisible_text) {
             add(FindingCode::InvisibleText, pointer, detail);
         }
         let manifest = document.as_ref().and_then(|document| Manifest::parse(document).ok());
@@ -47,7 +50,7 @@ pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
         project.dir().display()
     );
     found.extend(misplaced(project));
-    found.extend(review::lint(&Documents { policy, scope, manifests }, clock::now()?));
+    found.extend(review::lint(&Drafts { policy, scope, manifests }, clock::now()?));
     Ok(found)
 }
 

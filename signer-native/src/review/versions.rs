@@ -14,7 +14,7 @@ use toolstamp_verifier::{
 };
 use walkdir::WalkDir;
 
-use crate::{files, project::Project};
+use crate::store::{files, project::Project};
 
 /// One file, before and after. It may be absent from either.
 pub(crate) struct Pair {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use toolstamp_verifier::document::fits;
+use toolstamp_verifier::documents::fits;
 
 use crate::support::{Key, Project, json_lines};
 

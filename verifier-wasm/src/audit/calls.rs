@@ -6,8 +6,11 @@ use serde::Serialize;
 
 use super::{Agreement, Entry};
 use crate::{
-    Reason, Time, Verdict,
-    record::{DecisionRecord, Outcome, Record, Status},
+    base::Time,
+    documents::{
+        Reason, Verdict,
+        record::{DecisionRecord, Outcome, Record, Status},
+    },
 };
 
 /// A decision, where it stands, and what came of it.

@@ -7,7 +7,10 @@ use super::{
     ProblemCode::{ChainBroken, OutcomeUnmatched},
     report::Problems,
 };
-use crate::{Digest, Verdict, json, record::Record};
+use crate::{
+    base::{Digest, json},
+    documents::{Verdict, record::Record},
+};
 
 #[derive(Debug)]
 pub(super) struct Chain {
@@ -137,7 +140,10 @@ fn parse(text: &[u8]) -> Result<Record, String> {
             "the line is not UTF-8; use the file as it was written".into()
         }
         _ => {
-            format!("the line is not a record: {}", crate::text::shortened(&error.to_string(), 200))
+            format!(
+                "the line is not a record: {}",
+                crate::base::text::shortened(&error.to_string(), 200)
+            )
         }
     })
 }

@@ -4,18 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Agreement, AuditVerdict, KeyReport, KeyRole, Line, Part, ProblemCode, Report, chain::Chain,
-    documents::Documents, replay::Replay, report::Problems, seal::Seal,
+    documents::StoredDocuments, replay::Replay, report::Problems, seal::Seal,
 };
 use crate::{
-    Digest, Provenance, PublicKey, TrustStore, Verdict,
-    record::{DecisionRecord, Record},
-    text::quoted,
+    base::{Digest, text::quoted},
+    documents::{
+        Verdict,
+        record::{DecisionRecord, Record},
+    },
+    signed::{Provenance, PublicKey, TrustStore},
 };
 
 /// An audit in progress.
 #[derive(Default)]
 pub struct Audit {
-    pub(super) documents: Documents,
+    pub(super) documents: StoredDocuments,
     replay: Option<Replay>,
     offered_keys: Vec<PublicKey>,
     seals: Vec<Seal>,

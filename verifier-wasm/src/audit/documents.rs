@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::ProblemCode;
-use crate::{Digest, TrustStore, json};
+use crate::{
+    base::{Digest, json},
+    signed::TrustStore,
+};
 
 /// The digest that a file named `HEX.json` is filed under.
 pub fn document_name(file_name: &str) -> Option<Digest> {
@@ -13,14 +16,14 @@ pub fn document_name(file_name: &str) -> Option<Digest> {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Documents {
+pub(super) struct StoredDocuments {
     stored: BTreeMap<Digest, Vec<u8>>,
     altered: BTreeSet<Digest>,
     reported: BTreeSet<Digest>,
     key_sets: BTreeMap<Digest, TrustStore>,
 }
 
-impl Documents {
+impl StoredDocuments {
     pub(super) fn add(&mut self, name: Digest, content: &[u8]) {
         let value = json::read(content).ok();
         if name != value.as_ref().map_or_else(|| Digest::of_bytes(content), Digest::of_value) {

@@ -186,7 +186,7 @@ fn fits(text: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Digest;
+    use crate::base::Digest;
 
     fn parts() -> Vec<Part<'static>> {
         vec![

@@ -5,8 +5,10 @@ use serde_json::Value;
 
 use super::{Audit, LoggedCall, past::PastGates};
 use crate::{
-    Decision, Provenance, Step,
+    documents::Decision,
+    gate::Step,
     review::{self, Change},
+    signed::Provenance,
 };
 
 /// One call, with the documents that decided it.

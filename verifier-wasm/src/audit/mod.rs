@@ -30,7 +30,7 @@ pub use report::{
 pub use seal::is_seal;
 pub use trial::{Prediction, Trial};
 
-use crate::Digest;
+use crate::base::Digest;
 
 /// A piece of a log. Keys, seals and documents come before the lines that need them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::documents::Documents;
+use super::documents::StoredDocuments;
 use crate::{
-    Decision, Digest, TrustStore,
+    base::Digest,
+    documents::{Decision, policy::Policy, record::DecisionRecord},
     gate::{Config, Gate, Recorded, Source},
-    policy::Policy,
-    record::DecisionRecord,
+    signed::TrustStore,
 };
 
 /// A log changes its configuration rarely, so few are in use around any one record.
@@ -34,7 +34,11 @@ impl PastGates {
     }
 
     /// The record's gate with its manifest loaded; `None` if a document is missing.
-    pub(super) fn of(&mut self, call: &DecisionRecord, stored: &Documents) -> Option<&PastGate> {
+    pub(super) fn of(
+        &mut self,
+        call: &DecisionRecord,
+        stored: &StoredDocuments,
+    ) -> Option<&PastGate> {
         let key = ([call.trust, call.policy, call.scope], call.require_signed_policy);
         if !self.gates.contains_key(&key) {
             if self.gates.len() == GATES_KEPT {
@@ -54,7 +58,7 @@ impl PastGates {
         Some(past)
     }
 
-    fn config(&self, call: &DecisionRecord, stored: &Documents) -> Option<Config> {
+    fn config(&self, call: &DecisionRecord, stored: &StoredDocuments) -> Option<Config> {
         let keys = match &call.trust {
             Some(name) => Some(stored.key_set(name)?),
             None => None,
@@ -80,7 +84,7 @@ impl PastGate {
     pub(super) fn decide(
         &self,
         record: &DecisionRecord,
-        stored: &Documents,
+        stored: &StoredDocuments,
         original_policy: Option<&Policy>,
     ) -> Option<Decision> {
         let approval = (record.approval.as_ref())
@@ -98,6 +102,6 @@ impl PastGate {
     }
 }
 
-fn source(name: Option<Digest>, stored: &Documents) -> Option<Source> {
+fn source(name: Option<Digest>, stored: &StoredDocuments) -> Option<Source> {
     name.map_or(Some(Source::Absent), |name| Some(Source::Bytes(stored.bytes(&name)?.to_vec())))
 }

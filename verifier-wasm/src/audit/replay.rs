@@ -5,9 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{
-    KeyRole, ProblemCode, ReplayCounts, documents::Documents, past::PastGates, report::Problems,
+    KeyRole, ProblemCode, ReplayCounts, documents::StoredDocuments, past::PastGates,
+    report::Problems,
 };
-use crate::{Digest, Reason, Verdict, record::DecisionRecord};
+use crate::{
+    base::Digest,
+    documents::{Reason, Verdict, record::DecisionRecord},
+};
 
 /// Whether the stored documents give a record's decision.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -37,7 +41,7 @@ impl Replay {
     pub(super) fn check(
         &mut self,
         call: &DecisionRecord,
-        stored: &Documents,
+        stored: &StoredDocuments,
         chain: &str,
         line: u64,
     ) -> Agreement {
@@ -55,7 +59,11 @@ impl Replay {
     }
 
     /// `None` if a document is missing; otherwise what differs, if anything does.
-    fn difference(&mut self, call: &DecisionRecord, stored: &Documents) -> Option<Option<String>> {
+    fn difference(
+        &mut self,
+        call: &DecisionRecord,
+        stored: &StoredDocuments,
+    ) -> Option<Option<String>> {
         let gate = self.gates.of(call, stored)?;
         // A file that could not be read was not stored, and the denial granted nothing.
         if (call.decision, call.reason) == (Verdict::Deny, Reason::ConfigInvalid) {
@@ -78,7 +86,7 @@ impl Replay {
         })
     }
 
-    fn note_signers(&mut self, call: &DecisionRecord, stored: &Documents) {
+    fn note_signers(&mut self, call: &DecisionRecord, stored: &StoredDocuments) {
         if let Some(approval) = &call.approval {
             self.signers.entry(approval.approver).or_default().insert(KeyRole::Approver);
         }

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::{Digest, Provenance, Time};
+use crate::{
+    base::{Digest, Time},
+    signed::Provenance,
+};
 
 /// More than anyone reads. It keeps memory flat when every record has a problem.
 const LISTED_PROBLEMS: usize = 100;

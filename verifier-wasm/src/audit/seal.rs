@@ -11,7 +11,11 @@ use super::{
     chain::Chain,
     report::Problems,
 };
-use crate::{Digest, Provenance, TrustStore, document::Kind, json};
+use crate::{
+    base::{Digest, json},
+    documents::Kind,
+    signed::{Provenance, TrustStore},
+};
 
 const KIND: &str = Kind::Seal.as_str();
 

@@ -3,7 +3,10 @@
 use serde::Serialize;
 
 use super::{Audit, past::PastGates};
-use crate::{Decision, document::Invalid, json, policy::Policy, record::DecisionRecord};
+use crate::{
+    base::{Invalid, json},
+    documents::{Decision, policy::Policy, record::DecisionRecord},
+};
 
 /// A policy to try.
 pub struct Trial {

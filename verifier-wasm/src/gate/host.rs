@@ -1,6 +1,6 @@
 //! What a gate is told about a call, and what it asks of the machine.
 
-use crate::{Digest, Time};
+use crate::base::{Digest, Time};
 
 /// One call of a tool.
 #[derive(Debug, Clone, Copy)]
@@ -45,6 +45,6 @@ pub enum Served {
     NotAsked,
     /// It lists no such tool.
     Missing,
-    /// The [`definition_digest`](crate::manifest::definition_digest) of what it lists.
+    /// The [`definition_digest`](crate::documents::manifest::definition_digest) of what it lists.
     Definition(Digest),
 }

@@ -6,11 +6,13 @@ use serde_json::Value;
 
 use super::{Reach, Stored};
 use crate::{
-    Decision, Reason,
-    approval::Request,
-    manifest::Manifest,
-    record::{DecisionRecord, Record},
-    text::visible,
+    base::text::visible,
+    documents::{
+        Decision, Reason,
+        approval::ApprovalRequest,
+        manifest::Manifest,
+        record::{DecisionRecord, Record},
+    },
 };
 
 /// A decision that has yet to be recorded.
@@ -19,7 +21,7 @@ pub struct Judgement {
     pub(super) decision: Decision,
     pub(super) record: DecisionRecord,
     pub(super) documents: Vec<Stored>,
-    pub(super) request: Option<Request>,
+    pub(super) request: Option<ApprovalRequest>,
     pub(super) permit: Option<Permit>,
 }
 
@@ -40,7 +42,7 @@ impl Judgement {
     }
 
     /// What a person would have to approve.
-    pub fn approval_request(&self) -> Option<&Request> {
+    pub fn approval_request(&self) -> Option<&ApprovalRequest> {
         self.request.as_ref()
     }
 

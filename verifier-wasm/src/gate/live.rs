@@ -8,13 +8,18 @@ use super::{
     tool::ValidTool,
 };
 use crate::{
-    Decision, Digest, Reason,
-    approval::{Approval, Binding, Request},
-    json::{self, ReadError},
-    policy::{Confinement, Rule},
-    record::{ApprovalUsed, Checks, DecisionRecord, Places},
-    scope::{self, Extracted, Resolver, Scope},
-    text::shortened,
+    base::{
+        Digest,
+        json::{self, ReadError},
+        text::shortened,
+    },
+    documents::{
+        Decision, Reason,
+        approval::{Approval, ApprovalRequest, Binding},
+        policy::{Confinement, Rule},
+        record::{ApprovalUsed, Checks, DecisionRecord, Places},
+        scope::{self, Extracted, Resolver, Scope},
+    },
 };
 
 pub(super) struct Live<'a> {
@@ -122,11 +127,11 @@ impl<'a> Live<'a> {
         Ok(Clearance { manifest, reach })
     }
 
-    fn request(&self, decision: &Decision) -> Option<Request> {
+    fn request(&self, decision: &Decision) -> Option<ApprovalRequest> {
         let manifest = json::read(&self.case.tool?.stored.as_ref()?.bytes).ok()?;
         let arguments = self.arguments.clone().ok()?;
         let Case { agent, time, .. } = self.case;
-        Some(Request::new(agent, manifest, arguments, decision.rules.clone(), time))
+        Some(ApprovalRequest::new(agent, manifest, arguments, decision.rules.clone(), time))
     }
 
     fn with_resolver<T>(&self, work: impl FnOnce(&mut Resolver<'_>) -> T) -> (T, Places) {

@@ -6,6 +6,7 @@ mod judgement;
 mod live;
 mod recorded;
 mod settings;
+mod steps;
 mod stored;
 mod tool;
 
@@ -14,6 +15,7 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use host::{Call, Host, Served};
 pub use judgement::{Clearance, Judgement, Permit};
 pub use settings::{Config, KeyFiles};
+pub use steps::{Step, StepResult};
 pub use stored::{Source, Stored};
 
 pub(crate) use self::recorded::Recorded;
@@ -23,8 +25,11 @@ use self::{
     settings::Settings,
     tool::Tool,
 };
-pub use crate::scope::Reach;
-use crate::{Decision, Digest, Time, manifest::Manifest};
+pub use crate::documents::scope::Reach;
+use crate::{
+    base::{Digest, Time},
+    documents::{Decision, manifest::Manifest},
+};
 
 /// Verified documents, ready to decide calls.
 pub struct Gate {
@@ -103,7 +108,7 @@ impl Gate {
         }
     }
 
-    pub(crate) fn policy(&self) -> Option<&crate::policy::Policy> {
+    pub(crate) fn policy(&self) -> Option<&crate::documents::policy::Policy> {
         self.settings.policy.content().ok().flatten()
     }
 

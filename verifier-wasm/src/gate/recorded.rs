@@ -5,11 +5,15 @@ use super::{
     tool::ValidTool,
 };
 use crate::{
-    Digest, Reason, TrustStore,
-    approval::{Approval, Binding, Consent},
-    policy::{Policy, Rule},
-    record::{DecisionRecord, Places},
-    scope::{Resolver, Scope},
+    base::Digest,
+    documents::{
+        Reason,
+        approval::{Approval, Binding, Consent},
+        policy::{Policy, Rule},
+        record::{DecisionRecord, Places},
+        scope::{Resolver, Scope},
+    },
+    signed::TrustStore,
 };
 
 pub(crate) struct Recorded<'a> {

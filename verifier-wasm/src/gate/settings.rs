@@ -2,7 +2,9 @@
 
 use super::{Source, Stored};
 use crate::{
-    Provenance, TrustError, TrustStore, Verification, policy::Policy, scope::Scope, text::visible,
+    base::text::visible,
+    documents::{policy::Policy, scope::Scope},
+    signed::{Provenance, TrustError, TrustStore, Verification},
 };
 
 /// The name and content of every file in a folder of keys, or why it could not be listed.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{
+use crate::base::{
     Digest,
     json::{self, MAX_BYTES, ReadError},
 };

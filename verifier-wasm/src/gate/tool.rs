@@ -4,11 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Source, Stored, settings::Settings};
 use crate::{
-    Digest, Provenance, Time, Verification, Verified,
-    document::{self, Invalid},
-    manifest::{CommandLine, Manifest},
-    policy::{Policy, Rule, Subject},
-    schema::Schema,
+    base::{Digest, Invalid, Time, schema::Schema},
+    documents::{
+        manifest::{CommandLine, Manifest},
+        policy::{Candidate, Policy, Rule},
+    },
+    signed::{Provenance, Verification, Verified},
 };
 
 pub(super) struct Tool {
@@ -79,7 +80,7 @@ impl ValidTool {
         let manifest = Manifest::parse(verified.content())?;
         manifest.check_stem(name)?;
         Ok(Self {
-            schema: document::input_schema(&manifest)?,
+            schema: manifest.compile_schema()?,
             command: CommandLine::of(&manifest)?,
             manifest: manifest.into(),
             digest,
@@ -88,8 +89,8 @@ impl ValidTool {
         })
     }
 
-    pub(super) fn subject(&self) -> Subject<'_> {
-        Subject { manifest: &self.manifest, digest: self.digest, signed_at: self.signed_at }
+    pub(super) fn subject(&self) -> Candidate<'_> {
+        Candidate { manifest: &self.manifest, digest: self.digest, signed_at: self.signed_at }
     }
 
     /// The rules whose selectors match, `when` aside.

@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 
 use super::widening::{self, Edit};
 use crate::{
-    PublicKey,
-    document::Kind,
-    json::{canonical, child_pointer},
+    base::json::{canonical, child_pointer},
+    documents::Kind,
+    signed::PublicKey,
 };
 
 /// Members whose arrays are sets: their order means nothing.

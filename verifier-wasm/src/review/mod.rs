@@ -1,5 +1,6 @@
 //! Helps a person review documents before signing them. Nothing here decides a call.
 
+pub mod definition;
 mod diff;
 mod lint;
 mod schema_paths;
@@ -7,5 +8,5 @@ mod table;
 mod widening;
 
 pub use diff::{Change, diff, diff_key};
-pub use lint::{Documents, Finding, FindingCode, Subject, lint};
+pub use lint::{Drafts, Finding, FindingCode, Subject, lint};
 pub use table::{TestCase, TestTable};

@@ -4,8 +4,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    Reason,
-    document::{self, Invalid, signed_document},
+    base::Invalid,
+    documents::{
+        Reason,
+        form::{self, signed_document},
+    },
 };
 
 const KIND: &str = "toolstamp/tests/v1";
@@ -47,6 +50,6 @@ impl TestTable {
         if document.get("kind").is_none_or(|kind| kind != KIND) {
             return Err(Invalid::at("/kind", format!("expected \"{KIND}\"")));
         }
-        document::typed(document)
+        form::typed(document)
     }
 }

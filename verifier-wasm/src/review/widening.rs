@@ -3,7 +3,10 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Time, document::Kind, glob, manifest::Tier, policy::Effect};
+use crate::{
+    base::{Time, glob},
+    documents::{Kind, manifest::Tier, policy::Effect},
+};
 
 /// How many other entries one edit is compared with, so that the time stays linear.
 const MAX_COMPARED: usize = 200;

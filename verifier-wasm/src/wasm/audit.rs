@@ -6,11 +6,11 @@ use wasm_bindgen::prelude::*;
 
 use super::{KeyFiles, to_json};
 use crate::{
-    PublicKey, TrustError, TrustStore,
     audit::{
         self, Calls, EvidenceReader, Lines, LoggedCall, NotEvidence, Part, Prediction, Trial,
         document_name, is_chain_name, is_seal,
     },
+    signed::{PublicKey, TrustError, TrustStore},
 };
 
 /// What a file of a log is, given its name and its start. `None` for a file that is no part of one.

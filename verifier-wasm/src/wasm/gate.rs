@@ -4,8 +4,8 @@ use wasm_bindgen::prelude::*;
 
 use super::{KeyFiles, host::JsHost, time, to_json};
 use crate::{
+    documents::record::{self, Record},
     gate::{self, Call},
-    record::{self, Record},
 };
 
 /// What was found where a document belongs.
@@ -81,7 +81,7 @@ impl Gate {
         self.0.offer(tool, agent, time(now)?).ok().map(|manifest| to_json(&*manifest)).transpose()
     }
 
-    /// A [`crate::Decision`].
+    /// A [`crate::documents::Decision`].
     pub fn check(
         &self,
         tool: &str,
@@ -112,7 +112,7 @@ pub struct Judgement(gate::Judgement);
 
 #[wasm_bindgen]
 impl Judgement {
-    /// A [`crate::Decision`].
+    /// A [`crate::documents::Decision`].
     pub fn decision(&self) -> Result<String, JsError> {
         to_json(self.0.decision())
     }

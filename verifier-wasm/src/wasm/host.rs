@@ -3,7 +3,7 @@
 
 use wasm_bindgen::prelude::*;
 
-use crate::{Digest, gate::Host};
+use crate::{base::Digest, gate::Host};
 
 #[wasm_bindgen(typescript_custom_section)]
 const HOST: &str = "

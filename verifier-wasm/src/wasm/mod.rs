@@ -7,7 +7,10 @@ mod host;
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
-use crate::{Time, TrustStore, json};
+use crate::{
+    base::{Time, json},
+    signed::TrustStore,
+};
 
 /// The RFC 8785 text of JSON text.
 #[wasm_bindgen]
@@ -24,7 +27,7 @@ pub fn max_bytes() -> usize {
 /// Whether a tool may have this name, which is then safe as a file's stem.
 #[wasm_bindgen(js_name = isToolName)]
 pub fn is_tool_name(name: &str) -> bool {
-    crate::manifest::is_tool_name(name)
+    crate::documents::manifest::is_tool_name(name)
 }
 
 /// Whether a file of this name in a folder of keys is read as a key.
@@ -65,7 +68,7 @@ impl Verifier {
         Ok(Self(TrustStore::from_files(&keys.0.unwrap_or_default())?))
     }
 
-    /// A [`crate::Verification`].
+    /// A [`crate::signed::Verification`].
     pub fn verify(&self, document: &[u8]) -> Result<String, JsError> {
         to_json(&self.0.verify(document))
     }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use toolstamp_verifier::{
     Digest, Reason, Time,
-    approval::Request,
     audit::{AuditVerdict, ProblemCode},
+    documents::approval::ApprovalRequest,
 };
 
 use crate::support::{APPROVER, Log, TRUSTED, World, merged, now};
@@ -16,7 +16,7 @@ fn asking() -> (World, Value) {
     let carried =
         serde_json::to_vec(world.decide(json!({"n": 1})).approval_request().unwrap()).unwrap();
     let end = Time::from_unix_ms(now().unix_ms() + 1).unwrap();
-    (world, Request::parse(&carried).unwrap().approval([7; 16], end))
+    (world, ApprovalRequest::parse(&carried).unwrap().approval([7; 16], end))
 }
 
 #[test]

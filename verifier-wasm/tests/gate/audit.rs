@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolstamp_verifier::{
     audit::{AuditVerdict, Prediction, ProblemCode, Trial},
-    record::{Head, Record},
+    documents::record::{Head, Record},
 };
 
 use crate::support::{Log, STRANGER, TRUSTED, World, merged, now, policy};

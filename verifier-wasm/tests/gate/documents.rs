@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 use toolstamp_verifier::{
-    Digest, Reason, document::validate, gate::Served, manifest::definition_digest,
+    Digest, Reason,
+    documents::{manifest::definition_digest, validate},
+    gate::Served,
 };
 
 use crate::support::{TRUSTED, World, manifest, now, policy, scope};

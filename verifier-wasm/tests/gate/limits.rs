@@ -1,7 +1,7 @@
 //! Each stated limit is exact, and input that is built to explode is refused.
 
 use serde_json::{Map, Value, json};
-use toolstamp_verifier::{Reason, document::validate, gate::Source};
+use toolstamp_verifier::{Reason, documents::validate, gate::Source};
 
 use crate::support::{World, policy, scope};
 

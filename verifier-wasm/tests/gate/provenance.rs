@@ -2,7 +2,8 @@
 
 use serde_json::json;
 use toolstamp_verifier::{
-    Provenance, Reason, TrustError, TrustStore, gate::Source, json::canonicalize, record::Record,
+    Provenance, Reason, TrustError, TrustStore, documents::record::Record, gate::Source,
+    json::canonicalize,
 };
 
 use crate::support::{STRANGER, TRUSTED, World, manifest, merged, source};

@@ -1,7 +1,7 @@
 //! What `diff` flags, and what `lint` finds.
 
 use serde_json::{Value, json};
-use toolstamp_verifier::review::{Documents, FindingCode, diff, lint};
+use toolstamp_verifier::review::{Drafts, FindingCode, diff, lint};
 
 use crate::support::{STRANGER, TRUSTED, manifest, merged, now, policy, scope};
 
@@ -98,7 +98,7 @@ fn lint_finds_what_can_hardly_be_meant() {
             json!({"id": "a", "effect": "allow"}),
             merged(json!({"id": "r", "effect": "approve"}), &rule),
         ];
-        let documents = Documents {
+        let documents = Drafts {
             policy: Some(policy(&json!({"rules": rules}))),
             scope: None,
             manifests: vec![("tool".into(), manifest(&merged(schema, &tool)))],

@@ -69,7 +69,7 @@ fn the_official_json_schema_suite_passes() {
                 }
                 let about = format!("{draft}/{file}: {}", group["description"]);
                 for test in group["tests"].as_array().unwrap() {
-                    match toolstamp_verifier::document::fits(&group["schema"], &test["data"]) {
+                    match toolstamp_verifier::documents::fits(&group["schema"], &test["data"]) {
                         Ok(fits) => {
                             assert_eq!(fits, test["valid"], "{about}: {}", test["description"]);
                             passed += 1;

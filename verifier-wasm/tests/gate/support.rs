@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use toolstamp_verifier::{
     Decision, Digest, PublicKey, Time, TrustStore,
     audit::{Audit, Line, Part},
+    documents::record::Head,
     gate::{Call, Config, Gate, Host, Judgement, Served, Source},
-    record::Head,
     signed_bytes,
 };
 

@@ -7,10 +7,9 @@ use anyhow::{Result, ensure};
 use toolstamp_verifier::audit::{Audit, EvidenceReader, EvidenceWriter, Part, Report};
 
 use crate::{
-    audit::{self, Filter, Log, LogOptions},
-    commands::Status,
-    files,
-    project::Project,
+    audit::{self, Filter, LogOptions, LogSource},
+    commands::ExitStatus,
+    store::{files, project::Project},
 };
 
 /// Write the log as one evidence file for an auditor, or as CSV
@@ -42,7 +41,7 @@ enum Format {
 }
 
 impl Export {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let extension = self.out.as_ref().and_then(|out| out.extension());
         let named_csv = extension.is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
         let is_csv = self.format.map_or(named_csv, |format| format == Format::Csv);
@@ -79,11 +78,11 @@ impl Export {
             }
             None => write(&mut io::stdout().lock())?,
         };
-        Ok(Status::refused_if(audit::warn_if_broken(&report)))
+        Ok(ExitStatus::refused_if(audit::warn_if_broken(&report)))
     }
 }
 
-fn write_evidence(log: &Log, project: &Project, output: impl Write) -> Result<Report> {
+fn write_evidence(log: &LogSource, project: &Project, output: impl Write) -> Result<Report> {
     let (mut writer, mut audit) = (EvidenceWriter::new(output)?, Audit::new());
     let keys = audit::keys(&project.trust_dir())?;
     for key in &keys {

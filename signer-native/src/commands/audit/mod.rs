@@ -7,8 +7,8 @@ mod verify;
 
 use anyhow::Result;
 
-use super::{Status, signing::seal::Seal};
-use crate::project::Project;
+use super::{ExitStatus, signing::seal::Seal};
+use crate::store::project::Project;
 
 /// Verify, seal, replay, show and export the audit log
 #[derive(clap::Args)]
@@ -32,7 +32,7 @@ enum Action {
 }
 
 impl Audit {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         match self.action {
             Action::Show(command) => command.run(project),
             Action::Verify(command) => command.run(project),

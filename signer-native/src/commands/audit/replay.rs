@@ -5,15 +5,14 @@ use serde_json::json;
 use toolstamp_verifier::{
     Reason,
     audit::{Audit, AuditVerdict, Prediction, Trial},
-    record::Record,
+    documents::record::Record,
     text::visible,
 };
 
 use crate::{
-    audit::{self, Log, LogOptions},
-    commands::Status,
-    files,
-    project::Project,
+    audit::{self, LogOptions, LogSource},
+    commands::ExitStatus,
+    store::{files, project::Project},
     terminal::{self, counted},
 };
 
@@ -37,7 +36,7 @@ pub(super) struct Replay {
 }
 
 impl Replay {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let log = self.log.open(project)?;
         if let Some(policy) = &self.policy {
             return try_policy(log.without_progress(), policy, self.json);
@@ -51,7 +50,7 @@ impl Replay {
             audit::print(&report)?;
             print_basis()?;
         }
-        Ok(Status::refused_if(report.verdict != AuditVerdict::Passed))
+        Ok(ExitStatus::refused_if(report.verdict != AuditVerdict::Passed))
     }
 }
 
@@ -65,7 +64,7 @@ fn print_basis() -> Result<()> {
     Ok(terminal::result("  Which targets the arguments name, and which conditions they meet")?)
 }
 
-fn try_policy(log: Log, policy: &Path, as_json: bool) -> Result<Status> {
+fn try_policy(log: LogSource, policy: &Path, as_json: bool) -> Result<ExitStatus> {
     let mut trial =
         Trial::new(&files::read_input(policy)?).context(policy.display().to_string())?;
     let (mut changed, mut unknown) = (0, 0);
@@ -98,5 +97,5 @@ fn try_policy(log: Log, policy: &Path, as_json: bool) -> Result<Status> {
         "Of {}, {changed} would change and {unknown} cannot be told.",
         counted(report.calls, "call")
     ));
-    Ok(Status::refused_if(audit::warn_if_broken(&report)))
+    Ok(ExitStatus::refused_if(audit::warn_if_broken(&report)))
 }

@@ -9,8 +9,8 @@ use toolstamp_verifier::audit::{Audit, Calls, Part};
 
 use crate::{
     audit::{self, Filter, LogOptions, Table},
-    commands::Status,
-    project::Project,
+    commands::ExitStatus,
+    store::project::Project,
     terminal,
 };
 
@@ -36,7 +36,7 @@ pub(super) struct Show {
 }
 
 impl Show {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let mut table = Table::default();
         if self.follow {
             let (mut read_new, mut audit) = (self.log.follow(project)?, Audit::new());
@@ -54,7 +54,7 @@ impl Show {
         if self.print(calls, &mut table)? == 0 {
             terminal::message("No recorded call matches.");
         }
-        Ok(Status::refused_if(audit::warn_if_broken(&report)))
+        Ok(ExitStatus::refused_if(audit::warn_if_broken(&report)))
     }
 
     fn print(&self, calls: Calls, table: &mut Table) -> Result<usize> {

@@ -3,8 +3,8 @@ use toolstamp_verifier::audit::{Audit, AuditVerdict};
 
 use crate::{
     audit::{self, LogOptions},
-    commands::Status,
-    project::Project,
+    commands::ExitStatus,
+    store::project::Project,
     terminal,
 };
 
@@ -25,11 +25,11 @@ pub(super) struct Verify {
 }
 
 impl Verify {
-    pub(super) fn run(self, project: &Project) -> Result<Status> {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let keys = audit::keys(&project.trust_dir())?;
         let audit = self.log.open(project)?.audit(Audit::new(), |_, _| Ok(()))?;
         let report = audit.report(&keys, &[]);
         if self.json { terminal::json(&report) } else { audit::print(&report) }?;
-        Ok(Status::refused_if(report.verdict != AuditVerdict::Passed))
+        Ok(ExitStatus::refused_if(report.verdict != AuditVerdict::Passed))
     }
 }

@@ -7,18 +7,19 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use toolstamp_verifier::{
     Digest, Time, TrustStore,
-    approval::Request,
-    document::Kind,
+    documents::{Kind, approval::ApprovalRequest},
     json,
     text::{quoted, visible},
 };
 
 use super::{keys::KeyOption, trust::report};
 use crate::{
-    clock,
-    commands::Status,
-    files, gate,
-    project::{self, Project},
+    commands::ExitStatus,
+    gate,
+    store::{
+        clock, files,
+        project::{self, Project},
+    },
     terminal,
 };
 
@@ -48,10 +49,10 @@ pub(in crate::commands) struct Approve {
 }
 
 impl Approve {
-    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
         ensure!(self.expires_in.is_positive(), "--expires-in must be above zero");
         let path = self.request.map_or_else(|| only_pending(project), Ok)?;
-        let request = Request::parse(&files::read_input(&path)?)
+        let request = ApprovalRequest::parse(&files::read_input(&path)?)
             .with_context(|| format!("{} is no approval request", path.display()))?;
         let out = self.out.unwrap_or_else(|| gate::approval_beside(&path));
         files::ensure_replaceable(&out, "approval", |old| {
@@ -60,7 +61,7 @@ impl Approve {
         show(&request, project).with_context(|| path.display().to_string())?;
         if !self.yes && !confirmed()? {
             terminal::message("Not approved.");
-            return Ok(Status::Refused);
+            return Ok(ExitStatus::Refused);
         }
 
         let signer = self.key.load()?;
@@ -72,7 +73,7 @@ impl Approve {
         files::write_atomically(&out, format!("{approval:#}\n").as_bytes(), 0o666)?;
         report("approved", &out)?;
         warn_unless_approver(project, signer.public().id());
-        Ok(Status::Fine)
+        Ok(ExitStatus::Fine)
     }
 }
 
@@ -88,7 +89,7 @@ fn only_pending(project: &Project) -> Result<PathBuf> {
 }
 
 fn summary(path: &Path) -> String {
-    let request = files::read(path).ok().and_then(|bytes| Request::parse(&bytes).ok());
+    let request = files::read(path).ok().and_then(|bytes| ApprovalRequest::parse(&bytes).ok());
     let about = request.and_then(|request| {
         let (tool, agent) = (request.tool().ok()?.name, quoted(&request.agent));
         Some(format!("{}  {tool} by {agent}", request.requested_at))
@@ -97,7 +98,7 @@ fn summary(path: &Path) -> String {
 }
 
 /// Nothing is shortened: the approval covers all of it.
-fn show(request: &Request, project: &Project) -> Result<()> {
+fn show(request: &ApprovalRequest, project: &Project) -> Result<()> {
     let tool = request.tool()?;
     let provenance = project.trust_store().map_or_else(
         |_| "not verified here, for want of a trust store; the gate will verify it".into(),

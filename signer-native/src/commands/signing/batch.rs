@@ -11,7 +11,7 @@ use super::{
     splice,
 };
 use crate::{
-    files,
+    store::files,
     terminal::{self, FAINT, GOOD, paint},
 };
 

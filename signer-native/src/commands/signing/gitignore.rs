@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 
-use crate::{files, terminal};
+use crate::{store::files, terminal};
 
 pub(super) const KEYS: &str = "*.key";
 

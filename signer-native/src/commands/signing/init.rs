@@ -12,7 +12,11 @@ use super::{
     splice,
     trust::{Keyring, report},
 };
-use crate::{commands::Status, files, project::Project, terminal};
+use crate::{
+    commands::ExitStatus,
+    store::{files, project::Project},
+    terminal,
+};
 
 const MANIFEST: &str = include_str!("starter/read_file.json");
 const SCOPE: &str = include_str!("starter/scope.json");
@@ -36,7 +40,7 @@ pub(in crate::commands) struct Init {
 }
 
 impl Init {
-    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
         let dir = project.dir();
         ensure!(
             !project.policy_file().exists(),
@@ -76,7 +80,7 @@ impl Init {
             }
         }
         print_next_steps(&dir, &key)?;
-        Ok(Status::Fine)
+        Ok(ExitStatus::Fine)
     }
 }
 

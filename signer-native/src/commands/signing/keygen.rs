@@ -3,7 +3,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::keys::NewKeyOptions;
-use crate::{commands::Status, files, project::Project, terminal};
+use crate::{
+    commands::ExitStatus,
+    store::{files, project::Project},
+    terminal,
+};
 
 /// Make a key pair: NAME.key, which signs, and NAME.pub, which projects trust
 ///
@@ -23,12 +27,12 @@ pub(in crate::commands) struct Keygen {
 }
 
 impl Keygen {
-    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
         let signer = self.options.create(&self.out, project)?;
         let public = self.out.with_extension("pub");
         terminal::result(format_args!("private key  {}", files::shown(&self.out)))?;
         terminal::result(format_args!("public key   {}", files::shown(&public)))?;
         terminal::result(format_args!("signer id    {}", signer.public().id()))?;
-        Ok(Status::Fine)
+        Ok(ExitStatus::Fine)
     }
 }

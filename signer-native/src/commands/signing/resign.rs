@@ -8,7 +8,7 @@ use super::{
     batch::{self, Input},
     keys::KeyOption,
 };
-use crate::{commands::Status, project::Project, terminal};
+use crate::{commands::ExitStatus, store::project::Project, terminal};
 
 /// Sign with a new key whatever verifies now, to rotate keys
 ///
@@ -31,24 +31,27 @@ pub(in crate::commands) struct Resign {
 }
 
 impl Resign {
-    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
         let trust = project.trust_store()?;
         let paths = if self.paths.is_empty() { vec![project.dir()] } else { self.paths };
         let found = batch::read(&paths)?.into_iter().collect::<Result<Vec<_>>>()?;
         let judged: Vec<_> = found.into_par_iter().map(|input| admit(input, &trust)).collect();
         let mut inputs = Vec::new();
-        let mut status = Status::Fine;
+        let mut status = ExitStatus::Fine;
         for input in judged {
             match input {
                 Ok(input) => inputs.extend(input),
                 Err(refusal) => {
                     terminal::error(refusal);
-                    status = Status::Refused;
+                    status = ExitStatus::Refused;
                 }
             }
         }
         if inputs.is_empty() {
-            ensure!(status == Status::Refused, "found no signed document; use `toolstamp sign`");
+            ensure!(
+                status == ExitStatus::Refused,
+                "found no signed document; use `toolstamp sign`"
+            );
             return Ok(status);
         }
         let signer = self.key.load()?;

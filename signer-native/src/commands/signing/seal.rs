@@ -6,9 +6,8 @@ use toolstamp_verifier::audit::{Audit, AuditVerdict, is_seal};
 use super::keys::KeyOption;
 use crate::{
     audit::{self, LogOptions},
-    commands::Status,
-    files,
-    project::Project,
+    commands::ExitStatus,
+    store::{files, project::Project},
     terminal::{self, counted},
 };
 
@@ -31,7 +30,7 @@ pub(in crate::commands) struct Seal {
 }
 
 impl Seal {
-    pub(in crate::commands) fn run(mut self, project: &Project) -> Result<Status> {
+    pub(in crate::commands) fn run(mut self, project: &Project) -> Result<ExitStatus> {
         if files::ensure_replaceable(&self.out, "seal", is_seal)? {
             self.log.seal.push(self.out.clone());
         }
@@ -42,12 +41,12 @@ impl Seal {
         if report.verdict != AuditVerdict::Passed {
             audit::print(&report)?;
             terminal::message("The log was not sealed.");
-            return Ok(Status::Refused);
+            return Ok(ExitStatus::Refused);
         }
         let seal = signer.sign(report.seal().context("the log has no record to seal")?.into())?;
         files::write_atomically(&self.out, format!("{seal:#}\n").as_bytes(), 0o666)?;
         let records = counted(report.records, "record");
         terminal::result(format_args!("sealed {records} in {}", files::shown(&self.out)))?;
-        Ok(Status::Fine)
+        Ok(ExitStatus::Fine)
     }
 }

@@ -3,16 +3,19 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use toolstamp_verifier::{
-    document::{self, Kind},
+    documents::{self, Kind, manifest::Manifest},
     json,
-    manifest::Manifest,
 };
 
 use super::{
     batch::{self, Input},
     keys::KeyOption,
 };
-use crate::{commands::Status, files, project::Project, terminal};
+use crate::{
+    commands::ExitStatus,
+    store::{files, project::Project},
+    terminal,
+};
 
 /// Sign manifests, scopes and other JSON objects in place
 ///
@@ -33,7 +36,7 @@ pub(in crate::commands) struct Sign {
 }
 
 impl Sign {
-    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
         let checked = batch::read(&self.paths)?.into_par_iter().map(|input| {
             let input = input?;
             validate(&input).with_context(|| input.path.display().to_string())?;
@@ -45,7 +48,7 @@ impl Sign {
             checked.into_iter().filter_map(|input| input.map_err(terminal::error).ok()).collect();
         if inputs.len() < total {
             terminal::message("Nothing was signed.");
-            return Ok(Status::CouldNotRun);
+            return Ok(ExitStatus::CouldNotRun);
         }
         let signer = self.key.load()?;
         batch::sign_in_place(&inputs, &signer)?;
@@ -54,14 +57,14 @@ impl Sign {
                 "this project does not trust the key; add it with `toolstamp trust add NAME.pub`",
             );
         }
-        Ok(Status::Fine)
+        Ok(ExitStatus::Fine)
     }
 }
 
 fn validate(input: &Input) -> Result<()> {
     let document = json::read(input.text.as_bytes())?;
     ensure!(document.is_object(), "only a JSON object can be signed");
-    if document::validate(&document)? == Some(Kind::Manifest) {
+    if documents::validate(&document)? == Some(Kind::Manifest) {
         Manifest::parse(&document)?.check_stem(&files::stem(&input.path))?;
     }
     Ok(())

@@ -11,9 +11,11 @@ use toolstamp_verifier::{
 };
 
 use crate::{
-    commands::Status,
-    files::{self, stem},
-    project::{self, Project},
+    commands::ExitStatus,
+    store::{
+        files::{self, stem},
+        project::{self, Project},
+    },
     terminal,
 };
 
@@ -69,7 +71,7 @@ Examples:
 }
 
 impl Trust {
-    pub(in crate::commands) fn run(self, project: &Project) -> Result<Status> {
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
         match self.action {
             Action::Add { file, name, approver } => {
                 let key = PublicKey::parse(&files::read_input(&file)?)
@@ -84,7 +86,7 @@ impl Trust {
                 }
             }
         }
-        Ok(Status::Fine)
+        Ok(ExitStatus::Fine)
     }
 }
 

@@ -9,7 +9,7 @@ use landlock::{
 };
 
 use super::{
-    layout::{Entry, Layout},
+    layout::{Content, Layout},
     links,
 };
 use crate::confine::Plan;
@@ -36,14 +36,14 @@ pub(super) fn restrict(layout: &Layout, plan: &Plan) -> Result<bool> {
 }
 
 /// Outside a view, the folders that it would have replaced are the real ones.
-fn rights(entry: Entry, in_view: bool) -> Option<BitFlags<AccessFs>> {
+fn rights(entry: Content, in_view: bool) -> Option<BitFlags<AccessFs>> {
     match entry {
-        Entry::Read | Entry::Pinned | Entry::Processes => Some(AccessFs::from_read(VERSION)),
-        Entry::Write => Some(AccessFs::from_all(VERSION)),
-        Entry::Device => Some(AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
-        Entry::Scratch => in_view.then(|| AccessFs::from_all(VERSION)),
-        Entry::Empty => in_view.then(|| AccessFs::ReadDir.into()),
-        Entry::Hidden => None,
+        Content::Read | Content::Pinned | Content::Processes => Some(AccessFs::from_read(VERSION)),
+        Content::Write => Some(AccessFs::from_all(VERSION)),
+        Content::Device => Some(AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
+        Content::Scratch => in_view.then(|| AccessFs::from_all(VERSION)),
+        Content::Empty => in_view.then(|| AccessFs::ReadDir.into()),
+        Content::Hidden => None,
     }
 }
 

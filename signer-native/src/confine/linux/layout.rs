@@ -32,7 +32,7 @@ const STREAMS: [(&str, &str); 4] = [
 
 /// What is at a path and below it, down to the next entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Entry {
+pub(super) enum Content {
     /// A folder with nothing but the way to the entries below it.
     Empty,
     /// A file or folder that cannot be read.
@@ -50,7 +50,7 @@ pub(super) enum Entry {
 
 /// No path here has a link in it. A folder sorts before what it holds.
 pub(super) struct Layout {
-    pub(super) entries: BTreeMap<PathBuf, Entry>,
+    pub(super) entries: BTreeMap<PathBuf, Content>,
     /// The links by which the entries are also known.
     pub(super) links: BTreeMap<PathBuf, PathBuf>,
     /// Denied and protected paths inside writable folders.
@@ -64,7 +64,7 @@ impl Layout {
     /// Each step overrides those before it.
     pub(super) fn new(plan: &Plan, temp: &Path) -> Result<Self> {
         let mut layout = Self {
-            entries: BTreeMap::from([("/".into(), Entry::Empty)]),
+            entries: BTreeMap::from([("/".into(), Content::Empty)]),
             links: STREAMS.into_iter().map(|(link, text)| (link.into(), text.into())).collect(),
             guarded: BTreeSet::new(),
             anchors: BTreeSet::new(),
@@ -76,11 +76,11 @@ impl Layout {
         granted.retain(|(path, _)| !is_denied(path));
         for path in SYSTEM.split(' ') {
             let real = layout.follow(Path::new(path))?;
-            layout.grant(real, Entry::Read);
+            layout.grant(real, Content::Read);
         }
         // A project in /usr/src is no system file.
         if !granted.iter().any(|(path, _)| plan.root.starts_with(path)) {
-            layout.entries.insert(plan.root.clone(), Entry::Empty);
+            layout.entries.insert(plan.root.clone(), Content::Empty);
         }
         for (path, access) in granted {
             layout.grant(path, access);
@@ -97,26 +97,26 @@ impl Layout {
         layout.add_own(plan, temp)?;
 
         let anchors = std::mem::take(&mut layout.anchors).into_iter();
-        layout.anchors = anchors.filter(|path| layout.at(path) == Entry::Write).collect();
+        layout.anchors = anchors.filter(|path| layout.at(path) == Content::Write).collect();
         Ok(layout)
     }
 
     /// The entry that governs a path.
-    pub(super) fn at(&self, path: &Path) -> Entry {
+    pub(super) fn at(&self, path: &Path) -> Content {
         let nearest = path.ancestors().find_map(|path| self.entries.get(path));
-        nearest.copied().unwrap_or(Entry::Empty)
+        nearest.copied().unwrap_or(Content::Empty)
     }
 
     pub(super) fn writable(&self) -> impl Iterator<Item = &PathBuf> {
-        self.entries.iter().filter(|(_, entry)| **entry == Entry::Write).map(|(path, _)| path)
+        self.entries.iter().filter(|(_, entry)| **entry == Content::Write).map(|(path, _)| path)
     }
 
     /// The scope's paths, the manifest's and the program, with folders before their contents.
-    fn granted(&mut self, plan: &Plan) -> Result<Vec<(PathBuf, Entry)>> {
+    fn granted(&mut self, plan: &Plan) -> Result<Vec<(PathBuf, Content)>> {
         let mut granted = Vec::new();
         for (judged, extra, access) in [
-            (&plan.write, &plan.extra_write, Entry::Write),
-            (&plan.read, &plan.extra_read, Entry::Read),
+            (&plan.write, &plan.extra_write, Content::Write),
+            (&plan.read, &plan.extra_read, Content::Read),
         ] {
             granted.extend(judged.iter().map(|path| (path.clone(), access)));
             for path in extra {
@@ -134,7 +134,7 @@ impl Layout {
             }
         }
         if let Some(program) = &plan.program {
-            granted.push((self.follow(program)?, Entry::Read));
+            granted.push((self.follow(program)?, Content::Read));
         }
         granted.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(granted)
@@ -144,14 +144,14 @@ impl Layout {
     fn add_own(&mut self, plan: &Plan, temp: &Path) -> Result<()> {
         for (path, _) in &plan.pins {
             let real = self.follow(path)?;
-            self.entries.insert(real, Entry::Pinned);
+            self.entries.insert(real, Content::Pinned);
         }
-        self.grant(temp.to_owned(), Entry::Write);
+        self.grant(temp.to_owned(), Content::Write);
         self.entries.retain(|path, _| !path.starts_with("/proc"));
-        self.entries.insert("/proc".into(), Entry::Processes);
-        self.entries.insert("/dev".into(), Entry::Empty);
-        self.entries.entry("/dev/shm".into()).or_insert(Entry::Scratch);
-        self.entries.extend(DEVICES.map(|path| (path.into(), Entry::Device)));
+        self.entries.insert("/proc".into(), Content::Processes);
+        self.entries.insert("/dev".into(), Content::Empty);
+        self.entries.entry("/dev/shm".into()).or_insert(Content::Scratch);
+        self.entries.extend(DEVICES.map(|path| (path.into(), Content::Device)));
         Ok(())
     }
 
@@ -162,9 +162,9 @@ impl Layout {
     }
 
     /// Adds no entry that changes nothing: each is a mount, and no rename crosses a mount.
-    fn grant(&mut self, path: PathBuf, access: Entry) {
-        if ![Entry::Write, access].contains(&self.at(&path)) {
-            if access == Entry::Write {
+    fn grant(&mut self, path: PathBuf, access: Content) {
+        if ![Content::Write, access].contains(&self.at(&path)) {
+            if access == Content::Write {
                 self.entries.retain(|inner, _| !inner.starts_with(&path));
             }
             self.entries.insert(path, access);
@@ -182,22 +182,22 @@ impl Layout {
 
     fn protect(&mut self, path: PathBuf) {
         for (inner, entry) in &mut self.entries {
-            if inner.starts_with(&path) && *entry == Entry::Write {
-                *entry = Entry::Read;
+            if inner.starts_with(&path) && *entry == Content::Write {
+                *entry = Content::Read;
             }
         }
-        if self.at(&path) == Entry::Write {
+        if self.at(&path) == Content::Write {
             self.guarded.insert(path.clone());
-            self.entries.insert(path, Entry::Read);
+            self.entries.insert(path, Content::Read);
         }
     }
 
     fn hide(&mut self, path: &Path) {
-        if self.at(path) == Entry::Write {
+        if self.at(path) == Content::Write {
             self.guarded.insert(path.to_owned());
         }
-        if matches!(self.at(path), Entry::Read | Entry::Write) {
-            self.entries.insert(path.to_owned(), Entry::Hidden);
+        if matches!(self.at(path), Content::Read | Content::Write) {
+            self.entries.insert(path.to_owned(), Content::Hidden);
         }
         // A protected folder inside a denied one must not show through it.
         for inner in self.guarded.iter().filter(|inner| inner.starts_with(path) && *inner != path) {

@@ -16,11 +16,11 @@ use rustix::{
 };
 
 use super::{
-    layout::{Entry, Layout},
+    layout::{Content, Layout},
     links::{self, is_folder},
     mounts::{self, attach, bind, freeze},
 };
-use crate::{confine::protocol::NoNamespaces, files};
+use crate::{confine::protocol::NoNamespaces, store::files};
 
 /// A pinned file up to this size is copied, so that no later write reaches the tool. Larger ones
 /// are programs, and the kernel refuses to write to a program that is running.
@@ -61,7 +61,7 @@ pub(super) fn enter(layout: &Layout) -> Result<()> {
         view.link(path, text).with_context(|| failed(path))?;
     }
     for (_, entry, mount) in &parts {
-        if matches!(entry, Entry::Empty | Entry::Hidden) {
+        if matches!(entry, Content::Empty | Content::Hidden) {
             freeze(mount, false)?;
         }
     }
@@ -80,7 +80,12 @@ fn stock() -> io::Result<OwnedFd> {
 }
 
 /// The mount for an entry; `None` where there is nothing to show.
-fn make(path: &Path, entry: Entry, stock: &OwnedFd, number: usize) -> io::Result<Option<OwnedFd>> {
+fn make(
+    path: &Path,
+    entry: Content,
+    stock: &OwnedFd,
+    number: usize,
+) -> io::Result<Option<OwnedFd>> {
     let folder = |mode| mounts::create("tmpfs", &[("mode", mode)]);
     let file = |content: &mut dyn Read, mode| {
         let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
@@ -89,17 +94,19 @@ fn make(path: &Path, entry: Entry, stock: &OwnedFd, number: usize) -> io::Result
         bind(file)
     };
     let mount = match entry {
-        Entry::Empty => return folder("755").map(Some),
-        Entry::Scratch => return folder("700").map(Some),
+        Content::Empty => return folder("755").map(Some),
+        Content::Scratch => return folder("700").map(Some),
         // A container that masks parts of its own /proc may not mount another.
-        Entry::Processes => mounts::create("proc", &[]).or_else(|_| folder("555"))?,
+        Content::Processes => mounts::create("proc", &[]).or_else(|_| folder("555"))?,
         _ => match (entry, links::open(path)?) {
             (_, None) => return Ok(None),
-            (Entry::Write, Some(source)) => return bind(source).map(Some),
+            (Content::Write, Some(source)) => return bind(source).map(Some),
             // It can be passed through, to a pinned file, but not listed.
-            (Entry::Hidden, Some(source)) if is_folder(&source)? => return folder("111").map(Some),
-            (Entry::Hidden, _) => file(&mut io::empty(), Mode::empty())?,
-            (Entry::Pinned, Some(source)) => match files::open_regular(path)? {
+            (Content::Hidden, Some(source)) if is_folder(&source)? => {
+                return folder("111").map(Some);
+            }
+            (Content::Hidden, _) => file(&mut io::empty(), Mode::empty())?,
+            (Content::Pinned, Some(source)) => match files::open_regular(path)? {
                 (_, metadata) if metadata.len() > MAX_COPY => bind(source)?,
                 (content, metadata) => {
                     file(&mut content.take(MAX_COPY), Mode::from_raw_mode(metadata.mode() & 0o777))?
@@ -160,7 +167,7 @@ impl View<'_> {
     }
 
     fn is_ours(&self, folder: &Path) -> bool {
-        matches!(self.layout.at(folder), Entry::Empty | Entry::Hidden | Entry::Scratch)
+        matches!(self.layout.at(folder), Content::Empty | Content::Hidden | Content::Scratch)
     }
 }
 

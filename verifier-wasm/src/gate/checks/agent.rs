@@ -1,6 +1,8 @@
 use super::{Case, Stop};
 use crate::{
-    Reason, gate::tool::ValidTool, glob::any_matches, manifest::Tier, policy::Policy, text::quoted,
+    base::{glob::any_matches, text::quoted},
+    documents::{Reason, manifest::Tier, policy::Policy},
+    gate::tool::ValidTool,
 };
 
 /// Gives the highest tier that the agent may call.

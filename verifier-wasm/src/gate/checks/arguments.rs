@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::{gate::tool::ValidTool, manifest::TargetKind};
+use crate::{documents::manifest::TargetKind, gate::tool::ValidTool};
 
 pub(in crate::gate) fn check(tool: &ValidTool, arguments: &Value) -> Result<(), String> {
     tool.schema.validate(arguments)?;

@@ -1,5 +1,5 @@
 use super::{Case, Stop};
-use crate::Reason;
+use crate::documents::Reason;
 
 pub(super) fn check(case: &Case<'_>) -> Result<(), Stop> {
     match &case.settings.problem {

@@ -1,5 +1,5 @@
 use super::{Admitted, Stop};
-use crate::{Reason, policy::Confinement};
+use crate::documents::{Reason, policy::Confinement};
 
 /// A tool that a harness runs in its own process is never confined, and is not refused for that.
 pub(in crate::gate) fn check(

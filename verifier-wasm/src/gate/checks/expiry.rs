@@ -1,5 +1,8 @@
 use super::{Case, Stop};
-use crate::{Reason, gate::tool::ValidTool, scope::Scope};
+use crate::{
+    documents::{Reason, scope::Scope},
+    gate::tool::ValidTool,
+};
 
 pub(super) fn check(case: &Case<'_>, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Stop> {
     let ends = [

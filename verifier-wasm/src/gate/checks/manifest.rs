@@ -1,8 +1,8 @@
 use super::{Case, Stop};
 use crate::{
-    Reason,
+    base::text::{quoted, visible},
+    documents::Reason,
     gate::tool::{State, Tool, ValidTool},
-    text::{quoted, visible},
 };
 
 pub(super) fn find<'a>(case: &Case<'a>) -> Result<&'a Tool, Stop> {

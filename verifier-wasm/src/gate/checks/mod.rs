@@ -17,10 +17,14 @@ use super::{
     tool::{Tool, ValidTool},
 };
 use crate::{
-    Decision, Digest, Provenance, Reason, Time,
-    manifest::Tier,
-    policy::{Policy, Rule},
-    scope::Scope,
+    base::{Digest, Time},
+    documents::{
+        Decision, Reason,
+        manifest::Tier,
+        policy::{Policy, Rule},
+        scope::Scope,
+    },
+    signed::Provenance,
 };
 
 /// Decides a call, whether it is being made or was recorded.

@@ -1,7 +1,7 @@
 use crate::{
+    base::text::{quoted, visible},
+    documents::manifest::Run,
     gate::{Host, Served},
-    manifest::Run,
-    text::{quoted, visible},
 };
 
 /// The error holds no text from an upstream server, since a model may be shown it.

@@ -1,10 +1,9 @@
 use super::{Case, Stop};
 use crate::{
-    Reason, Verification,
+    base::text::quoted,
+    documents::{Reason, policy::Policy, scope::Scope},
     gate::tool::{State, Tool},
-    policy::Policy,
-    scope::Scope,
-    text::quoted,
+    signed::Verification,
 };
 
 /// The only way to the policy and the scope.

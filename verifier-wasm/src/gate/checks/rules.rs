@@ -1,8 +1,11 @@
 use super::{Admitted, Case, Facts, Stop};
 use crate::{
-    Decision, Provenance, Reason,
-    policy::{Effect, Rule},
-    text::{quoted, shortened, visible},
+    base::text::{quoted, shortened, visible},
+    documents::{
+        Decision, Reason,
+        policy::{Effect, Rule},
+    },
+    signed::Provenance,
 };
 
 /// How many rules a message explains.

@@ -1,5 +1,5 @@
 use super::Stop;
-use crate::{
+use crate::documents::{
     Reason,
     scope::{Reached, Resolver, Scope},
 };

@@ -1,5 +1,5 @@
 use super::{Admitted, Case, Stop};
-use crate::{Reason, text::quoted};
+use crate::{base::text::quoted, documents::Reason};
 
 pub(super) fn check(case: &Case<'_>, admitted: &Admitted<'_>) -> Result<(), Stop> {
     let (tier, max_tier) = (admitted.tool.manifest.risk_tier, admitted.max_tier);

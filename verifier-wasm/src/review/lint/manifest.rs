@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::{FindingCode, Findings};
 use crate::{
-    Digest, Time, document, json::child_pointer, manifest::Manifest, policy::Subject,
-    review::schema_paths::schemas_at, text::quoted,
+    base::{Digest, Time, json::child_pointer, text::quoted},
+    documents::{manifest::Manifest, policy::Candidate},
+    review::schema_paths::schemas_at,
 };
 
 const MEMBERS: &str = "kind name title description capabilities risk_tier allowed_agents \
@@ -19,8 +20,8 @@ pub(super) struct Tool {
 }
 
 impl Tool {
-    pub(super) fn subject(&self) -> Subject<'_> {
-        Subject { manifest: &self.manifest, digest: self.digest, signed_at: self.signed_at }
+    pub(super) fn subject(&self) -> Candidate<'_> {
+        Candidate { manifest: &self.manifest, digest: self.digest, signed_at: self.signed_at }
     }
 }
 
@@ -33,7 +34,7 @@ pub(super) fn lint(stem: &str, document: &Value, findings: &mut Findings) -> Opt
     }
     let manifest = findings.valid(Manifest::parse(document))?;
     findings.valid(manifest.check_stem(stem));
-    findings.valid(document::input_schema(&manifest));
+    findings.valid(manifest.compile_schema());
     findings.expiry(manifest.expires_at);
     for (index, target) in manifest.targets.iter().enumerate() {
         let arguments = match &target.argument {

@@ -6,14 +6,17 @@ mod rules;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Time, document::Invalid, policy::Policy, scope::Scope};
+use crate::{
+    base::{Invalid, Time},
+    documents::{policy::Policy, scope::Scope},
+};
 
 /// Long enough to review and sign again without haste.
 const EXPIRY_NOTICE_DAYS: i64 = 30;
 
 /// A project's documents, signed or not.
 #[derive(Debug, Clone, Default)]
-pub struct Documents {
+pub struct Drafts {
     /// The policy.
     pub policy: Option<Value>,
     /// The scope.
@@ -73,7 +76,7 @@ pub enum FindingCode {
 display_as_serialized!(FindingCode);
 
 /// Everything worth a look, as of this time.
-pub fn lint(documents: &Documents, time: Time) -> Vec<Finding> {
+pub fn lint(documents: &Drafts, time: Time) -> Vec<Finding> {
     let mut findings = Findings { list: Vec::new(), subject: Subject::Scope, time };
     if let Some(scope) = documents.scope.as_ref().and_then(|s| findings.valid(Scope::parse(s))) {
         findings.expiry(scope.expires_at);

@@ -2,12 +2,12 @@
 
 use super::{FindingCode, Findings, manifest::Tool};
 use crate::{
-    policy::{Effect, Policy, Rule},
+    base::text::quoted,
+    documents::policy::{Effect, Policy, Rule},
     review::{
         schema_paths::{examples, schemas_at},
         widening::overlap,
     },
-    text::quoted,
 };
 
 pub(super) fn lint(policy: &Policy, tools: &[Tool], findings: &mut Findings) {

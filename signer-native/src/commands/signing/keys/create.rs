@@ -14,7 +14,10 @@ use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
 
 use super::{super::gitignore, Signer};
-use crate::{files, project::Project, terminal};
+use crate::{
+    store::{files, project::Project},
+    terminal,
+};
 
 /// How a command is told to protect a key that it makes.
 #[derive(clap::Args)]

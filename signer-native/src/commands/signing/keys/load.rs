@@ -15,7 +15,7 @@ use toolstamp_verifier::{KeyError, PublicKey};
 use zeroize::Zeroizing;
 
 use super::{Secret, Signer, agent::Agent, refuse_pasted_key};
-use crate::{files, terminal};
+use crate::{store::files, terminal};
 
 const VARIABLE: &str = "TOOLSTAMP_KEY";
 /// Far more than any key file. It is allocated at once, since a growing buffer leaves copies.

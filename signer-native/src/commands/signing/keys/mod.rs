@@ -17,7 +17,7 @@ use serde_json::Value;
 use toolstamp_verifier::{PublicKey, Time, signed_bytes};
 
 pub(super) use self::create::NewKeyOptions;
-use crate::clock;
+use crate::store::clock;
 
 /// The members that signing sets, in the order in which they are added.
 pub(super) const SIGNATURE_MEMBERS: [&str; 3] = ["signer", "signed_at", "signature"];

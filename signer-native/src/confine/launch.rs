@@ -1,0 +1,104 @@
+//! Turns a cleared tool into a plan for its process.
+
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use toolstamp_verifier::{
+    Digest,
+    documents::manifest::{Access, ExtraPath},
+    gate::{Clearance, Reach},
+    text::quoted,
+};
+
+use crate::confine::Plan;
+
+/// What every tool gets, beside a `HOME` and a `TMPDIR` of its own.
+const BASE_VARIABLES: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
+/// With one of these, a tool could sign.
+const WITHHELD_VARIABLES: [&str; 3] = ["TOOLSTAMP_KEY", "SSH_AUTH_SOCK", "SSH_AGENT_PID"];
+/// Without these, `npx` and `uvx` wait for a registry that a tool with no network cannot reach.
+const OFFLINE_VARIABLES: [&str; 2] = ["npm_config_offline", "UV_OFFLINE"];
+
+/// All that a manifest and the scope say about a process. Tools share a server only if this is
+/// equal, so none is served with more than its own reach.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Launch {
+    command: Vec<String>,
+    variables: Vec<String>,
+    pins: Vec<(String, Digest)>,
+    paths: Vec<ExtraPath>,
+    reach: Reach,
+}
+
+impl Launch {
+    /// The upstream server of an MCP tool.
+    pub(crate) fn of_server(clearance: &Clearance) -> Option<Self> {
+        Self::new(clearance, &clearance.manifest().run.as_ref()?.mcp.as_ref()?.command)
+    }
+
+    pub(crate) fn new(clearance: &Clearance, command: &[String]) -> Option<Self> {
+        let run = clearance.manifest().run.as_ref()?;
+        let upstream_variables = run.mcp.iter().flat_map(|upstream| &upstream.env);
+        Some(Self {
+            command: command.to_vec(),
+            variables: run.env.iter().chain(upstream_variables).cloned().collect(),
+            pins: run.all_pins().map(|(file, digest)| (file.clone(), *digest)).collect(),
+            paths: run.paths.clone(),
+            reach: clearance.reach().clone(),
+        })
+    }
+
+    pub(super) fn plan(&self, root: &Path) -> Result<Plan> {
+        let (program, arguments) = self.command.split_first().context("the command is empty")?;
+        let judged = |paths: &[String]| paths.iter().map(PathBuf::from).collect();
+        let extra = |access: Access| {
+            let listed = self.paths.iter().filter(|extra| extra.access == access);
+            listed.map(|extra| root.join(&extra.path)).collect()
+        };
+        let mut environment = environment(&self.variables);
+        if !self.reach.network {
+            environment.extend(OFFLINE_VARIABLES.map(|name| (name.into(), "true".into())));
+        }
+        Ok(Plan {
+            program: Some(find_program(program, root)?),
+            arguments: arguments.to_vec(),
+            environment,
+            root: root.into(),
+            temp_parent: env::temp_dir(),
+            pins: self.pins.iter().map(|(file, digest)| (root.join(file), *digest)).collect(),
+            read: judged(&self.reach.read),
+            write: judged(&self.reach.write),
+            extra_read: extra(Access::Read),
+            extra_write: extra(Access::Write),
+            denied: judged(&self.reach.denied),
+            protected: judged(&self.reach.protected),
+            network: self.reach.network,
+            namespaces: true,
+            required: self.reach.required,
+        })
+    }
+}
+
+/// The base variables and the named ones, where this process has them.
+pub(crate) fn environment(names: &[String]) -> Vec<(OsString, OsString)> {
+    let names = BASE_VARIABLES.into_iter().chain(names.iter().map(String::as_str));
+    let passed = names.filter(|name| !WITHHELD_VARIABLES.contains(name));
+    passed.filter_map(|name| Some((name.into(), env::var_os(name)?))).collect()
+}
+
+/// A name with a slash starts at the root. Another is looked for in the absolute folders of `PATH`,
+/// since a relative one could hold a program that a tool has just written.
+pub(crate) fn find_program(name: &str, root: &Path) -> Result<PathBuf> {
+    if name.contains('/') {
+        return Ok(root.join(name).components().collect());
+    }
+    let path = env::var_os("PATH").unwrap_or_default();
+    let absolute = env::join_paths(env::split_paths(&path).filter(|dir| dir.is_absolute()))?;
+    which::which_in(name, Some(absolute), root).ok().with_context(|| {
+        format!("the program {} is not on PATH; install it, or give its full path", quoted(name))
+    })
+}

@@ -1,0 +1,98 @@
+//! Runs one allowed call of a `run.command` tool.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio_util::sync::CancellationToken;
+use toolstamp_verifier::{
+    Digest,
+    documents::record::{Outcome, Status},
+    gate::Permit,
+    json::canonical,
+};
+
+use super::limits::{Limits, outcome};
+use crate::{
+    confine::{Exit, Launch, Pipes, Process},
+    gate::Ticket,
+};
+
+/// A call that has ended, with its outcome recorded.
+pub(crate) struct Ran {
+    pub(crate) outcome: Outcome,
+    pub(crate) stdout: Vec<u8>,
+    pub(crate) stderr: Vec<u8>,
+    /// Why the status is not `Ok`.
+    pub(crate) problem: Option<String>,
+    has_output_schema: bool,
+}
+
+impl Ran {
+    /// The output as JSON, if the manifest promises that.
+    pub(crate) fn structured(&self) -> Option<Value> {
+        self.has_output_schema.then(|| serde_json::from_slice(&self.stdout).ok())?
+    }
+}
+
+pub(crate) async fn run(ticket: Ticket, root: &Path, cancel: &CancellationToken) -> Ran {
+    let ran = supervise(ticket.permit(), root, cancel).await.unwrap_or_else(|error| Ran {
+        outcome: outcome(Status::NotStarted),
+        stdout: Vec::new(),
+        stderr: Vec::new(),
+        problem: Some(format!("{error:#}")),
+        has_output_schema: false,
+    });
+    Ran { outcome: ticket.finish(ran.outcome), ..ran }
+}
+
+async fn supervise(permit: &Permit, root: &Path, cancel: &CancellationToken) -> Result<Ran> {
+    let launch = permit.command().and_then(|command| Launch::new(permit.clearance(), command));
+    let (launch, run) = launch.zip(permit.clearance().manifest().run.as_ref()).context(
+        "the manifest has no \"run\", so only a harness can run this tool; `toolstamp check` decides without running",
+    )?;
+    let limits = Limits::of(run);
+    let (mut process, Pipes { mut input, output, errors }) = Process::start(&launch, root).await?;
+    let arguments = canonical(permit.arguments());
+    // A tool need not read its input.
+    let feeding = tokio::spawn(async move { input.write_all(arguments.as_bytes()).await });
+
+    let room = limits.output.saturating_add(1) as u64;
+    let (mut output, mut errors) = (output.take(room), errors.take(room));
+    let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+    let (mut output_open, mut errors_open, mut exit) = (true, true, None);
+    let mut deadline = std::pin::pin!(tokio::time::sleep(limits.time));
+    let status = loop {
+        match exit {
+            _ if stdout.len() + stderr.len() > limits.output => break Status::OutputLimit,
+            Some(Exit { code: Some(0), .. }) if !output_open && !errors_open => break Status::Ok,
+            Some(_) if !output_open && !errors_open => break Status::Failed,
+            _ => {}
+        }
+        tokio::select! {
+            read = output.read_buf(&mut stdout), if output_open => output_open = matches!(read, Ok(1..)),
+            read = errors.read_buf(&mut stderr), if errors_open => errors_open = matches!(read, Ok(1..)),
+            ended = process.exit(), if exit.is_none() => exit = Some(ended),
+            () = &mut deadline => break Status::Timeout,
+            () = cancel.cancelled() => break Status::Cancelled,
+        }
+    };
+    feeding.abort();
+    let confinement = std::mem::take(&mut process.confinement);
+    process.end().await;
+
+    stdout.truncate(limits.output);
+    stderr.truncate(limits.output - stdout.len());
+    let Exit { code: exit_code, signal } = exit.unwrap_or_default();
+    let output = Some(Digest::of_bytes(&stdout));
+    let outcome = Outcome { exit_code, signal, confinement, output, ..outcome(status) };
+    let problem = limits.explain(status).or_else(|| match (exit_code, signal) {
+        (Some(0), _) => None,
+        (Some(code), _) => Some(format!("the tool exited with status {code}")),
+        (None, Some(signal)) => Some(format!("the tool was ended by signal {signal}")),
+        (None, None) => Some("the tool was killed".into()),
+    });
+    let has_output_schema = permit.clearance().manifest().output_schema.is_some();
+    Ok(Ran { outcome, stdout, stderr, problem, has_output_schema })
+}

@@ -1,0 +1,12 @@
+//! Files, locks and the clock.
+
+pub(crate) mod clock;
+pub(crate) mod files;
+pub(crate) mod project;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// No code panics while it holds one of these locks, so there is no poison to respect.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,130 @@
+//! Where a project keeps its files.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use toolstamp_verifier::TrustStore;
+
+use crate::store::files;
+
+/// The spellings of a document's extension that a gate looks for, in order.
+const EXTENSIONS: [&str; 3] = ["json", "JSON", "Json"];
+
+/// The options that every command shares.
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Project")]
+pub(crate) struct Project {
+    /// The project's root, which holds .toolstamp/ [default: the current directory]
+    #[arg(short = 'C', long, global = true, env = "TOOLSTAMP_ROOT", value_name = "DIR")]
+    root: Option<PathBuf>,
+    /// Read trusted keys from this folder instead of .toolstamp/trust
+    #[arg(long, global = true, value_name = "DIR")]
+    trust: Option<PathBuf>,
+    /// Refuse a policy that a trusted key has not signed
+    #[arg(long, global = true)]
+    pub(crate) require_signed_policy: bool,
+}
+
+impl Project {
+    /// The root as an absolute path with no link in it.
+    pub(crate) fn real_root(&self) -> Result<PathBuf> {
+        let root = self.root.as_deref().unwrap_or(Path::new("."));
+        fs::canonicalize(root)
+            .with_context(|| format!("cannot open the project root {}", root.display()))
+    }
+
+    /// `.toolstamp/`, spelt as the user spelt the root.
+    pub(crate) fn dir(&self) -> PathBuf {
+        self.root.clone().unwrap_or_default().join(".toolstamp")
+    }
+
+    pub(crate) fn trust_dir(&self) -> PathBuf {
+        self.trust.clone().unwrap_or_else(|| self.dir().join("trust"))
+    }
+
+    /// Whether `--trust` moved the trust store.
+    pub(crate) fn has_own_trust_dir(&self) -> bool {
+        self.trust.is_some()
+    }
+
+    pub(crate) fn approvers_dir(&self) -> PathBuf {
+        self.dir().join("approvers")
+    }
+
+    pub(crate) fn approvals_dir(&self) -> PathBuf {
+        self.dir().join("approvals")
+    }
+
+    pub(crate) fn manifests_dir(&self) -> PathBuf {
+        self.dir().join("manifests")
+    }
+
+    pub(crate) fn audit_dir(&self) -> PathBuf {
+        self.dir().join("audit")
+    }
+
+    pub(crate) fn policy_file(&self) -> PathBuf {
+        document_file(&self.dir(), "policy")
+    }
+
+    pub(crate) fn scope_file(&self) -> PathBuf {
+        document_file(&self.dir(), "scope")
+    }
+
+    pub(crate) fn tests_file(&self) -> PathBuf {
+        document_file(&self.dir(), "tests")
+    }
+
+    /// The caller has checked that `tool` is a tool name, which keeps the path inside the folder.
+    pub(crate) fn manifest_file(&self, tool: &str) -> PathBuf {
+        document_file(&self.manifests_dir(), tool)
+    }
+
+    /// The stem of every manifest file, sorted.
+    pub(crate) fn tool_names(&self) -> Result<Vec<String>> {
+        let paths = list(&self.manifests_dir())?;
+        let documents = paths.iter().filter(|path| files::is_json(path));
+        let mut names: Vec<_> = documents.map(|path| files::stem(path)).collect();
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    pub(crate) fn trust_store(&self) -> Result<TrustStore> {
+        let dir = self.trust_dir();
+        TrustStore::from_files(&key_files(&dir)?).with_context(|| dir.display().to_string())
+    }
+}
+
+/// The name and content of every file in a folder of keys. A missing folder has none.
+pub(crate) fn key_files(dir: &Path) -> Result<Vec<(String, Vec<u8>)>> {
+    let mut found = Vec::new();
+    for path in list(dir)? {
+        let name = files::name(&path);
+        if TrustStore::is_key_file(&name) || path.is_file() {
+            found.push((name, files::read(&path)?));
+        }
+    }
+    Ok(found)
+}
+
+/// A folder's entries, sorted. A missing folder has none.
+pub(crate) fn list(dir: &Path) -> Result<Vec<PathBuf>> {
+    let listed =
+        fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = match listed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        other => other.with_context(|| format!("cannot list {}", dir.display()))?,
+    };
+    paths.sort();
+    Ok(paths)
+}
+
+/// The file that holds a document, or where a new one would go.
+fn document_file(dir: &Path, stem: &str) -> PathBuf {
+    let spelt = |extension| dir.join(format!("{stem}.{extension}"));
+    EXTENSIONS.into_iter().map(spelt).find(|path| path.exists()).unwrap_or_else(|| spelt("json"))
+}

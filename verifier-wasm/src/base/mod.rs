@@ -1,0 +1,14 @@
+//! What every other layer is written in: JSON, digests, time, text and patterns.
+
+mod digest;
+pub(crate) mod glob;
+mod invalid;
+pub mod json;
+pub(crate) mod pointer;
+pub(crate) mod schema;
+pub mod text;
+mod time;
+
+pub use digest::Digest;
+pub use invalid::Invalid;
+pub use time::Time;

@@ -1,0 +1,165 @@
+//! A person's consent to one call, and the request for it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    base::{Digest, Invalid, Time, json},
+    documents::{Kind, form, manifest::Manifest},
+    signed::{Provenance, TrustStore},
+};
+
+const REQUEST_KIND: &str = "toolstamp/approval-request/v1";
+
+/// The one call that an approval is for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Binding {
+    pub(crate) agent: String,
+    pub(crate) tool: String,
+    pub(crate) manifest: Digest,
+    pub(crate) arguments: Digest,
+}
+
+impl Binding {
+    /// Names the call's request and approval files, so that a retry finds its approval.
+    pub(crate) fn id(&self) -> String {
+        Digest::of_value(&json!(self)).hex().chars().take(20).collect()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Approval {
+    #[serde(flatten)]
+    binding: Binding,
+    nonce: String,
+    expires_at: Time,
+}
+
+/// An approval that holds for the call at hand, if it has not been used.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Consent {
+    pub(crate) approver: Digest,
+    pub(crate) nonce: String,
+}
+
+impl Approval {
+    pub(crate) fn parse(document: &Value) -> Result<Self, Invalid> {
+        let approval: Self = form::parse(document, Kind::Approval, &[])?;
+        // It becomes the name of a file.
+        let is_hex = approval.nonce.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        if approval.nonce.len() != 32 || !is_hex {
+            return Err(Invalid::at("/nonce", "expected 32 lower-case hex digits"));
+        }
+        Ok(approval)
+    }
+
+    /// The error completes "the approval does not count: ".
+    pub(crate) fn check(
+        bytes: &[u8],
+        approvers: &TrustStore,
+        call: &Binding,
+        time: Time,
+    ) -> Result<Consent, String> {
+        let verified = approvers.open(bytes).map_err(|refusal| match refusal.signer {
+            Some(signer) if approvers.get(&signer).is_none() => {
+                format!("its signer {signer} is not in .toolstamp/approvers")
+            }
+            _ => format!("it is {}", refusal.code),
+        })?;
+        let Self { binding, nonce, expires_at } =
+            Self::parse(verified.content()).map_err(|invalid| invalid.to_string())?;
+        let differences = [
+            (binding.agent != call.agent, "another agent"),
+            (binding.tool != call.tool, "another tool"),
+            (binding.manifest != call.manifest, "another version of the manifest"),
+            (binding.arguments != call.arguments, "other arguments"),
+        ];
+        if let Some((_, other)) = differences.into_iter().find(|(differs, _)| *differs) {
+            return Err(format!("it is for {other}"));
+        }
+        if time >= expires_at {
+            return Err(format!("it expired at {expires_at}"));
+        }
+        Ok(Consent { approver: verified.signer(), nonce })
+    }
+}
+
+/// A call that awaits approval. It holds the arguments, so it never enters the audit log. Nobody
+/// signs it: an approval is bound to what the request shows, so an edited one approves nothing else.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ApprovalRequest {
+    kind: String,
+    /// Who asks.
+    pub agent: String,
+    /// The call's arguments.
+    pub arguments: Value,
+    /// The rules that ask for approval.
+    pub rules: Vec<String>,
+    /// When the call was made.
+    pub requested_at: Time,
+    /// The whole signed manifest.
+    manifest: Value,
+}
+
+impl ApprovalRequest {
+    pub(crate) fn new(
+        agent: &str,
+        manifest: Value,
+        arguments: Value,
+        rules: Vec<String>,
+        requested_at: Time,
+    ) -> Self {
+        Self {
+            kind: REQUEST_KIND.into(),
+            agent: agent.into(),
+            arguments,
+            rules,
+            requested_at,
+            manifest,
+        }
+    }
+
+    /// Reads a request file.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
+        let document = json::read(bytes).map_err(|error| Invalid::at("", error.to_string()))?;
+        if document.get("kind").is_none_or(|kind| kind != REQUEST_KIND) {
+            return Err(Invalid::at("/kind", format!("expected \"{REQUEST_KIND}\"")));
+        }
+        form::typed(&document)
+    }
+
+    /// The tool that would be called.
+    pub fn tool(&self) -> Result<Manifest, Invalid> {
+        Manifest::parse(&self.manifest).map_err(|invalid| invalid.under("/manifest"))
+    }
+
+    /// The code of the manifest that the request carries.
+    pub fn provenance(&self, trust: &TrustStore) -> Provenance {
+        trust.verify(json::canonical(&self.manifest).as_bytes()).code
+    }
+
+    /// The stem of the call's files in `.toolstamp/approvals/`.
+    pub fn id(&self) -> String {
+        self.binding().id()
+    }
+
+    /// The approval of exactly this call, ready to be signed.
+    pub fn approval(&self, nonce: [u8; 16], expires_at: Time) -> Value {
+        let Binding { agent, tool, manifest, arguments } = self.binding();
+        json!({
+            "kind": Kind::Approval.as_str(), "agent": agent, "tool": tool, "manifest": manifest,
+            "arguments": arguments, "nonce": base16ct::lower::encode_string(&nonce),
+            "expires_at": expires_at,
+        })
+    }
+
+    fn binding(&self) -> Binding {
+        Binding {
+            agent: self.agent.clone(),
+            tool: self.manifest.get("name").and_then(Value::as_str).unwrap_or_default().into(),
+            manifest: Digest::of_value(&self.manifest),
+            arguments: Digest::of_value(&self.arguments),
+        }
+    }
+}

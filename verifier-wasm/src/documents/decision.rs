@@ -1,0 +1,95 @@
+//! The answer to "may this call run?".
+
+use serde::{Deserialize, Serialize};
+
+use crate::signed::Provenance;
+
+/// What a gate decided about one call, and why.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct Decision {
+    /// Whether the call may run.
+    pub decision: Verdict,
+    /// The first check that failed, or what the rules said.
+    pub reason: Reason,
+    /// The manifest's verification code.
+    pub provenance: Provenance,
+    /// The ids of the rules that decided, sorted.
+    pub rules: Vec<String>,
+    /// The cause in words, and what would have to change. It may repeat argument values, so it
+    /// never enters the audit log. Its wording may change.
+    pub detail: String,
+}
+
+impl Decision {
+    pub(crate) fn new(reason: Reason, provenance: Provenance, detail: String) -> Self {
+        Self { decision: reason.verdict(), reason, provenance, rules: Vec::new(), detail }
+    }
+}
+
+/// Whether a call may run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+pub enum Verdict {
+    /// It may.
+    Allow,
+    /// It may not.
+    Deny,
+    /// It may once a person has approved it.
+    ApprovalRequired,
+}
+
+/// Why a call was decided as it was, in the order of the checks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS, schemars::JsonSchema))]
+#[non_exhaustive]
+pub enum Reason {
+    /// The trust store, policy or scope no longer loads, or the manifest cannot be read.
+    ConfigInvalid,
+    /// No manifest has that name.
+    UnknownTool,
+    /// The manifest, the scope or a signed policy is not `PROVENANCE_VALID`.
+    ProvenanceDenied,
+    /// The signed document is no valid manifest of that name.
+    ManifestInvalid,
+    /// The manifest or the scope has expired.
+    Expired,
+    /// The agent is not named by both the policy and the manifest.
+    AgentDenied,
+    /// The program or the upstream definition differs from its pin.
+    ToolChanged,
+    /// The tool's tier is above the agent's.
+    TierExceeded,
+    /// The arguments are unreadable, fail the schema, or cannot be put in the command.
+    ArgumentsInvalid,
+    /// A target is out of scope.
+    OutOfScope,
+    /// The policy requires confinement, and this system cannot give it.
+    ConfinementUnavailable,
+    /// A deny rule matches.
+    RuleDenied,
+    /// An approve rule matches, and no valid approval came with the call.
+    ApprovalRequired,
+    /// An allow rule matches, or a person approved the call.
+    Allowed,
+    /// No rule matches.
+    NoMatchingRule,
+    /// The decision could not be recorded.
+    AuditUnavailable,
+}
+
+impl Reason {
+    /// The verdict that goes with this reason.
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Self::Allowed => Verdict::Allow,
+            Self::ApprovalRequired => Verdict::ApprovalRequired,
+            _ => Verdict::Deny,
+        }
+    }
+}
+
+display_as_serialized!(Verdict, Reason);

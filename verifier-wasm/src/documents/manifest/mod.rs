@@ -1,0 +1,124 @@
+//! A tool's manifest: what the tool is, who may call it, and what it reaches.
+
+mod command;
+mod run;
+mod target;
+mod template;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub(crate) use command::CommandLine;
+pub use run::{ExtraPath, Run, Upstream, definition_digest};
+pub use target::{Access, Target, TargetKind};
+pub(crate) use template::Template;
+
+pub use crate::base::pointer::Pointer;
+use crate::{
+    base::{Invalid, Time, schema::Schema},
+    documents::{
+        Kind,
+        form::{self, at_most},
+    },
+};
+
+/// Keeps the work of one decision small. The largest public tool has a few of each.
+const MAX_ENTRIES: usize = 1000;
+
+/// The members of a manifest that a gate reads. Any others are signed and unread.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS, schemars::JsonSchema), ts(optional_fields))]
+#[non_exhaustive]
+pub struct Manifest {
+    /// The tool's name, which is also the file's stem.
+    #[cfg_attr(feature = "codegen", schemars(pattern(r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$")))]
+    pub name: String,
+    /// A name for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// What the model is told about the tool.
+    pub description: String,
+    /// What the tool does. `fs.read`, `fs.write`, `net` and `net.*` also set its confinement.
+    pub capabilities: Vec<String>,
+    /// How much harm the tool can do.
+    pub risk_tier: Tier,
+    /// The agents that may call it; `*` stands for any text.
+    pub allowed_agents: Vec<String>,
+    /// The JSON Schema that arguments must satisfy.
+    pub input_schema: Value,
+    /// The JSON Schema of a structured result. It is shown to clients, not enforced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Value>,
+    /// Hints for MCP clients.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub annotations: Option<Map<String, Value>>,
+    /// The arguments that name something the scope must allow.
+    #[serde(default)]
+    pub targets: Vec<Target>,
+    /// How the binary runs the tool. Without it, a harness does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<Run>,
+    /// From this time on, every call is denied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+}
+
+/// How much harm a tool can do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS, schemars::JsonSchema))]
+#[expect(missing_docs, reason = "the names and their order are the whole meaning")]
+pub enum Tier {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+display_as_serialized!(Tier);
+
+impl Manifest {
+    /// Reads a manifest without verifying it. `documents::validate` also compiles its schema.
+    pub fn parse(document: &Value) -> Result<Self, Invalid> {
+        let objects: &[&[&str]] =
+            &[&["targets", "*"], &["run"], &["run", "mcp"], &["run", "paths", "*"]];
+        let manifest: Self = form::parse(document, Kind::Manifest, objects)?;
+        if !is_tool_name(&manifest.name) {
+            let problem = "expected 1 to 128 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\"";
+            return Err(Invalid::at("/name", problem));
+        }
+        at_most(MAX_ENTRIES, &manifest.capabilities, "/capabilities")?;
+        at_most(MAX_ENTRIES, &manifest.targets, "/targets")?;
+        for (index, target) in manifest.targets.iter().enumerate() {
+            target.check().map_err(|problem| Invalid::at(format!("/targets/{index}"), problem))?;
+        }
+        if let Some(run) = &manifest.run {
+            run.check().map_err(|invalid| invalid.under("/run"))?;
+        }
+        CommandLine::of(&manifest)?;
+        Ok(manifest)
+    }
+
+    pub(crate) fn compile_schema(&self) -> Result<Schema, Invalid> {
+        Schema::compile(&self.input_schema).map_err(|invalid| invalid.under("/input_schema"))
+    }
+
+    /// Refuses a manifest that is filed under another tool's name.
+    pub fn check_stem(&self, stem: &str) -> Result<(), Invalid> {
+        if self.name != stem {
+            let problem = format!(
+                "is \"{0}\", so the file must be called {0}.json; rename the file, or change the name and sign it again",
+                self.name
+            );
+            return Err(Invalid::at("/name", problem));
+        }
+        Ok(())
+    }
+}
+
+/// Whether a tool may have this name. Such a name is also safe as a file's stem.
+pub fn is_tool_name(name: &str) -> bool {
+    (1..=128).contains(&name.len())
+        && !name.starts_with(['.', '-'])
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+}

@@ -1,0 +1,18 @@
+//! Each kind of document, parsed and validated. Nothing here knows a gate.
+
+pub mod approval;
+mod decision;
+#[cfg(feature = "codegen")]
+mod editor_schemas;
+pub(crate) mod form;
+pub mod manifest;
+pub(crate) mod policy;
+pub mod record;
+pub mod scope;
+mod validate;
+
+pub use decision::{Decision, Reason, Verdict};
+#[cfg(feature = "codegen")]
+pub use editor_schemas::json_schemas;
+pub use form::Kind;
+pub use validate::{fits, validate};

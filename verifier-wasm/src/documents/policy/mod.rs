@@ -1,0 +1,85 @@
+//! The policy: which agents exist, and what they may call.
+
+mod condition;
+mod rule;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(crate) use rule::{Candidate, Effect, Rule};
+
+use crate::{
+    base::{Invalid, glob, text::quoted},
+    documents::{
+        Kind,
+        form::{self, at_most, signed_document},
+        manifest::Tier,
+    },
+};
+
+/// Bounds the work of one decision.
+const MAX_RULES: usize = 10_000;
+const MAX_CONDITIONS: usize = 100;
+
+signed_document! {
+    /// Who may call what. Deny beats approve, approve beats allow, and no match denies.
+    pub(crate) struct Policy {
+        /// The agents that may call anything at all. `*` in a name stands for any text.
+        pub(crate) agents: BTreeMap<String, Agent>,
+        /// Their order does not matter.
+        pub(crate) rules: Vec<Rule>,
+        /// Whether a tool may run where the system cannot confine it.
+        #[serde(default)]
+        pub(crate) confinement: Confinement,
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema))]
+pub(crate) struct Agent {
+    /// The highest risk tier that the agent may call.
+    pub(crate) max_tier: Tier,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema))]
+pub(crate) enum Confinement {
+    /// The tool runs with what the system offers, and the log says what that was.
+    #[default]
+    BestEffort,
+    /// The call is denied.
+    Required,
+}
+
+impl Policy {
+    pub(crate) fn parse(document: &Value) -> Result<Self, Invalid> {
+        let objects: &[&[&str]] =
+            &[&[], &["agents", "*"], &["rules", "*"], &["rules", "*", "when", "*"]];
+        let policy: Self = form::parse(document, Kind::Policy, objects)?;
+        at_most(MAX_RULES, &policy.rules, "/rules")?;
+        let mut ids = BTreeSet::new();
+        for (index, rule) in policy.rules.iter().enumerate() {
+            let refuse = |problem| Err(Invalid::at(format!("/rules/{index}/id"), problem));
+            if !(1..=128).contains(&rule.id.len()) {
+                return refuse("expected 1 to 128 bytes".into());
+            }
+            if !ids.insert(&rule.id) {
+                return refuse(format!("another rule is called {}; rename one", quoted(&rule.id)));
+            }
+            at_most(MAX_CONDITIONS, &rule.when, &format!("/rules/{index}/when"))?;
+        }
+        Ok(policy)
+    }
+
+    /// The agent's own entry counts; without one, the lowest tier of the patterns that match.
+    pub(crate) fn max_tier(&self, agent: &str) -> Option<Tier> {
+        self.agents.get(agent).map(|entry| entry.max_tier).or_else(|| {
+            let matching = self.agents.iter().filter(|(name, _)| glob::matches(name, agent));
+            matching.map(|(_, entry)| entry.max_tier).min()
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! A rule, and whether its selectors match.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::condition::Condition;
+use crate::{
+    base::{Digest, Time, glob::any_matches},
+    documents::manifest::{Manifest, Tier},
+};
+
+/// A rule matches when all its selectors do. An absent selector matches everything.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema))]
+pub(crate) struct Rule {
+    /// Names the rule in decisions and in the log.
+    pub(crate) id: String,
+    pub(crate) effect: Effect,
+    /// Why the rule is there. A denial repeats it.
+    pub(crate) description: Option<String>,
+    /// Agents' names. `*` stands for any text.
+    pub(crate) agents: Option<Vec<String>>,
+    /// Tools' names. `*` stands for any text.
+    pub(crate) tools: Option<Vec<String>>,
+    /// An allow rule must cover all of a tool's capabilities; any one matches another rule.
+    pub(crate) capabilities: Option<Vec<String>>,
+    /// Risk tiers.
+    pub(crate) tiers: Option<Vec<Tier>>,
+    /// Digests of whole signed manifests.
+    pub(crate) digests: Option<Vec<Digest>>,
+    /// Matches manifests that were signed before this time.
+    pub(crate) signed_before: Option<Time>,
+    /// Conditions on the arguments, all of which must hold.
+    #[serde(default)]
+    pub(crate) when: Vec<Condition>,
+}
+
+/// In order of strength.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema))]
+pub(crate) enum Effect {
+    /// The call may run.
+    Allow,
+    /// The call may run once a person has approved it.
+    Approve,
+    /// The call may not run.
+    Deny,
+}
+
+/// A tool, as rules see it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Candidate<'a> {
+    pub(crate) manifest: &'a Manifest,
+    pub(crate) digest: Digest,
+    pub(crate) signed_at: Time,
+}
+
+impl Effect {
+    /// Doubt never grants: allowing takes a clear yes from everything, and there must be something;
+    /// for the other effects, one yes or one doubt is enough.
+    pub(super) fn is_met_by(self, answers: impl Iterator<Item = Option<bool>>) -> bool {
+        let mut answers = answers.peekable();
+        match self {
+            Self::Allow => answers.peek().is_some() && answers.all(|answer| answer == Some(true)),
+            Self::Approve | Self::Deny => answers.any(|answer| answer != Some(false)),
+        }
+    }
+}
+
+impl Rule {
+    /// The first selector that turns the tool down.
+    pub(crate) fn refusing_selector(&self, tool: Candidate<'_>) -> Option<&'static str> {
+        let Candidate { manifest, digest, signed_at } = tool;
+        let covers = |patterns: &Vec<String>| {
+            let each = manifest.capabilities.iter().map(|name| Some(any_matches(patterns, name)));
+            self.effect.is_met_by(each)
+        };
+        let selectors = [
+            ("tools", self.tools.as_ref().is_none_or(|tools| any_matches(tools, &manifest.name))),
+            ("capabilities", self.capabilities.as_ref().is_none_or(covers)),
+            ("tiers", self.tiers.as_ref().is_none_or(|tiers| tiers.contains(&manifest.risk_tier))),
+            ("digests", self.digests.as_ref().is_none_or(|digests| digests.contains(&digest))),
+            ("signed_before", self.signed_before.is_none_or(|limit| signed_at < limit)),
+        ];
+        selectors.into_iter().find(|(_, matches)| !matches).map(|(name, _)| name)
+    }
+
+    pub(crate) fn selects_agent(&self, agent: &str) -> bool {
+        self.agents.as_ref().is_none_or(|agents| any_matches(agents, agent))
+    }
+
+    pub(crate) fn conditions_hold(&self, arguments: &Value) -> bool {
+        self.when.iter().all(|condition| condition.holds(arguments, self.effect))
+    }
+
+    /// Whether any arguments meet both rules' conditions or neither's.
+    pub(crate) fn has_conditions_of(&self, other: &Self) -> bool {
+        self.when == other.when && (self.effect == Effect::Allow) == (other.effect == Effect::Allow)
+    }
+}

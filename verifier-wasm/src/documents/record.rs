@@ -1,0 +1,229 @@
+//! The lines of the audit log. No argument value enters one, bar the normalised targets.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub use crate::documents::scope::Reached;
+use crate::{
+    base::{Digest, Time, json::canonical},
+    documents::{Reason, Verdict},
+    signed::Provenance,
+};
+
+/// One line of a chain.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind")]
+pub enum Record {
+    /// Written before a tool starts, whether or not it may.
+    #[serde(rename = "toolstamp/decision/v1")]
+    Decision(Box<DecisionRecord>),
+    /// Written when an allowed call has ended.
+    #[serde(rename = "toolstamp/outcome/v1")]
+    Outcome(OutcomeRecord),
+}
+
+/// A decision, with all that is needed to compute it again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct DecisionRecord {
+    /// The record's place in its chain, from 0.
+    pub seq: u64,
+    /// The digest of the line before.
+    pub prev: Option<Digest>,
+    /// When the call was decided.
+    pub time: Time,
+    /// Who asked.
+    pub agent: String,
+    /// The tool that was asked for.
+    pub tool: String,
+    /// Whether the call could run.
+    pub decision: Verdict,
+    /// Why.
+    pub reason: Reason,
+    /// The manifest's verification code.
+    pub provenance: Provenance,
+    /// The rules that decided.
+    pub rules: Vec<String>,
+    /// The signer that the manifest names.
+    pub signer: Option<Digest>,
+    /// The stored manifest.
+    pub manifest: Option<Digest>,
+    /// The stored scope.
+    pub scope: Option<Digest>,
+    /// The stored policy.
+    pub policy: Option<Digest>,
+    /// The stored trust store.
+    pub trust: Option<Digest>,
+    /// The digest of the arguments, which are not stored.
+    pub arguments: Digest,
+    /// What the call would reach.
+    pub targets: Vec<Reached>,
+    /// What only the host or the arguments could tell.
+    pub checks: Checks,
+    /// How the scope's paths lay on the host, if a path was judged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub places: Option<Places>,
+    /// The approval that let the call run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub approval: Option<ApprovalUsed>,
+    /// Whether the gate demanded a signed policy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<bool>", optional))]
+    pub require_signed_policy: bool,
+}
+
+/// The outcome of each check that a replay cannot repeat. One that was not reached is absent.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS), ts(optional_fields))]
+#[non_exhaustive]
+pub struct Checks {
+    /// Whether the pinned files and the upstream definition were unchanged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pins: Option<bool>,
+    /// Whether the arguments were readable and fitted the schema and the command.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<bool>,
+    /// Whether the host could confine the tool, where the policy requires it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confinement: Option<bool>,
+    /// By rule id, whether the arguments met the rule's `when`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<BTreeMap<String, bool>>"))]
+    pub conditions: BTreeMap<String, bool>,
+}
+
+/// What it takes to resolve the scope's paths as the host did.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct Places {
+    /// The project's root.
+    pub root: String,
+    /// Configuration outside `.toolstamp/`, such as a trust store.
+    pub protected: Vec<String>,
+    /// The content of each link that those paths led through.
+    pub links: BTreeMap<String, String>,
+}
+
+/// An approval that was spent on a call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct ApprovalUsed {
+    /// The stored approval.
+    pub document: Digest,
+    /// The stored set of approvers' keys.
+    pub approvers: Digest,
+    /// The key that signed it.
+    pub approver: Digest,
+    /// What makes it good for one call.
+    pub nonce: String,
+}
+
+/// How an allowed call ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+pub struct OutcomeRecord {
+    /// The record's place in its chain.
+    pub seq: u64,
+    /// The digest of the line before.
+    pub prev: Option<Digest>,
+    /// When the call ended.
+    pub time: Time,
+    /// The `seq` of the call's decision, in the same chain.
+    pub decision: u64,
+    /// What happened.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+/// What happened when a tool ran.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+pub struct Outcome {
+    /// How it ended.
+    pub status: Status,
+    /// The process's exit status, if it had one.
+    pub exit_code: Option<i32>,
+    /// The signal that ended the process, if one did.
+    pub signal: Option<i32>,
+    /// How long it ran.
+    pub duration_ms: u64,
+    /// What the operating system enforced. Empty if nothing.
+    pub confinement: Vec<String>,
+    /// The digest of the output, which is not stored.
+    pub output: Option<Digest>,
+}
+
+/// How a call ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS), ts(rename = "OutcomeStatus"))]
+#[non_exhaustive]
+pub enum Status {
+    /// The tool succeeded.
+    Ok,
+    /// The tool ran and failed.
+    Failed,
+    /// It was ended for taking too long.
+    Timeout,
+    /// It was ended for printing too much.
+    OutputLimit,
+    /// The caller gave up.
+    Cancelled,
+    /// It could not be started.
+    NotStarted,
+}
+
+display_as_serialized!(Status);
+
+/// The end of a chain: what the next record must say.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Head {
+    seq: u64,
+    prev: Option<Digest>,
+}
+
+impl Head {
+    /// The head of a chain that ends with this line, or `None` if the line is no record.
+    pub fn after(line: &[u8]) -> Option<Self> {
+        let (seq, _) = serde_json::from_slice::<Record>(line).ok()?.link();
+        Some(Self { seq: seq.checked_add(1)?, prev: Some(Digest::of_bytes(line)) })
+    }
+
+    /// The `seq` that the next record gets.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    /// Links a record to the chain, and gives its line with the line break.
+    pub fn append(&mut self, mut record: Record) -> String {
+        match &mut record {
+            Record::Decision(record) => (record.seq, record.prev) = (self.seq, self.prev),
+            Record::Outcome(record) => (record.seq, record.prev) = (self.seq, self.prev),
+        }
+        let line = canonical(&json!(record));
+        *self =
+            Self { seq: self.seq.saturating_add(1), prev: Some(Digest::of_bytes(line.as_bytes())) };
+        line + "\n"
+    }
+}
+
+impl Record {
+    /// The outcome of the call whose decision has this `seq`.
+    pub fn outcome(decision: u64, time: Time, outcome: Outcome) -> Self {
+        Self::Outcome(OutcomeRecord { seq: 0, prev: None, time, decision, outcome })
+    }
+
+    pub(crate) fn link(&self) -> (u64, Option<Digest>) {
+        match self {
+            Self::Decision(record) => (record.seq, record.prev),
+            Self::Outcome(record) => (record.seq, record.prev),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! One entry of a scope's `allow` or `deny` list.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{name::NamePattern, network::Network, resolve};
+use crate::{
+    base::text::{shortened, visible},
+    documents::manifest::Access,
+};
+
+/// An entry as it was written, and what it stands for.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Written")]
+#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema), schemars(with = "Written"))]
+pub(crate) struct ScopeEntry {
+    written: Written,
+    pub(crate) place: Place,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Place {
+    Path(String, Option<Access>),
+    Network(Network),
+    Name(NamePattern),
+}
+
+/// Exactly one of `path`, `host`, `cidr` and `name`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema), schemars(inline))]
+pub(crate) struct Written {
+    /// A file, or a folder and all below it. A relative path starts at the project's root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<String>,
+    /// In `allow`, what may be done to the path. In `deny`, "write" leaves reading alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    access: Option<Access>,
+    /// A host name or IP address. `*.example.com` covers subdomains, not the bare domain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<String>,
+    /// A range of IP addresses, such as 192.0.2.0/24.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cidr: Option<String>,
+    /// The URL schemes covered. An allow entry without them covers http and https.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schemes: Option<Vec<String>>,
+    /// The ports covered. Without them, all are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ports: Option<Vec<u16>>,
+    /// A name such as a repository's. `*` stands for any text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+}
+
+impl TryFrom<Written> for ScopeEntry {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        let Written { path, access, host, cidr, schemes, ports, name } = written.clone();
+        if path.is_none() && access.is_some() {
+            return Err("only a path has \"access\"; remove it".into());
+        }
+        if host.is_none() && cidr.is_none() && (schemes.is_some() || ports.is_some()) {
+            return Err("only a host or cidr has \"schemes\" and \"ports\"; remove them".into());
+        }
+        let place = match (path, host, cidr, name) {
+            (Some(path), None, None, None) => Place::Path(literal_path(path)?, access),
+            (None, Some(host), None, None) => {
+                Place::Network(Network::of_host(&host, schemes, ports)?)
+            }
+            (None, None, Some(cidr), None) => {
+                Place::Network(Network::of_cidr(&cidr, schemes, ports)?)
+            }
+            (None, None, None, Some(name)) => Place::Name(NamePattern::new(name)),
+            _ => return Err("give exactly one of \"path\", \"host\", \"cidr\" and \"name\"".into()),
+        };
+        Ok(Self { written, place })
+    }
+}
+
+/// A pattern taken for a file's name would deny nothing, and nobody would notice.
+fn literal_path(path: String) -> Result<String, String> {
+    if path.contains('*') {
+        return Err("a path is no pattern; name the folder, which covers all below it".into());
+    }
+    resolve::check_spelling(&path).map_err(|problem| format!("the path {problem}"))?;
+    Ok(path)
+}
+
+impl fmt::Display for ScopeEntry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = serde_json::to_string(&self.written).map_err(|_| fmt::Error)?;
+        f.write_str(&visible(&shortened(&text, 300)))
+    }
+}

@@ -1,0 +1,130 @@
+//! The scope: which paths, hosts and names tools may reach.
+
+mod entry;
+mod name;
+mod network;
+mod path;
+mod reach;
+mod resolve;
+mod targets;
+
+use serde_json::Value;
+
+pub(crate) use entry::{Place, ScopeEntry};
+pub use reach::Reach;
+pub(crate) use resolve::Resolver;
+pub use targets::Reached;
+pub(crate) use targets::{Extracted, extract};
+
+use self::{network::Address, path::Paths};
+use crate::{
+    base::{Invalid, Time, text::quoted},
+    documents::{
+        Kind,
+        form::{self, at_most, signed_document},
+        manifest::{Access, TargetKind},
+    },
+};
+
+/// With the limit on targets, this bounds the comparisons of one call.
+const MAX_ENTRIES: usize = 10_000;
+
+signed_document! {
+    /// What tools may reach. Every target needs an allow entry and no deny entry.
+    pub(crate) struct Scope {
+        /// From this time on, every call is denied.
+        pub(crate) expires_at: Option<Time>,
+        /// What may be reached.
+        #[serde(default)]
+        pub(crate) allow: Vec<ScopeEntry>,
+        /// What may not, whatever `allow` says.
+        #[serde(default)]
+        pub(crate) deny: Vec<ScopeEntry>,
+    }
+}
+
+/// Which list an entry is in. Doubt matches a deny entry and never an allow entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Allow,
+    Deny,
+}
+
+impl Scope {
+    pub(crate) fn parse(document: &Value) -> Result<Self, Invalid> {
+        let objects: &[&[&str]] = &[&[], &["allow", "*"], &["deny", "*"]];
+        let scope: Self = form::parse(document, Kind::Scope, objects)?;
+        at_most(MAX_ENTRIES, &scope.allow, "/allow")?;
+        at_most(MAX_ENTRIES, &scope.deny, "/deny")?;
+        let lacks_access = |entry: &ScopeEntry| matches!(entry.place, Place::Path(_, None));
+        match scope.allow.iter().position(lacks_access) {
+            Some(index) => Err(Invalid::at(
+                format!("/allow/{index}"),
+                "an allowed path needs \"access\": \"read\" or \"write\"",
+            )),
+            None => Ok(scope),
+        }
+    }
+
+    /// Refuses the first target that is out of scope, saying what would have to change.
+    pub(crate) fn judge(
+        &self,
+        targets: &[Reached],
+        resolver: &mut Resolver<'_>,
+    ) -> Result<(), String> {
+        let needs = |access| targets.iter().any(|target| target.access >= Some(access));
+        let paths = match needs(Access::Read) {
+            true => Paths::of(self, needs(Access::Write), resolver)?,
+            false => Paths::default(),
+        };
+        targets.iter().try_for_each(|target| {
+            let value = target.value.as_deref().ok_or("a target could not be read")?;
+            match target.kind {
+                TargetKind::Path => {
+                    paths.judge(value, target.access.unwrap_or(Access::Write), &target.via)
+                }
+                TargetKind::Url => self.judge_address(&Address::of_url(value)?),
+                TargetKind::Host => self.judge_address(&Address::of_host(value)?),
+                TargetKind::Name => self.judge_name(value),
+            }
+        })
+    }
+
+    fn judge_address(&self, address: &Address) -> Result<(), String> {
+        self.judge_by(&address.to_string(), &address.entry(), |place, side| {
+            matches!(place, Place::Network(network) if network.matches(address, side))
+        })
+    }
+
+    fn judge_name(&self, value: &str) -> Result<(), String> {
+        let folded = name::folded(value);
+        self.judge_by(value, &format!("{{\"name\": {}}}", quoted(value)), |place, side| {
+            matches!(place, Place::Name(pattern) if pattern.matches(value, &folded, side))
+        })
+    }
+
+    fn judge_by(
+        &self,
+        target: &str,
+        missing_entry: &str,
+        matches: impl Fn(&Place, Side) -> bool,
+    ) -> Result<(), String> {
+        if let Some(entry) = self.deny.iter().find(|entry| matches(&entry.place, Side::Deny)) {
+            return Err(denied(&quoted(target), entry));
+        }
+        if self.allow.iter().any(|entry| matches(&entry.place, Side::Allow)) {
+            return Ok(());
+        }
+        Err(not_allowed(&quoted(target), missing_entry))
+    }
+}
+
+fn denied(target: &str, entry: &ScopeEntry) -> String {
+    format!("{target} is covered by the scope's deny entry {entry}; choose another target")
+}
+
+fn not_allowed(target: &str, missing_entry: &str) -> String {
+    format!(
+        "no allow entry of the scope covers {target}; choose another target, or add {missing_entry} to the scope and sign it again"
+    )
+}

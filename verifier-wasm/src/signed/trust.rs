@@ -1,0 +1,93 @@
+//! The set of keys whose signatures count.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::{
+    base::{Digest, text::quoted},
+    signed::{KeyError, PublicKey, key::holds_private_key},
+};
+
+const KIND: &str = "toolstamp/trust/v1";
+
+/// One or more public keys. No public constructor gives an empty store.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TrustStore(BTreeMap<Digest, PublicKey>);
+
+/// Why a trust store did not load.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TrustError {
+    /// There is no key.
+    #[error(
+        "the trust store has no public key, so nothing can be verified; add one with `toolstamp trust add NAME.pub`"
+    )]
+    Empty,
+    /// One file spoils the store.
+    #[error("the key file {} {error}", quoted(file))]
+    Key {
+        /// The file's name.
+        file: String,
+        /// What is wrong with it.
+        error: KeyError,
+    },
+}
+
+impl TrustStore {
+    /// Trusts exactly these keys.
+    pub fn new(keys: impl IntoIterator<Item = PublicKey>) -> Result<Self, TrustError> {
+        let keys: BTreeMap<_, _> = keys.into_iter().map(|key| (key.id(), key)).collect();
+        if keys.is_empty() {
+            return Err(TrustError::Empty);
+        }
+        Ok(Self(keys))
+    }
+
+    /// Loads a directory, given the name and content of every file in it.
+    pub fn from_files(files: &[(String, Vec<u8>)]) -> Result<Self, TrustError> {
+        let mut keys = Vec::new();
+        for (name, content) in files {
+            let refuse = |error| TrustError::Key { file: name.clone(), error };
+            if Self::is_key_file(name) {
+                keys.push(PublicKey::parse(content).map_err(refuse)?);
+            } else if holds_private_key(content) {
+                return Err(refuse(KeyError::Private));
+            }
+        }
+        Self::new(keys)
+    }
+
+    /// Whether a file of this name is read as a key: `*.pub` and `*.pem`, in any letter case.
+    pub fn is_key_file(name: &str) -> bool {
+        let name = name.to_ascii_lowercase();
+        name.ends_with(".pub") || name.ends_with(".pem")
+    }
+
+    /// The key with this signer id.
+    pub fn get(&self, signer: &Digest) -> Option<&PublicKey> {
+        self.0.get(signer)
+    }
+
+    /// Every key, in the order of their ids.
+    pub fn keys(&self) -> impl Iterator<Item = &PublicKey> {
+        self.0.values()
+    }
+
+    /// Stands in for a store that failed to load, so that a denial can still name a provenance.
+    pub(crate) fn nobody() -> Self {
+        Self(BTreeMap::new())
+    }
+
+    /// The store as the audit log keeps it.
+    pub(crate) fn to_document(&self) -> Value {
+        json!({"kind": KIND, "keys": self.keys().map(PublicKey::to_pem).collect::<Vec<_>>()})
+    }
+
+    pub(crate) fn from_document(document: &Value) -> Option<Self> {
+        document.get("kind").filter(|kind| *kind == KIND)?;
+        let pems = document.get("keys")?.as_array()?.iter();
+        let keys = pems.map(|pem| PublicKey::parse(pem.as_str()?.as_bytes()).ok());
+        Self::new(keys.collect::<Option<Vec<_>>>()?).ok()
+    }
+}
