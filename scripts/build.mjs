@@ -1,4 +1,5 @@
-// Builds the npm package into pkg/dist and www/dist.
+// Builds the npm package into pkg/dist and www/dist. With --quick the wasm is not optimised: it
+// builds in seconds, and is far larger and slower.
 
 import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, existsSync, rmSync } from "node:fs";
@@ -9,6 +10,7 @@ const CONDA_RUST = ["rust=1.96.0", `rust-std-${TARGET}=1.96.0`];
 // Checking a schema at the deepest legal nesting takes a little over the default of 1 MiB.
 const STACK_BYTES = 8 << 20;
 const GENERATED = "pkg/src/generated";
+const QUICK = process.argv.includes("--quick");
 
 process.chdir(join(import.meta.dirname, ".."));
 if (!succeeds("cargo", "--version")) {
@@ -25,23 +27,18 @@ for (const file of ["verifier.js", "verifier.d.ts"]) {
   cpSync(`${GENERATED}/${file}`, `pkg/dist/generated/${file}`);
 }
 const [bound, shipped] = [`${GENERATED}/verifier_bg.wasm`, "pkg/dist/toolstamp.wasm"];
-run("node_modules/.bin/wasm-opt", [
-  "-Oz",
-  "--strip-debug",
-  "--strip-producers",
-  bound,
-  "-o",
-  shipped,
-]);
+const shrink = ["-Oz", "--strip-debug", "--strip-producers", bound, "-o", shipped];
+if (QUICK) cpSync(bound, shipped);
+else run("node_modules/.bin/wasm-opt", shrink);
 run(process.execPath, ["www/build.mjs"]);
 
 function compileWasm() {
   // Cargo leaves out link-time optimisation when it builds the rlib as well.
   const crate = ["-p", "toolstamp-verifier", "--crate-type", "cdylib"];
   const env = { ...process.env, PATH: pathWithWasmRust() };
-  const build = ["--locked", ...crate, "--target", TARGET, "--profile", "wasm"];
+  const build = ["--locked", ...crate, "--target", TARGET, "--profile", QUICK ? "dev" : "wasm"];
   run("cargo", ["rustc", ...build, "--", `-Clink-arg=-zstack-size=${STACK_BYTES}`], env);
-  return join(targetDir, TARGET, "wasm", "toolstamp_verifier.wasm");
+  return join(targetDir, TARGET, QUICK ? "debug" : "wasm", "toolstamp_verifier.wasm");
 }
 
 /** A PATH whose Rust has the wasm standard library: as installed, by rustup, or from conda-forge. */
