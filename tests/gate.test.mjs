@@ -32,7 +32,7 @@ async function setUp(t, options) {
 const deniedAs = (reason) => (error) =>
   error instanceof DeniedError && error.decision.reason === reason;
 
-test("V3: a gate does not open on an empty trust store or an invalid policy", async () => {
+test("a gate does not open on an empty trust store or an invalid policy", async () => {
   const project = Project.create();
   const open = (root = project.root) => openGate({ root, agent: "dev" });
   project.policy({ rules: [{ id: "a", effect: "permit" }] });
@@ -99,7 +99,7 @@ test("unchanged documents are not verified again", async (t) => {
   );
 });
 
-test("V5: guard runs on the judged copy, after the record, and records the outcome", async (t) => {
+test("guard runs on the judged copy, after the record, and records the outcome", async (t) => {
   const { project, gate } = await setUp(t);
   const args = { path: "a.txt", note: "MARKER" };
   const running = gate.guard("read", (judged, { resolved }) => {

@@ -16,7 +16,7 @@ function shared(folder) {
   return names.map((name) => [name, fs.readFileSync(join(SHARED_DATA, folder, name))]);
 }
 
-test("V6: canonicalize needs no set-up, and takes text, bytes or a value", () => {
+test("canonicalize needs no set-up, and takes text, bytes or a value", () => {
   const text = '{"b": 1E30, "a": [4.50, "\\u20ac"]}';
   for (const source of [text, Buffer.from(text), JSON.parse(text)]) {
     assert.equal(canonicalize(source), '{"a":[4.5,"€"],"b":1e+30}');
@@ -26,7 +26,7 @@ test("V6: canonicalize needs no set-up, and takes text, bytes or a value", () =>
   assert.throws(() => canonicalize({ a: Number.NaN }), /NaN/);
 });
 
-test("V6: the reference vectors canonicalize in wasm", needsSharedData("rfc8785"), () => {
+test("the reference vectors canonicalize in wasm", needsSharedData("rfc8785"), () => {
   const outputs = new Map(shared("rfc8785/output"));
   for (const [name, input] of shared("rfc8785/input"))
     assert.equal(canonicalize(input), `${outputs.get(name)}`);
@@ -53,7 +53,7 @@ test(
   },
 );
 
-test("V3: a verifier with no usable key is refused", async () => {
+test("a verifier with no usable key is refused", async () => {
   await assert.rejects(createVerifier({ trust: [] }), /no public key/);
   await assert.rejects(createVerifier({}), /no public key/);
   await assert.rejects(createVerifier({ trust: [new Key().pem, "junk"] }), /trust\[1\]/);

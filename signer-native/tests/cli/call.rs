@@ -9,7 +9,7 @@ use toolstamp_verifier::Digest;
 use crate::support::{Project, Ran, eventually};
 
 #[test]
-fn v5_every_call_is_recorded_and_no_argument_or_output_is() {
+fn every_call_is_recorded_and_no_argument_or_output_is() {
     let project = Project::new();
     project.scope(json!({"allow": [{"host": "a.test"}]}));
     let deny = json!({"id": "no", "effect": "deny", "when": [{"argument": "/text", "op": "glob", "value": "*!"}]});

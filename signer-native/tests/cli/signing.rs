@@ -9,7 +9,7 @@ use crate::support::{Key, Project, Ran, json_lines, manifest, shared_data};
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/project");
 
 #[test]
-fn v1_the_example_project_verifies_lints_and_passes_its_tests() {
+fn the_example_project_verifies_lints_and_passes_its_tests() {
     let project = Project::empty();
     let verified = project.run(&["-C", EXAMPLE, "verify"]).exits(0);
     assert_eq!(verified.stdout.matches("PROVENANCE_VALID").count(), 8);
@@ -18,7 +18,7 @@ fn v1_the_example_project_verifies_lints_and_passes_its_tests() {
 }
 
 #[test]
-fn v2_verify_reports_every_file_and_exits_1() {
+fn verify_reports_every_file_and_exits_1() {
     let project = Project::new();
     project.tool("edited", json!({}));
     project.edit(".toolstamp/manifests/edited.json", "low", "loW");
@@ -42,7 +42,7 @@ fn v2_verify_reports_every_file_and_exits_1() {
 }
 
 #[test]
-fn v3_nothing_runs_on_an_empty_trust_store() {
+fn nothing_runs_on_an_empty_trust_store() {
     let project = Project::new();
     project.script("echo ran", json!({}));
     fs::remove_file(project.root.join(".toolstamp/trust/test.pub")).unwrap();
@@ -135,7 +135,7 @@ fn rotation_never_blesses_tampering() {
 }
 
 #[test]
-fn v6_canon_prints_rfc_8785_bytes() {
+fn canon_prints_rfc_8785_bytes() {
     let printed =
         Project::empty().shell(r#"echo '{"b": 1E30, "a": 4.50}' | toolstamp canon -"#).exits(0);
     assert_eq!(printed.stdout, r#"{"a":4.5,"b":1e+30}"#);

@@ -9,7 +9,7 @@ use toolstamp_verifier::{
 use crate::support::{STRANGER, TRUSTED, World, manifest, merged, source};
 
 #[test]
-fn v2_no_altered_byte_verifies_unless_the_canonical_bytes_are_unchanged() {
+fn no_altered_byte_verifies_unless_the_canonical_bytes_are_unchanged() {
     let signed = format!("{:#}", TRUSTED.sign(manifest(&json!({"limit": 10})))).into_bytes();
     let (trust, original) = (TRUSTED.store(), canonicalize(&signed).unwrap());
     let mut harmless = 0;
@@ -33,7 +33,7 @@ fn v2_no_altered_byte_verifies_unless_the_canonical_bytes_are_unchanged() {
 }
 
 #[test]
-fn v2_each_document_gets_the_first_code_that_applies() {
+fn each_document_gets_the_first_code_that_applies() {
     let plain = manifest(&json!({}));
     let with = |members| merged(TRUSTED.sign(plain.clone()), &members);
     for (document, code) in [
@@ -61,7 +61,7 @@ fn v2_each_document_gets_the_first_code_that_applies() {
 }
 
 #[test]
-fn v3_an_empty_trust_store_is_an_error_and_denies_every_call() {
+fn an_empty_trust_store_is_an_error_and_denies_every_call() {
     assert_eq!(TrustStore::new([]), Err(TrustError::Empty));
     assert_eq!(TrustStore::from_files(&[("README".into(), b"hi".into())]), Err(TrustError::Empty));
     let mut world = World::new(json!({}));
@@ -79,7 +79,7 @@ fn one_bad_key_file_spoils_the_store() {
 }
 
 #[test]
-fn v4_nothing_after_provenance_is_evaluated() {
+fn nothing_after_provenance_is_evaluated() {
     let group = |signing| {
         json!({
             "signing": {"tool": signing}, "files": {"a": ""}, "scope": {"allow": [{"path": ".", "access": "read"}]},

@@ -38,7 +38,7 @@ fn documents_signed_by_another_implementation_get_their_codes() {
 }
 
 #[test]
-fn v6_the_reference_vectors_canonicalize() {
+fn the_reference_vectors_canonicalize() {
     let Some(data) = data("rfc8785") else { return };
     for (name, input) in files(data.join("input")) {
         assert_eq!(
