@@ -120,7 +120,15 @@ impl<'a> Live<'a> {
         let reach = match manifest.run {
             None => Reach::default(),
             Some(_) => self
-                .with_resolver(|resolver| Reach::of(&manifest, admitted.scope, required, resolver))
+                .with_resolver(|resolver| {
+                    Reach::of(
+                        &manifest,
+                        admitted.scope,
+                        &scope::code_at_risk([].iter(), resolver),
+                        resolver,
+                    )
+                    .map(|reach| Reach { required, ..reach })
+                })
                 .0
                 .map_err(|detail| Stop::Denied(Reason::ConfigInvalid, detail))?,
         };

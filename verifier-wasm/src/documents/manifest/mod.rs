@@ -99,6 +99,16 @@ impl Manifest {
         Ok(manifest)
     }
 
+    /// Whether it declares exactly this capability.
+    pub fn can(&self, capability: &str) -> bool {
+        self.capabilities.iter().any(|declared| declared == capability)
+    }
+
+    /// Whether confinement leaves it the network.
+    pub fn uses_network(&self) -> bool {
+        self.can("net") || self.capabilities.iter().any(|declared| declared.starts_with("net."))
+    }
+
     pub(crate) fn compile_schema(&self) -> Result<Schema, Invalid> {
         Schema::compile(&self.input_schema).map_err(|invalid| invalid.under("/input_schema"))
     }

@@ -28,6 +28,11 @@ pub struct Target {
     /// Whether an absent argument means that the tool reaches nothing.
     #[serde(default)]
     pub optional: bool,
+    /// Whether the tool works inside this folder, as git does in a repository. If the tool is
+    /// confined, the folder may then hold denied and protected paths.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<bool>", optional))]
+    pub within: bool,
 }
 
 /// What a target's value names.
@@ -87,6 +92,8 @@ impl Target {
             Err("a path needs \"access\": \"read\" or \"write\"")
         } else if !is_path && self.access.is_some() {
             Err("only a path has \"access\"; remove it")
+        } else if !is_path && self.within {
+            Err("only a path has \"within\"; remove it")
         } else {
             Ok(())
         }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{name::NamePattern, network::Network, resolve};
+use super::{name::NamePattern, network::Network, pattern::PathPattern, resolve};
 use crate::{
     base::text::{shortened, visible},
     documents::manifest::Access,
@@ -22,11 +22,12 @@ pub(crate) struct ScopeEntry {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Place {
     Path(String, Option<Access>),
+    Glob(PathPattern),
     Network(Network),
     Name(NamePattern),
 }
 
-/// Exactly one of `path`, `host`, `cidr` and `name`.
+/// Exactly one of `path`, `glob`, `host`, `cidr` and `name`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[cfg_attr(feature = "codegen", derive(schemars::JsonSchema), schemars(inline))]
@@ -34,6 +35,12 @@ pub(crate) struct Written {
     /// A file, or a folder and all below it. A relative path starts at the project's root.
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<String>,
+    /// In `deny`, a pattern from the root: `*` stays within a name, and `**/` is any depth.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    glob: Option<String>,
+    /// Patterns that this entry's `glob` leaves alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    except: Option<Vec<String>>,
     /// In `allow`, what may be done to the path. In `deny`, "write" leaves reading alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     access: Option<Access>,
@@ -58,23 +65,34 @@ impl TryFrom<Written> for ScopeEntry {
     type Error = String;
 
     fn try_from(written: Written) -> Result<Self, String> {
-        let Written { path, access, host, cidr, schemes, ports, name } = written.clone();
-        if path.is_none() && access.is_some() {
-            return Err("only a path has \"access\"; remove it".into());
+        let Written { path, glob, except, access, host, cidr, schemes, ports, name } =
+            written.clone();
+        if path.is_none() && glob.is_none() && access.is_some() {
+            return Err("only a path or a glob has \"access\"; remove it".into());
+        }
+        if glob.is_none() && except.is_some() {
+            return Err("only a glob has \"except\"; write the entry as one".into());
         }
         if host.is_none() && cidr.is_none() && (schemes.is_some() || ports.is_some()) {
             return Err("only a host or cidr has \"schemes\" and \"ports\"; remove them".into());
         }
-        let place = match (path, host, cidr, name) {
-            (Some(path), None, None, None) => Place::Path(literal_path(path)?, access),
-            (None, Some(host), None, None) => {
+        let place = match (path, glob, host, cidr, name) {
+            (Some(path), None, None, None, None) => Place::Path(literal_path(path)?, access),
+            (None, Some(glob), None, None, None) => {
+                let from = access.unwrap_or(Access::Read);
+                Place::Glob(PathPattern::new(&glob, &except.unwrap_or_default(), from)?)
+            }
+            (None, None, Some(host), None, None) => {
                 Place::Network(Network::of_host(&host, schemes, ports)?)
             }
-            (None, None, Some(cidr), None) => {
+            (None, None, None, Some(cidr), None) => {
                 Place::Network(Network::of_cidr(&cidr, schemes, ports)?)
             }
-            (None, None, None, Some(name)) => Place::Name(NamePattern::new(name)),
-            _ => return Err("give exactly one of \"path\", \"host\", \"cidr\" and \"name\"".into()),
+            (None, None, None, None, Some(name)) => Place::Name(NamePattern::new(name)),
+            _ => {
+                let kinds = r#""path", "glob", "host", "cidr" and "name""#;
+                return Err(format!("give exactly one of {kinds}"));
+            }
         };
         Ok(Self { written, place })
     }
@@ -83,7 +101,7 @@ impl TryFrom<Written> for ScopeEntry {
 /// A pattern taken for a file's name would deny nothing, and nobody would notice.
 fn literal_path(path: String) -> Result<String, String> {
     if path.contains('*') {
-        return Err("a path is no pattern; name the folder, which covers all below it".into());
+        return Err("a path is no pattern; name the folder, which covers all below it, or deny with \"glob\"".into());
     }
     resolve::check_spelling(&path).map_err(|problem| format!("the path {problem}"))?;
     Ok(path)

@@ -1,18 +1,22 @@
 //! The scope: which paths, hosts and names tools may reach.
 
+mod code;
 mod entry;
 mod name;
 mod network;
 mod path;
+mod pattern;
 mod reach;
 mod resolve;
 mod targets;
 
 use serde_json::Value;
 
+pub(crate) use code::code_at_risk;
 pub(crate) use entry::{Place, ScopeEntry};
+pub use pattern::PathPattern;
 pub use reach::Reach;
-pub(crate) use resolve::Resolver;
+pub(crate) use resolve::{Resolver, is_within};
 pub use targets::Reached;
 pub(crate) use targets::{Extracted, extract};
 
@@ -28,6 +32,8 @@ use crate::{
 
 /// With the limit on targets, this bounds the comparisons of one call.
 const MAX_ENTRIES: usize = 10_000;
+/// Each is tried on every file of the project when a tool is confined.
+const MAX_PATTERNS: usize = 200;
 
 signed_document! {
     /// What tools may reach. Every target needs an allow entry and no deny entry.
@@ -43,6 +49,15 @@ signed_document! {
     }
 }
 
+/// What the kernel will do to the tool whose targets are judged.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Enforced<'a> {
+    /// It keeps the tool from what is withheld inside a folder that the tool works within.
+    pub(crate) holds_inside: bool,
+    /// It makes these places read-only, because tools run from them.
+    pub(crate) code: &'a [String],
+}
+
 /// Which list an entry is in. Doubt matches a deny entry and never an allow entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -56,20 +71,28 @@ impl Scope {
         let scope: Self = form::parse(document, Kind::Scope, objects)?;
         at_most(MAX_ENTRIES, &scope.allow, "/allow")?;
         at_most(MAX_ENTRIES, &scope.deny, "/deny")?;
-        let lacks_access = |entry: &ScopeEntry| matches!(entry.place, Place::Path(_, None));
-        match scope.allow.iter().position(lacks_access) {
-            Some(index) => Err(Invalid::at(
-                format!("/allow/{index}"),
-                "an allowed path needs \"access\": \"read\" or \"write\"",
-            )),
-            None => Ok(scope),
+        let is_glob = |entry: &&ScopeEntry| matches!(entry.place, Place::Glob(_));
+        if scope.deny.iter().filter(is_glob).count() > MAX_PATTERNS {
+            return Err(Invalid::at("/deny", format!("is over the limit of {MAX_PATTERNS} globs")));
         }
+        for (index, entry) in scope.allow.iter().enumerate() {
+            let problem = match entry.place {
+                Place::Path(_, None) => "an allowed path needs \"access\": \"read\" or \"write\"",
+                Place::Glob(_) => {
+                    "only a deny entry can be a \"glob\"; allow the folder by \"path\""
+                }
+                _ => continue,
+            };
+            return Err(Invalid::at(format!("/allow/{index}"), problem));
+        }
+        Ok(scope)
     }
 
     /// Refuses the first target that is out of scope, saying what would have to change.
     pub(crate) fn judge(
         &self,
         targets: &[Reached],
+        enforced: Enforced<'_>,
         resolver: &mut Resolver<'_>,
     ) -> Result<(), String> {
         let needs = |access| targets.iter().any(|target| target.access >= Some(access));
@@ -80,9 +103,7 @@ impl Scope {
         targets.iter().try_for_each(|target| {
             let value = target.value.as_deref().ok_or("a target could not be read")?;
             match target.kind {
-                TargetKind::Path => {
-                    paths.judge(value, target.access.unwrap_or(Access::Write), &target.via)
-                }
+                TargetKind::Path => paths.judge(value, target, enforced),
                 TargetKind::Url => self.judge_address(&Address::of_url(value)?),
                 TargetKind::Host => self.judge_address(&Address::of_host(value)?),
                 TargetKind::Name => self.judge_name(value),

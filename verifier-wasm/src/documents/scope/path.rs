@@ -1,10 +1,10 @@
 //! Judges resolved paths.
 
-use super::{Place, Resolver, Scope, ScopeEntry, denied, not_allowed, resolve::is_within};
-use crate::{
-    base::text::{self, quoted},
-    documents::manifest::Access,
+use super::{
+    Enforced, PathPattern, Place, Reached, Resolver, Scope, ScopeEntry, denied, not_allowed,
+    resolve::{folded, is_within},
 };
+use crate::{base::text::quoted, documents::manifest::Access};
 
 /// The scope's path entries, placed on this host's file system.
 #[derive(Default)]
@@ -12,6 +12,7 @@ pub(super) struct Paths<'a> {
     root: &'a str,
     pub(super) allowed: Vec<(String, Access)>,
     pub(super) withheld: Vec<Withheld<'a>>,
+    pub(super) patterns: Vec<(&'a PathPattern, &'a ScopeEntry)>,
 }
 
 pub(super) struct Withheld<'a> {
@@ -42,8 +43,15 @@ impl<'a> Paths<'a> {
             paths.withhold(resolver.protected()?, Access::Write, None);
         }
         for entry in &scope.deny {
-            if let Place::Path(path, from) = &entry.place {
-                paths.withhold(resolver.withheld(path)?, from.unwrap_or(Access::Read), Some(entry));
+            match &entry.place {
+                Place::Path(path, from) => {
+                    let places = resolver.withheld(path).map_err(|cause| {
+                        format!("the scope's deny entry {entry} cannot be placed: {cause}; mend or remove the link")
+                    })?;
+                    paths.withhold(places, from.unwrap_or(Access::Read), Some(entry));
+                }
+                Place::Glob(pattern) => paths.patterns.push((pattern, entry)),
+                Place::Network(_) | Place::Name(_) => {}
             }
         }
         Ok(paths)
@@ -54,12 +62,42 @@ impl<'a> Paths<'a> {
         self.withheld.extend(places.into_iter().map(withheld));
     }
 
-    pub(super) fn judge(&self, path: &str, access: Access, via: &[String]) -> Result<(), String> {
-        let target = folded(path);
-        let links: Vec<_> = via.iter().map(|link| folded(link)).collect();
-        for withheld in self.withheld.iter().filter(|withheld| access >= withheld.from) {
-            let covers = |place: &String| is_within(place, &withheld.folded);
-            if covers(&target) || links.iter().any(covers) {
+    /// `path` is the target's value.
+    pub(super) fn judge(
+        &self,
+        path: &str,
+        target: &Reached,
+        enforced: Enforced<'_>,
+    ) -> Result<(), String> {
+        let access = target.access.unwrap_or(Access::Write);
+        self.refuse_withheld(path, access, &target.via)?;
+        if access == Access::Write && !(target.within && enforced.holds_inside) {
+            self.refuse_holder(path, target.within)?;
+        }
+        let grants =
+            |(folder, most): &&(String, Access)| *most >= access && is_within(path, folder);
+        let shown = self.shown(path);
+        let Some((nearest, _)) = self.allowed.iter().filter(grants).max() else {
+            let how = if target.via.is_empty() { "" } else { ", where a link leads" };
+            let entry = format!("{{\"path\": {shown}, \"access\": \"{access}\"}}");
+            return Err(not_allowed(&format!("{access} access to {shown}{how}"), &entry));
+        };
+        let is_unnamed = |code: &&String| is_within(path, code) && !is_within(nearest, code);
+        match enforced.code.iter().find(is_unnamed).filter(|_| access == Access::Write) {
+            None => Ok(()),
+            Some(code) => Err(format!(
+                "{shown} is part of what a tool runs from, so confined tools cannot write it; to let them, add {{\"path\": {}, \"access\": \"write\"}} to the scope and sign it again",
+                self.shown(code)
+            )),
+        }
+    }
+
+    /// Refuses a path that is withheld, or that was reached through a link which is.
+    fn refuse_withheld(&self, path: &str, access: Access, via: &[String]) -> Result<(), String> {
+        for place in std::iter::once(path).chain(via.iter().map(String::as_str)) {
+            let spelt = folded(place);
+            let mut withheld = self.withheld.iter().filter(|withheld| access >= withheld.from);
+            if let Some(withheld) = withheld.find(|withheld| is_within(&spelt, &withheld.folded)) {
                 let target = self.shown(path);
                 return Err(match withheld.entry {
                     Some(entry) => denied(&target, entry),
@@ -68,21 +106,45 @@ impl<'a> Paths<'a> {
                     }
                 });
             }
-            if access == Access::Write && is_within(&withheld.folded, &target) {
-                return Err(format!(
-                    "{} contains {}, which may not be written, and moving or deleting the folder would reach it; name a path further down",
-                    self.shown(path),
-                    self.shown(&withheld.path)
-                ));
+            let Some(relative) = self.relative(place) else { continue };
+            let mut patterns = self.patterns.iter().filter(|(pattern, _)| access >= pattern.from);
+            if let Some((_, entry)) = patterns.find(|(pattern, _)| pattern.covers(relative)) {
+                return Err(denied(&self.shown(path), entry));
             }
         }
-        if self.allowed.iter().any(|(folder, most)| *most >= access && is_within(path, folder)) {
+        Ok(())
+    }
+
+    /// Refuses to write a folder that holds something withheld.
+    fn refuse_holder(&self, path: &str, within: bool) -> Result<(), String> {
+        let spelt = folded(path);
+        let inner = self.withheld.iter().find(|withheld| is_within(&withheld.folded, &spelt));
+        let by_pattern = || {
+            let relative = self.relative(path)?;
+            let (_, entry) = self.patterns.iter().find(|(one, _)| one.leads_through(relative))?;
+            Some(format!("what {entry} denies"))
+        };
+        let Some(inner) = inner.map(|inner| self.shown(&inner.path)).or_else(by_pattern) else {
             return Ok(());
-        }
-        let shown = self.shown(path);
-        let how = if via.is_empty() { "" } else { ", where a link leads" };
-        let entry = format!("{{\"path\": {shown}, \"access\": \"{access}\"}}");
-        Err(not_allowed(&format!("{access} access to {shown}{how}"), &entry))
+        };
+        let remedy = match within {
+            true => {
+                "only a confined tool may work within such a folder, and `toolstamp doctor` says what confinement needs"
+            }
+            false => "name a path further down",
+        };
+        Err(format!(
+            "{} contains {inner}, which may not be written, and moving or deleting the folder would reach it; {remedy}",
+            self.shown(path),
+        ))
+    }
+
+    /// The path from the root, if it lies below it. A file system may take the root in any case.
+    fn relative<'p>(&self, path: &'p str) -> Option<&'p str> {
+        let root = self.root.trim_end_matches('/');
+        let (end, _) = path.match_indices('/').nth(root.matches('/').count())?;
+        let (start, rest) = path.split_at(end);
+        (start == root || folded(start) == folded(root)).then(|| rest.trim_start_matches('/'))
     }
 
     fn shown(&self, path: &str) -> String {
@@ -92,14 +154,4 @@ impl<'a> Paths<'a> {
             relative => relative.unwrap_or(path),
         })
     }
-}
-
-/// One spelling for all that some file system takes for the same path.
-fn folded(path: &str) -> String {
-    let path = text::folded(path);
-    let steps = path.split('/').map(|step| match step.trim_end_matches([' ', '.']) {
-        "" => step,
-        trimmed => trimmed,
-    });
-    steps.collect::<Vec<_>>().join("/")
 }

@@ -1,11 +1,12 @@
 //! What the operating system should let a tool's process do.
 
-use super::{Resolver, Scope, path::Paths};
+use serde::{Deserialize, Serialize};
+
+use super::{PathPattern, Resolver, Scope, is_within, path::Paths};
 use crate::documents::manifest::{Access, Manifest};
 
 /// The scope, cut down to a tool's capabilities. Every path is absolute.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Reach {
     /// What may be read.
     pub read: Vec<String>,
@@ -15,6 +16,12 @@ pub struct Reach {
     pub denied: Vec<String>,
     /// What may not be written, even below those.
     pub protected: Vec<String>,
+    /// What is denied or protected by name, anywhere below the project's root.
+    pub patterns: Vec<PathPattern>,
+    /// What tools run from. It is read-only, unless a writable path names it or lies inside it.
+    pub code: Vec<String>,
+    /// The links on the way to a denied or protected path, which may not be replaced.
+    pub anchors: Vec<String>,
     /// Whether the network may be used.
     pub network: bool,
     /// Whether the tool must not start with less than all of this enforced.
@@ -22,32 +29,49 @@ pub struct Reach {
 }
 
 impl Reach {
+    /// `code` is where the project's tools run from.
     pub(crate) fn of(
         manifest: &Manifest,
         scope: Option<&Scope>,
-        required: bool,
+        code: &[String],
         resolver: &mut Resolver<'_>,
     ) -> Result<Self, String> {
-        let has = |name: &str| manifest.capabilities.iter().any(|capability| capability == name);
-        let network = has("net") || manifest.capabilities.iter().any(|c| c.starts_with("net."));
-        let mut reach = Self { network, required, ..Self::default() };
-        let Some(scope) = scope else {
-            return Ok(Self { protected: resolver.protected()?, ..reach });
+        let mut reach = Self { network: manifest.uses_network(), ..Self::default() };
+        match scope {
+            None => reach.protected = resolver.protected()?,
+            Some(scope) => reach.take(Paths::of(scope, true, resolver)?, manifest),
+        }
+        reach.anchors = resolver.links_met();
+        let own = manifest.run.iter().flat_map(|run| &run.paths);
+        let own = own.filter(|extra| extra.access == Access::Write);
+        let own = own.filter_map(|extra| Some(resolver.follow(&extra.path).ok()?.path));
+        let writable: Vec<_> = own.chain(reach.write.iter().cloned()).collect();
+        let is_exposed = |place: &&String| {
+            !writable.contains(place) && writable.iter().any(|folder| is_within(place, folder))
         };
-        let paths = Paths::of(scope, true, resolver)?;
+        reach.code = code.iter().filter(is_exposed).cloned().collect();
+        Ok(reach)
+    }
+
+    /// The same with nothing that the scope gives, for a server that is only asked for its tools.
+    pub fn without_scope(self) -> Self {
+        Self { read: Vec::new(), write: Vec::new(), network: false, ..self }
+    }
+
+    fn take(&mut self, paths: Paths<'_>, manifest: &Manifest) {
         for (path, access) in paths.allowed {
-            if has("fs.write") && access == Access::Write {
-                reach.write.push(path);
-            } else if has("fs.write") || has("fs.read") {
-                reach.read.push(path);
+            if manifest.can("fs.write") && access == Access::Write {
+                self.write.push(path);
+            } else if manifest.can("fs.write") || manifest.can("fs.read") {
+                self.read.push(path);
             }
         }
         for withheld in paths.withheld {
             match withheld.from {
-                Access::Read => reach.denied.push(withheld.path),
-                Access::Write => reach.protected.push(withheld.path),
+                Access::Read => self.denied.push(withheld.path),
+                Access::Write => self.protected.push(withheld.path),
             }
         }
-        Ok(reach)
+        self.patterns = paths.patterns.into_iter().map(|(pattern, _)| pattern.clone()).collect();
     }
 }

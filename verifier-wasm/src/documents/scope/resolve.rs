@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::text::quoted;
+use crate::base::text::{self, quoted};
 
 /// Linux's `PATH_MAX`.
 const MAX_BYTES: usize = 4096;
@@ -48,6 +48,11 @@ impl<'a> Resolver<'a> {
     /// Every link that was met, so that a replay can resolve the same paths.
     pub(crate) fn into_links(self) -> BTreeMap<String, String> {
         self.seen.into_iter().filter_map(|(path, link)| Some((path, link?))).collect()
+    }
+
+    /// The place of every link that was met.
+    pub(super) fn links_met(&self) -> Vec<String> {
+        self.seen.iter().filter(|(_, link)| link.is_some()).map(|(path, _)| path.clone()).collect()
     }
 
     pub(super) fn root(&self) -> &'a str {
@@ -156,9 +161,19 @@ fn go_up(path: &mut String) {
 }
 
 /// Whether an absolute path is the folder or lies below it, by whole components.
-pub(super) fn is_within(path: &str, folder: &str) -> bool {
+pub(crate) fn is_within(path: &str, folder: &str) -> bool {
     let rest = path.strip_prefix(folder.trim_end_matches('/'));
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// One spelling for all that some file system takes for the same path.
+pub(super) fn folded(path: &str) -> String {
+    let path = text::folded(path);
+    let steps = path.split('/').map(|step| match step.trim_end_matches([' ', '.']) {
+        "" => step,
+        trimmed => trimmed,
+    });
+    steps.collect::<Vec<_>>().join("/")
 }
 
 /// Refuses spellings that a tool may expand or repair, and so reach another file than was judged.
@@ -167,8 +182,11 @@ pub(super) fn check_spelling(path: &str) -> Result<(), &'static str> {
         Err("is empty; write \".\" for the project's root")
     } else if path.len() > MAX_BYTES {
         Err("is over the limit of 4096 bytes")
-    } else if path.starts_with('~') {
-        Err("starts with \"~\", which is not expanded; write the whole path")
+    } else if path.starts_with('~') && !path.starts_with("~$") {
+        // No user's name starts with "$", and Office's lock files do.
+        Err(
+            "starts with \"~\", which is not expanded; write the whole path, or put \"./\" before a name",
+        )
     } else if path.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("file:")) {
         Err("is a file: URL; write it as a path")
     } else if path.trim() != path {

@@ -33,6 +33,10 @@ pub struct Reached {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<String>>", optional))]
     pub via: Vec<String>,
+    /// Whether the tool would work inside the folder, and leave the folder itself where it is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<bool>", optional))]
+    pub within: bool,
 }
 
 /// The targets of one call, up to the first that cannot be read.
@@ -41,7 +45,8 @@ pub(crate) struct Extracted {
     pub(crate) targets: Vec<Reached>,
     /// Why the last target has no value.
     pub(crate) problem: Option<String>,
-    resolved: BTreeMap<String, String>,
+    /// What the tool is given for each path as it was spelt, to read or to write.
+    resolved: BTreeMap<(String, Option<Access>), String>,
     bytes: usize,
 }
 
@@ -71,7 +76,7 @@ impl Extracted {
         for target in targets.iter().filter(|target| target.kind == TargetKind::Path) {
             let judged = |value: &Value| {
                 let spelt = value.as_str().or(target.default.as_deref())?;
-                Some(self.resolved.get(spelt)?.as_str().into())
+                Some(self.resolved.get(&(spelt.into(), target.access))?.as_str().into())
             };
             target.argument.iter().for_each(|pointer| pointer.replace(&mut arguments, &judged));
         }
@@ -105,7 +110,12 @@ impl Extracted {
         resolver: &mut Resolver<'_>,
     ) -> Result<(), String> {
         let by_kernel = resolver.follow(text)?;
-        self.resolved.insert(text.into(), by_kernel.path.clone());
+        // A tool that removes or renames must be given the link, not what lies behind it. One that
+        // writes follows it to the other place that is judged here.
+        let changes_path = target.access == Some(Access::Write) && !target.within;
+        let given =
+            by_kernel.named_link.as_ref().filter(|_| changes_path).unwrap_or(&by_kernel.path);
+        self.resolved.insert((text.into(), target.access), given.clone());
         let mut readings = vec![by_kernel];
         if text.contains("..") {
             let tidied = resolver.tidy(text)?;
@@ -114,8 +124,7 @@ impl Extracted {
         }
         for reading in readings {
             self.push(reached(target, Some(reading.path), reading.via))?;
-            // Renaming or deleting acts on the link itself.
-            if reading.named_link.is_some() && target.access == Some(Access::Write) {
+            if reading.named_link.is_some() && changes_path {
                 self.push(reached(target, reading.named_link, Vec::new()))?;
             }
         }
@@ -135,7 +144,7 @@ impl Extracted {
 }
 
 fn reached(target: &Target, value: Option<String>, via: Vec<String>) -> Reached {
-    Reached { kind: target.kind, value, access: target.access, via }
+    Reached { kind: target.kind, value, access: target.access, via, within: target.within }
 }
 
 fn values(target: &Target, arguments: &Value) -> Result<Vec<String>, String> {

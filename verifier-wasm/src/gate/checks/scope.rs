@@ -10,7 +10,7 @@ pub(in crate::gate) fn check(
     resolver: &mut Resolver<'_>,
 ) -> Result<(), Stop> {
     let judged = match scope {
-        Some(scope) => scope.judge(targets, resolver),
+        Some(scope) => scope.judge(targets, Default::default(), resolver),
         None if targets.is_empty() => Ok(()),
         None => Err(
             "the project has no scope, so every target is outside it; write and sign .toolstamp/scope.json".into(),

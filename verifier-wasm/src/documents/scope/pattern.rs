@@ -1,0 +1,120 @@
+//! A deny entry's `glob`, and its exceptions.
+
+use serde::{Deserialize, Serialize};
+
+use super::resolve::{check_spelling, folded};
+use crate::{
+    base::{glob, text},
+    documents::manifest::Access,
+};
+
+/// Lets one machine word hold every place that a match can have reached.
+const MAX_STEPS: usize = 32;
+/// With the limit on entries, this bounds the work for one path.
+const MAX_EXCEPTIONS: usize = 100;
+const ANY_DEPTH: &str = "**";
+
+/// The paths below the project's root that one `glob` entry denies.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PathPattern {
+    /// Folded, since a file system may take other spellings for the same name.
+    glob: Steps,
+    /// As written, since doubt never grants.
+    except: Vec<Steps>,
+    /// The least access that is refused: `Read` hides a path, and `Write` leaves it readable.
+    pub from: Access,
+}
+
+/// A pattern, cut at its slashes.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct Steps(Vec<String>);
+
+impl PathPattern {
+    pub(super) fn new(glob: &str, except: &[String], from: Access) -> Result<Self, String> {
+        if except.len() > MAX_EXCEPTIONS {
+            return Err(format!("\"except\" is over the limit of {MAX_EXCEPTIONS} patterns"));
+        }
+        let except = except.iter().map(|text| Steps::parse(text)).collect::<Result<_, _>>()?;
+        let Steps(steps) = Steps::parse(glob)?;
+        Ok(Self {
+            glob: Steps(steps.iter().map(|step| text::folded(step)).collect()),
+            except,
+            from,
+        })
+    }
+
+    /// Whether it denies this path, given from the root. What matches a folder covers all below
+    /// it, so the deepest match counts, and there an exception beats the pattern.
+    pub fn covers(&self, relative: &str) -> bool {
+        let spellings = [text::folded(relative), folded(relative)];
+        let denied = spellings.iter().filter_map(|path| self.glob.deepest_match(path)).max();
+        denied.is_some()
+            && denied > self.except.iter().filter_map(|one| one.deepest_match(relative)).max()
+    }
+
+    /// Whether the pattern names this folder on its way down, so that under another name the
+    /// folder's files would escape it.
+    pub(super) fn leads_through(&self, relative: &str) -> bool {
+        let reached = self.glob.walk(&folded(relative)).last().unwrap_or_default();
+        let is_name = |step: &str| step != "*" && step != ANY_DEPTH;
+        let mut steps = self.glob.0.iter().enumerate();
+        let name = folded(relative.rsplit('/').next().unwrap_or_default());
+        steps.any(|(at, step)| {
+            is_name(step) && reached >> (at + 1) & 1 == 1 && glob::matches(step, &name)
+        })
+    }
+}
+
+impl Steps {
+    fn parse(text: &str) -> Result<Self, String> {
+        let refuse = |problem: &str| Err(format!("the pattern {} {problem}", text::quoted(text)));
+        let steps = text.split('/').filter(|step| !matches!(*step, "" | "."));
+        let steps: Vec<String> = steps.map(Into::into).collect();
+        if let Err(problem) = check_spelling(text) {
+            refuse(problem)
+        } else if text.starts_with('/') || steps.is_empty() || steps.iter().any(|step| step == "..")
+        {
+            refuse("must name something below the project's root; for anything else use \"path\"")
+        } else if text.starts_with('!') || text.contains(['?', '[', '{']) {
+            // Taken as plain text it would deny nothing, and nobody would notice.
+            refuse(
+                "uses one of ! ? [ {, but only * and ** are special; write an entry for each name, or use \"except\"",
+            )
+        } else if steps.iter().any(|step| step != ANY_DEPTH && step.contains(ANY_DEPTH)) {
+            refuse("has ** inside a name; write it between slashes, as in \"**/*.pem\"")
+        } else if steps.len() > MAX_STEPS {
+            refuse(&format!("is over the limit of {MAX_STEPS} steps"))
+        } else {
+            Ok(Self(steps))
+        }
+    }
+
+    /// How many of the path's names the longest match takes in. A closing `**` adds nothing to
+    /// that: it only says what a match means anyway.
+    fn deepest_match(&self, path: &str) -> Option<usize> {
+        let end = self.0.iter().rposition(|step| step != ANY_DEPTH).map_or(0, |last| last + 1);
+        let is_open = end < self.0.len();
+        let mut matches =
+            self.walk(path).enumerate().filter(|(_, reached)| reached >> end & 1 == 1);
+        if is_open { matches.next() } else { matches.last() }.map(|(depth, _)| depth)
+    }
+
+    /// After each name of the path, a bit for each number of steps that can have been used up.
+    fn walk<'a>(&'a self, path: &'a str) -> impl Iterator<Item = u64> + 'a {
+        path.split('/').scan(self.skipping(1), |reached, name| {
+            let live = self.0.iter().enumerate().filter(|(at, _)| *reached >> at & 1 == 1);
+            let next = live.fold(0, |next, (at, step)| match step == ANY_DEPTH {
+                true => next | 1 << at,
+                false => next | u64::from(glob::matches(step, name)) << (at + 1),
+            });
+            *reached = self.skipping(next);
+            Some(*reached)
+        })
+    }
+
+    /// `**` may stand for no name at all.
+    fn skipping(&self, reached: u64) -> u64 {
+        let any_depth = self.0.iter().enumerate().filter(|(_, step)| *step == ANY_DEPTH);
+        any_depth.fold(reached, |reached, (at, _)| reached | (reached >> at & 1) << (at + 1))
+    }
+}
