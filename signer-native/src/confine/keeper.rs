@@ -32,6 +32,7 @@ pub(super) fn run(
     check_pins(plan)?;
     let started = WardenReport::Started { confinement, shortfall };
     let Some(program) = &plan.program else { return Ok(started) };
+    plan.ceilings.apply(plan.namespaces)?;
     let tool = start(program, plan, temp)?;
     #[expect(unsafe_code, reason = "the standard library cannot ignore a signal")]
     // SAFETY: no handler is installed. The SIGTERM that the group gets is for the tool, which was

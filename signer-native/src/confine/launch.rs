@@ -77,6 +77,8 @@ impl Launch {
             denied: judged(&self.reach.denied),
             protected: judged(&self.reach.protected),
             network: self.reach.network,
+            proxy: None,
+            ceilings: Default::default(),
             namespaces: true,
             required: self.reach.required,
         })

@@ -7,6 +7,7 @@
 
 mod keeper;
 mod launch;
+mod limits;
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
 mod platform;
@@ -15,6 +16,7 @@ mod platform;
 mod platform;
 mod process;
 mod protocol;
+mod proxy;
 mod warden;
 
 use std::{

@@ -10,6 +10,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 use toolstamp_verifier::Digest;
 
+use super::{limits::Ceilings, proxy::Entrance};
+
 /// What to start and what it may reach. Every path is absolute.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Plan {
@@ -30,7 +32,11 @@ pub(crate) struct Plan {
     pub(crate) extra_write: Vec<PathBuf>,
     pub(crate) denied: Vec<PathBuf>,
     pub(crate) protected: Vec<PathBuf>,
+    /// Whether the tool has the machine's whole network.
     pub(crate) network: bool,
+    /// Without that, the proxy that it has instead.
+    pub(crate) proxy: Option<Entrance>,
+    pub(crate) ceilings: Ceilings,
     pub(crate) namespaces: bool,
     /// Start nothing unless all of the confinement applies.
     pub(crate) required: bool,

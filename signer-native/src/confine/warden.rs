@@ -17,7 +17,7 @@ use rustix::{
     process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, waitpid},
 };
 
-use super::{Plan, WardenReport, keeper, platform};
+use super::{Plan, WardenReport, keeper, platform, proxy::Entrance};
 
 /// A warden is told apart by the name it runs under, so no command-line argument leads here.
 const NAME: &str = "toolstamp-warden";
@@ -57,7 +57,7 @@ pub(crate) fn run_if_warden() -> Option<ExitCode> {
 fn watch(socket: &UnixStream) -> Result<()> {
     let mut line = String::new();
     BufReader::new(socket).read_line(&mut line)?;
-    let plan: Plan = serde_json::from_str(&line)?;
+    let mut plan: Plan = serde_json::from_str(&line)?;
     withhold_descriptors().context("cannot list the open files in /dev/fd")?;
 
     let temp = tempfile::Builder::new()
@@ -67,6 +67,7 @@ fn watch(socket: &UnixStream) -> Result<()> {
         .context("cannot make the tool's temporary folder; set TMPDIR to a writable one")?;
     let temp_path = temp.path().canonicalize()?;
     let sandbox = platform::Sandbox::prepare(&plan, &temp_path)?;
+    Entrance::open(&mut plan, socket)?;
 
     let (keeper_gone, alive) = io::pipe()?;
     let Some(keeper) = fork()? else {

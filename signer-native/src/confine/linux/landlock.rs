@@ -4,7 +4,7 @@ use std::{io, os::fd::OwnedFd, path::Path};
 
 use anyhow::{Context, Result};
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, Ruleset, RulesetAttr,
+    ABI, Access, AccessFs, AccessNet, BitFlags, NetPort, PathBeneath, Ruleset, RulesetAttr,
     RulesetCreatedAttr, RulesetStatus, Scope,
 };
 
@@ -22,10 +22,15 @@ pub(super) fn restrict(layout: &Layout, plan: &Plan) -> Result<bool> {
     let mut ruleset = Ruleset::default()
         .handle_access(AccessFs::from_all(VERSION))?
         .scope(Scope::from_all(VERSION))?;
-    if !plan.network {
+    // A network namespace has only the proxy and the tool's own servers in it.
+    let only_port = plan.proxy.as_ref().filter(|_| !plan.namespaces).map(|proxy| proxy.port);
+    if only_port.is_some() || (!plan.network && plan.proxy.is_none()) {
         ruleset = ruleset.handle_access(AccessNet::from_all(VERSION))?;
     }
     let mut ruleset = ruleset.create()?;
+    if let Some(port) = only_port {
+        ruleset = ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
+    }
     for (path, &entry) in &layout.entries {
         let Some(rights) = rights(entry, plan.namespaces) else { continue };
         if let Some(rule) = rule(path, rights)? {

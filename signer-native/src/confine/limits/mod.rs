@@ -1,0 +1,5 @@
+//! Holds a tool to its manifest's `run.limits`.
+
+mod ceilings;
+
+pub(super) use ceilings::Ceilings;
