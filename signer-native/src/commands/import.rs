@@ -1,16 +1,11 @@
-use std::{collections::BTreeSet, path::PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use toolstamp_verifier::{
-    documents::manifest::is_tool_name,
-    review::definition::read_list,
-    text::{quoted, visible},
-};
+use anyhow::{Context, Result};
+use toolstamp_verifier::{review::definition::read_list, text::visible};
 
 use super::ExitStatus;
 use crate::{
-    import::{Imported, Importer, ServerDraft, State},
-    runtime,
+    import::{self, Imported, Program, Report, Request, Source, State},
     store::{files, project::Project},
     terminal::{self, CAUTION, FAINT, GOOD, paint},
 };
@@ -36,6 +31,9 @@ pub(super) struct Import {
     /// An environment variable that the server gets; may be repeated
     #[arg(long, value_name = "NAME", conflicts_with = "from")]
     env: Vec<String>,
+    /// A tool to leave out, by the server's name for it; may be repeated
+    #[arg(long, value_name = "TOOL")]
+    exclude: Vec<String>,
     /// An MCP tools/list result, or an OpenAI or Anthropic array of tools; - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     from: Option<PathBuf>,
@@ -46,52 +44,36 @@ pub(super) struct Import {
 
 impl Import {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        ensure!(
-            is_tool_name(&self.name) && self.name.len() <= 64,
-            "--name takes up to 64 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\""
-        );
-        let (tools, server) = match &self.from {
+        let source = match &self.from {
             Some(file) => {
                 let tools = read_list(&files::read_input(file)?);
-                (tools.with_context(|| file.display().to_string())?, None)
+                Source::Definitions(tools.with_context(|| file.display().to_string())?)
             }
-            None => {
-                let server = ServerDraft::new(self.command, self.env, &project.real_root()?)?;
-                let asked = async |stop: tokio_util::sync::CancellationToken| {
-                    stop.run_until_cancelled(server.tools()).await.context("interrupted")?
-                };
-                let advice =
-                    "cannot get the server's tools (it has only the variables that --env names)";
-                (runtime::run(asked).context(advice)?, Some(server))
-            }
+            None => Source::Program(Program {
+                command: self.command,
+                variables: self.env,
+                ..Program::default()
+            }),
         };
-        ensure!(!tools.is_empty(), "the list of tools is empty, so there is nothing to import");
-        server.iter().flat_map(|server| &server.notes).for_each(terminal::warning);
+        let no_agent = self.agent.is_empty();
+        let request =
+            Request { name: self.name, agents: self.agent, source, exclude: self.exclude };
+        let Report { tools, notes, unlisted } = import::import(project, request)?;
 
-        let importer = Importer::new(project, &self.name, &self.agent, server.as_ref(), &tools);
-        let (mut names, mut to_review, mut skipped) = (BTreeSet::new(), 0, 0);
-        for (index, tool) in tools.iter().enumerate() {
-            match importer.import(tool, &mut names) {
-                Ok(imported) => {
-                    to_review += usize::from(imported.state != State::Unchanged);
-                    print(&imported)?;
-                }
-                Err(error) => {
-                    let name = tool.pointer("/function/name").or(tool.get("name"));
-                    let name = name.and_then(|name| name.as_str()).map(quoted);
-                    let name = name.unwrap_or_else(|| format!("at index {index}"));
-                    terminal::error(error.context(format!("skipped the tool {name}")));
-                    skipped += 1;
-                }
+        notes.iter().for_each(terminal::warning);
+        for tool in &tools {
+            match tool {
+                Ok(imported) => print(imported)?,
+                Err(error) => terminal::error(error),
             }
         }
-        for name in importer.unlisted(&names)? {
+        for name in unlisted {
             terminal::warning(format_args!("{name} is no longer listed; delete its manifest"));
         }
-        if to_review > 0 {
-            print_next_steps(project, self.agent.is_empty());
+        if tools.iter().flatten().any(|imported| imported.state != State::Unchanged) {
+            print_next_steps(project, no_agent);
         }
-        Ok(ExitStatus::refused_if(skipped > 0))
+        Ok(ExitStatus::refused_if(tools.iter().any(Result::is_err)))
     }
 }
 

@@ -17,18 +17,21 @@ use toolstamp_verifier::{
 };
 
 use super::{
-    ServerDraft, merge,
+    merge,
     proposal::{Proposal, Setting, is_hosted},
-    untargeted,
+    server::ServerDraft,
+    sharing, untargeted,
 };
 use crate::store::{files, project::Project};
 
-pub(crate) struct Importer<'a> {
+pub(super) struct Importer<'a> {
     project: &'a Project,
     prefix: String,
     agents: &'a [String],
     server: Option<&'a ServerDraft>,
     setting: Setting,
+    /// The reach of all its tools, if the server holds a session.
+    joint: Option<BTreeSet<&'static str>>,
 }
 
 pub(crate) struct Imported {
@@ -47,23 +50,39 @@ pub(crate) enum State {
 }
 
 impl<'a> Importer<'a> {
-    pub(crate) fn new(
+    pub(super) fn new(
         project: &'a Project,
         prefix: &str,
         agents: &'a [String],
         server: Option<&'a ServerDraft>,
         tools: &[Value],
     ) -> Self {
-        let mut definitions = tools.iter().filter_map(|tool| Definition::read(tool).ok());
+        let definitions: Vec<_> = tools.iter().filter_map(|t| Definition::read(t).ok()).collect();
         let setting = Setting {
-            hosted: definitions.any(|definition| is_hosted(&definition.members)),
+            hosted: definitions.iter().any(|definition| is_hosted(&definition.members)),
             given_folders: server.is_some_and(|server| server.is_given_folders),
         };
-        Self { project, prefix: format!("{prefix}__"), agents, server, setting }
+        let holds_session = server.is_some()
+            && !setting.hosted
+            && definitions.iter().any(|definition| sharing::opens_session(&definition.name));
+        let proposals = definitions.iter().map(|d| Proposal::new(&d.name, &d.members, setting));
+        let joint = holds_session.then(|| sharing::joint_reach(&proposals.collect::<Vec<_>>()));
+        Self { project, prefix: format!("{prefix}__"), agents, server, setting, joint }
+    }
+
+    /// What a reviewer should know of the drafts as a whole.
+    pub(super) fn notes(&self) -> Option<String> {
+        let joint: Vec<_> = self.joint.iter().flatten().copied().collect();
+        (!joint.is_empty()).then(|| {
+            format!(
+                "the server seems to hold a session, so its tools share one process, and each has {}",
+                joint.join(", ")
+            )
+        })
     }
 
     /// Adds the tool's name to `names`, which holds those of the tools before it.
-    pub(crate) fn import(&self, tool: &Value, names: &mut BTreeSet<String>) -> Result<Imported> {
+    pub(super) fn import(&self, tool: &Value, names: &mut BTreeSet<String>) -> Result<Imported> {
         let definition = Definition::read(tool)?;
         let legal = |c: char| if c.is_ascii_alphanumeric() || "_.-".contains(c) { c } else { '_' };
         let name = self.prefix.clone() + &definition.name.chars().map(legal).collect::<String>();
@@ -118,14 +137,22 @@ impl<'a> Importer<'a> {
     }
 
     /// The manifests under this prefix that are not among these names.
-    pub(crate) fn unlisted(&self, names: &BTreeSet<String>) -> Result<Vec<String>> {
+    pub(super) fn unlisted(&self, names: &BTreeSet<String>) -> Result<Vec<String>> {
         let mut known = self.project.tool_names()?;
         known.retain(|name| name.starts_with(&self.prefix) && !names.contains(name));
         Ok(known)
     }
 
     fn draft(&self, name: &str, definition: &Definition, served: &Value) -> (Value, Vec<String>) {
-        let proposal = Proposal::new(&definition.name, &definition.members, self.setting);
+        let mut proposal = Proposal::new(&definition.name, &definition.members, self.setting);
+        if let Some(joint) = &self.joint {
+            sharing::join(&mut proposal, joint);
+        }
+        if served.pointer("/execution/taskSupport").is_some_and(|support| support == "required") {
+            let note =
+                "it runs only as a task, which Toolstamp does not relay, so its calls will fail";
+            proposal.notes.push(note.into());
+        }
         let mut draft = Map::new();
         let mut set = |member: &str, value: Value| draft.insert(member.into(), value);
         set("kind", Kind::Manifest.as_str().into());

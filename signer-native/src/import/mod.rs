@@ -5,9 +5,11 @@ mod draft;
 mod installation;
 mod merge;
 mod proposal;
+mod request;
 mod server;
+mod sharing;
 mod targets;
 
-pub(crate) use draft::{Imported, Importer, State};
-pub(crate) use server::ServerDraft;
+pub(crate) use draft::{Imported, State};
+pub(crate) use request::{Program, Report, Request, Source, import};
 pub(crate) use targets::untargeted;

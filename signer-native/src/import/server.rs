@@ -17,7 +17,7 @@ use toolstamp_verifier::{
     text::quoted,
 };
 
-use super::installation;
+use super::{Program, installation};
 use crate::{
     confine::{self, Pipes},
     mcp::Session,
@@ -47,7 +47,7 @@ const REGISTRY_VARIABLES: [&str; 5] = [
 const DOWNLOAD_VARIABLES: &str = "HOME NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR HTTPS_PROXY \
     https_proxy NO_PROXY no_proxy";
 
-pub(crate) struct ServerDraft {
+pub(super) struct ServerDraft {
     root: PathBuf,
     program: PathBuf,
     command: Vec<String>,
@@ -57,11 +57,13 @@ pub(crate) struct ServerDraft {
     /// Its command names a folder, which it may look for before it answers anything.
     pub(super) is_given_folders: bool,
     /// What needs a person's eye.
-    pub(crate) notes: Vec<String>,
+    pub(super) notes: Vec<String>,
 }
 
 impl ServerDraft {
-    pub(crate) fn new(command: Vec<String>, variables: Vec<String>, root: &Path) -> Result<Self> {
+    pub(super) fn new(program: Program, root: &Path) -> Result<Self> {
+        let Program { command, mut variables, values } = program;
+        variables.extend(values.into_keys());
         let (name, arguments) = command.split_first().context("name the server after --")?;
         for variable in &variables {
             let name = variable.split('=').next().unwrap_or_default();
@@ -103,7 +105,7 @@ impl ServerDraft {
     }
 
     /// Starts the server, with the variables that it will get later, and asks for its tools.
-    pub(crate) async fn tools(&self) -> Result<Vec<Value>> {
+    pub(super) async fn tools(&self) -> Result<Vec<Value>> {
         let start = || async {
             let mut command = Command::new(&self.program);
             command.args(self.command.iter().skip(1)).current_dir(&self.root).process_group(0);

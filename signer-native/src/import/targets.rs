@@ -10,6 +10,11 @@ const PATH_WORDS: &str = "path paths pathname file files filename filenames file
 /// These are paths only where the tool or the argument speaks of files.
 const ENDPOINT_WORDS: &str = "source sources src destination dest dst target from to output";
 const FILE_WORDS: &str = "file files directory directories folder folders";
+/// A path with one of these in its name is a folder that the tool works in.
+const WORKPLACE_WORDS: &str = "repo repository cwd workdir working workspace worktree project";
+const FOLDER_WORDS: &str = "path dir directory folder root cwd workdir";
+/// A tool that does this may well do it to the folder itself.
+const UPROOTING: &str = "delete destroy move purge remove rename";
 const URL_WORDS: &str = "url urls uri uris href endpoint webhook";
 const HOST_WORDS: &str = "host hosts hostname hostnames domain domains";
 
@@ -64,8 +69,15 @@ impl Targets {
             self.notes.push(format!("{pointer} is taken for a remote path, and has no target"));
             return;
         }
-        let access = if tool.writes { "write" } else { "read" };
-        self.add(argument, json!({"argument": pointer, "type": "path", "access": access}));
+        let within = is_workplace(argument) && !any_of(tool.name, UPROOTING);
+        // Staging writes the repository, and only reads the files.
+        let stages = !within && any_of(tool.name, "git") && any_of(tool.name, "add stage");
+        let access = if tool.writes && !stages { "write" } else { "read" };
+        let target = match within {
+            true => json!({"argument": pointer, "type": "path", "access": access, "within": true}),
+            false => json!({"argument": pointer, "type": "path", "access": access}),
+        };
+        self.add(argument, target);
     }
 
     /// `owner` with `repo`, `related_owner` with `related_repo`, or an owner alone.
@@ -108,6 +120,13 @@ impl Targets {
         }
         self.list.push(target);
     }
+}
+
+fn is_workplace(argument: &Argument) -> bool {
+    let last = argument.words.last().map(std::slice::from_ref).unwrap_or_default();
+    any_of(&argument.words, WORKPLACE_WORDS)
+        && any_of(last, FOLDER_WORDS)
+        && !any_of(&argument.words, "file")
 }
 
 fn is_path(tool: &Tool, argument: &Argument) -> bool {

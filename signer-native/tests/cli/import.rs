@@ -98,3 +98,27 @@ fn importing_again_keeps_edits_and_signatures_and_shows_the_change() {
         (&json!([]), None)
     );
 }
+
+#[test]
+fn a_repository_is_worked_within_and_a_tool_that_needs_tasks_is_flagged() {
+    let project = Project::new();
+    let tool = |name, arguments: &[&str]| {
+        let text = arguments.iter().map(|name| (name.to_string(), json!({"type": "string"})));
+        let properties: serde_json::Map<_, _> = text.collect();
+        json!({"name": name, "inputSchema": {"properties": properties, "required": arguments}})
+    };
+    let tools = json!([
+        tool("git_add", &["repo_path", "file"]),
+        tool("build", &["workingDirectory", "project_file"]),
+        tool("delete_clone", &["repo_path"]),
+        {"name": "research", "inputSchema": {}, "execution": {"taskSupport": "required"}},
+    ]);
+    import(&project, tools).exits(0).says("it runs only as a task");
+    let targets = |name| {
+        let targets = draft(&project, name)["targets"].as_array().unwrap().clone();
+        targets.iter().map(|t| format!("{} {}", t["access"], t["within"])).collect::<Vec<_>>()
+    };
+    assert_eq!(targets("x__git_add"), ["\"write\" true", "\"read\" null"]);
+    assert_eq!(targets("x__build"), ["\"write\" true", "\"write\" null"]);
+    assert_eq!(targets("x__delete_clone"), ["\"write\" null"]);
+}

@@ -1,0 +1,91 @@
+//! Imports a whole server, or a whole list of definitions.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use toolstamp_verifier::{documents::manifest::is_tool_name, text::quoted};
+
+use super::{
+    draft::{Imported, Importer},
+    server::ServerDraft,
+};
+use crate::{runtime, store::project::Project};
+
+/// What to import, and for whom.
+pub(crate) struct Request {
+    /// The drafts are named `NAME__tool`.
+    pub(crate) name: String,
+    pub(crate) agents: Vec<String>,
+    pub(crate) source: Source,
+    /// The source's own names of the tools to leave out.
+    pub(crate) exclude: Vec<String>,
+}
+
+/// Where the definitions come from.
+pub(crate) enum Source {
+    Definitions(Vec<Value>),
+    Program(Program),
+}
+
+/// A server that speaks on its standard streams.
+#[derive(Clone, Default)]
+pub(crate) struct Program {
+    pub(crate) command: Vec<String>,
+    /// The variables that it takes from the gateway's environment.
+    pub(crate) variables: Vec<String>,
+    /// The variables whose values are no secret, and go into the manifests.
+    pub(crate) values: BTreeMap<String, String>,
+}
+
+/// What an import did.
+pub(crate) struct Report {
+    /// Each tool, or why it was skipped.
+    pub(crate) tools: Vec<Result<Imported>>,
+    /// What needs a person's eye, about the server as a whole.
+    pub(crate) notes: Vec<String>,
+    /// The manifests under this name whose tools the source no longer has.
+    pub(crate) unlisted: Vec<String>,
+}
+
+/// Writes the drafts, and brings older manifests up to date. A server is started once for that.
+pub(crate) fn import(project: &Project, request: Request) -> Result<Report> {
+    let Request { name, agents, source, exclude } = request;
+    ensure!(
+        is_tool_name(&name) && name.len() <= 64,
+        "--name takes up to 64 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\""
+    );
+    let (mut tools, server) = match source {
+        Source::Definitions(tools) => (tools, None),
+        Source::Program(program) => {
+            let server = ServerDraft::new(program, &project.real_root()?)?;
+            (ask(&server)?, Some(server))
+        }
+    };
+    ensure!(!tools.is_empty(), "the list of tools is empty, so there is nothing to import");
+    tools.retain(|tool| !exclude.iter().any(|excluded| name_of(tool) == Some(excluded)));
+
+    let importer = Importer::new(project, &name, &agents, server.as_ref(), &tools);
+    let mut names = BTreeSet::new();
+    let each = tools.iter().enumerate().map(|(index, tool)| {
+        importer.import(tool, &mut names).with_context(|| match name_of(tool) {
+            Some(name) => format!("skipped the tool {}", quoted(name)),
+            None => format!("skipped the tool at index {index}"),
+        })
+    });
+    let tools = each.collect();
+    let notes = server.iter().flat_map(|server| server.notes.clone()).chain(importer.notes());
+    Ok(Report { tools, notes: notes.collect(), unlisted: importer.unlisted(&names)? })
+}
+
+fn ask(server: &ServerDraft) -> Result<Vec<Value>> {
+    let asked = async |stop: tokio_util::sync::CancellationToken| {
+        stop.run_until_cancelled(server.tools()).await.context("interrupted")?
+    };
+    runtime::run(asked)
+        .context("cannot get the server's tools (it has only the variables that --env names)")
+}
+
+fn name_of(tool: &Value) -> Option<&str> {
+    tool.pointer("/function/name").or(tool.get("name"))?.as_str()
+}
