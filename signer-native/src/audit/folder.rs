@@ -14,7 +14,7 @@ use toolstamp_verifier::{
     audit::{Lines, Part, document_name, is_chain_name},
 };
 
-use super::log::{Sink, in_chunks};
+use super::stream::{Sink, in_chunks};
 use crate::store::{files, project::list};
 
 /// A folder, and how far it has been read.

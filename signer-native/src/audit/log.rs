@@ -2,7 +2,6 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
 };
 
@@ -10,13 +9,12 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use toolstamp_verifier::audit::{Audit, Calls, Entry, EvidenceReader, NotEvidence, Part, Report};
 
-use super::{Filter, folder::Folder};
+use super::{
+    Filter,
+    folder::Folder,
+    stream::{Sink, in_chunks},
+};
 use crate::store::{files, project::Project};
-
-const CHUNK: usize = 256 << 10;
-
-/// Whatever takes the parts of a log.
-pub(crate) type Sink<'a> = &'a mut dyn FnMut(Part<'_>) -> Result<()>;
 
 /// A log and the seals to hold it to.
 pub(crate) struct LogSource {
@@ -128,21 +126,4 @@ fn read_evidence(path: &Path, bar: &ProgressBar, each: Sink<'_>) -> Result<()> {
     let mut reader = EvidenceReader::default();
     in_chunks(path, bar.wrap_read(file), |chunk| reader.feed(chunk, &mut *each))?;
     reader.finish(each)
-}
-
-pub(super) fn in_chunks(
-    path: &Path,
-    source: impl Read,
-    mut each: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<()> {
-    let mut source = BufReader::with_capacity(CHUNK, source);
-    loop {
-        let chunk = source.fill_buf().with_context(|| format!("cannot read {}", path.display()))?;
-        let length = chunk.len();
-        if length == 0 {
-            return Ok(());
-        }
-        each(chunk)?;
-        source.consume(length);
-    }
 }

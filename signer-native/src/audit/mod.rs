@@ -5,6 +5,7 @@ mod folder;
 mod log;
 mod report;
 mod rows;
+mod stream;
 
 use std::path::Path;
 

@@ -1,6 +1,7 @@
 //! The policy: which agents exist, and what they may call.
 
 mod condition;
+mod effect;
 mod rule;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,7 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub(crate) use rule::{Candidate, Effect, Rule};
+pub(crate) use effect::Effect;
+pub(crate) use rule::{Candidate, Rule};
 
 use crate::{
     base::{Invalid, glob, text::quoted},

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::condition::Condition;
+use super::{Effect, condition::Condition};
 use crate::{
     base::{Digest, Time, glob::any_matches},
     documents::manifest::{Manifest, Tier},
@@ -34,19 +34,6 @@ pub(crate) struct Rule {
     /// Conditions on the arguments, all of which must hold.
     #[serde(default)]
     pub(crate) when: Vec<Condition>,
-}
-
-/// In order of strength.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema))]
-pub(crate) enum Effect {
-    /// The call may run.
-    Allow,
-    /// The call may run once a person has approved it.
-    Approve,
-    /// The call may not run.
-    Deny,
 }
 
 /// A tool, as rules see it.
