@@ -1,6 +1,6 @@
 //! A disk that fails, a process that is killed, and input past a limit.
 
-use std::{fs, process::Stdio, thread, time::Duration};
+use std::fs;
 
 use serde_json::{Value, json};
 
@@ -43,23 +43,24 @@ fn a_full_or_read_only_disk_denies_and_damages_nothing() {
 #[test]
 fn sign_killed_midway_leaves_each_file_old_or_new() {
     let project = Project::new();
-    let old = |at: usize| manifest(&format!("t{at}"), json!({})).to_string();
     let path = |at: usize| format!("many/t{at}.json");
-    (0..400).for_each(|at| drop(project.write(path(at), old(at))));
-    let mut signer = project
-        .command(&["sign", "--key", &project.key_file(), "many"])
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
-    while (0..400).step_by(20).all(|at| project.read(path(at)) == old(at)) {
-        assert!(signer.try_wait().unwrap().is_none_or(|status| status.success()));
-        thread::sleep(Duration::from_micros(100));
-    }
-    signer.kill().unwrap();
-    signer.wait().unwrap();
-    let untouched = (0..400).filter(|at| project.read(path(*at)) == old(*at)).count();
-    let verified = project.run(&["verify", "many"]).stdout;
-    assert_eq!(verified.matches("PROVENANCE_VALID").count() + untouched, 400);
+    let old = |at: usize| {
+        let padding = " ".repeat(if at == 4 { 100_000 } else { 0 });
+        format!("{}{padding}", manifest(&format!("t{at}"), json!({})))
+    };
+    (0..9).for_each(|at| drop(project.write(path(at), old(at))));
+    // The kernel kills the signer part of the way through writing the one long file.
+    let sign = format!("toolstamp sign --key {} many", project.key_file());
+    let killed = project.shell(&format!("ulimit -c 0; ulimit -f 16; exec {sign}"));
+    assert_eq!(killed.status, None, "{killed:?}");
+
+    let untouched: Vec<_> = (0..9).filter(|at| project.read(path(*at)) == old(*at)).collect();
+    let signed = project.run(&["verify", "many"]).stdout.matches("PROVENANCE_VALID").count();
+    assert!(untouched.contains(&4), "the file that was being written has changed");
+    let sizes = fs::read_dir(project.root.join("many")).unwrap().map(|f| f.unwrap().metadata());
+    assert!(sizes.flatten().any(|file| file.len() == 16 * 512), "the kill came before any write");
+    assert_eq!(signed + untouched.len(), 9);
+    project.shell(&format!("{sign}; toolstamp verify many")).exits(0);
 }
 
 #[test]
