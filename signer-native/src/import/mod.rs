@@ -11,5 +11,6 @@ mod sharing;
 mod targets;
 
 pub(crate) use draft::{Imported, State};
-pub(crate) use request::{Program, Report, Request, Source, import};
+pub(crate) use request::{Report, Request, Source, import};
+pub(crate) use server::Program;
 pub(crate) use targets::untargeted;

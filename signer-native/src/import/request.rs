@@ -1,6 +1,6 @@
 //! Imports a whole server, or a whole list of definitions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -8,7 +8,7 @@ use toolstamp_verifier::{documents::manifest::is_tool_name, text::quoted};
 
 use super::{
     draft::{Imported, Importer},
-    server::ServerDraft,
+    server::{Program, ServerDraft},
 };
 use crate::{runtime, store::project::Project};
 
@@ -26,16 +26,6 @@ pub(crate) struct Request {
 pub(crate) enum Source {
     Definitions(Vec<Value>),
     Program(Program),
-}
-
-/// A server that speaks on its standard streams.
-#[derive(Clone, Default)]
-pub(crate) struct Program {
-    pub(crate) command: Vec<String>,
-    /// The variables that it takes from the gateway's environment.
-    pub(crate) variables: Vec<String>,
-    /// The variables whose values are no secret, and go into the manifests.
-    pub(crate) values: BTreeMap<String, String>,
 }
 
 /// What an import did.

@@ -17,7 +17,7 @@ use toolstamp_verifier::{
     text::quoted,
 };
 
-use super::{Program, installation};
+use super::installation;
 use crate::{
     confine::{self, Pipes},
     mcp::Session,
@@ -46,6 +46,16 @@ const REGISTRY_VARIABLES: [&str; 5] = [
 /// What it may take to download a server. Only the first start does, so no manifest lists them.
 const DOWNLOAD_VARIABLES: &str = "HOME NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR HTTPS_PROXY \
     https_proxy NO_PROXY no_proxy";
+
+/// A server that speaks on its standard streams.
+#[derive(Clone, Default)]
+pub(crate) struct Program {
+    pub(crate) command: Vec<String>,
+    /// The variables that it takes from the gateway's environment.
+    pub(crate) variables: Vec<String>,
+    /// The variables whose values are no secret, and go into the manifests.
+    pub(crate) values: BTreeMap<String, String>,
+}
 
 pub(super) struct ServerDraft {
     root: PathBuf,
