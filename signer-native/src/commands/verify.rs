@@ -1,5 +1,5 @@
 use std::{
-    env,
+    env, fs,
     io::{BufWriter, Write},
     path::{Path, PathBuf},
 };
@@ -107,8 +107,19 @@ impl Checked {
     /// A workflow command, which GitHub shows on the file.
     fn annotation(&self) -> String {
         let Verification { code, detail, .. } = &self.verification;
-        let file = files::shown(Path::new(&self.path));
+        let file = files::shown(&from_repository_root(Path::new(&self.path)));
         let file = file.replace('%', "%25").replace(':', "%3A").replace(',', "%2C");
         format!("::error file={file},title={code}::{}", detail.replace('%', "%25"))
     }
+}
+
+/// GitHub finds an annotation's file from the root of the repository, wherever the step ran.
+fn from_repository_root(path: &Path) -> PathBuf {
+    let inside = || {
+        let folder = fs::canonicalize(std::path::absolute(path).ok()?.parent()?).ok()?;
+        let checkout = folder.ancestors().find(|up| up.join(".git").exists()).map(Path::to_owned);
+        let root = checkout.or_else(|| fs::canonicalize(env::var_os("GITHUB_WORKSPACE")?).ok())?;
+        Some(folder.strip_prefix(root).ok()?.join(path.file_name()?))
+    };
+    inside().unwrap_or_else(|| path.into())
 }

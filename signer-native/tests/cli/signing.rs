@@ -9,6 +9,18 @@ use crate::support::{Key, Project, Ran, json_lines, manifest, shared_data};
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/project");
 
 #[test]
+fn an_annotation_names_its_file_from_the_root_of_the_repository() {
+    let project = Project::new();
+    project.tool("a", json!({}));
+    project.edit(".toolstamp/manifests/a.json", "low", "high");
+    project.shell("mkdir -p .git apps/web; mv .toolstamp apps/web").exits(0);
+    for verify in ["cd apps/web; toolstamp verify", "toolstamp -C $PWD/apps/../apps/web verify"] {
+        let ran = project.shell(&format!("export GITHUB_ACTIONS=true; {verify}")).exits(1);
+        ran.says("::error file=apps/web/.toolstamp/manifests/a.json,");
+    }
+}
+
+#[test]
 fn the_example_project_verifies_lints_and_passes_its_tests() {
     let project = Project::empty();
     let verified = project.run(&["-C", EXAMPLE, "verify"]).exits(0);
