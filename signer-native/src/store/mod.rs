@@ -1,6 +1,8 @@
 //! Files, locks and the clock.
 
 pub(crate) mod clock;
+#[expect(dead_code, reason = "`review` is its caller")]
+mod dropped;
 pub(crate) mod files;
 pub(crate) mod project;
 
