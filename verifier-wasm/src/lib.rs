@@ -26,7 +26,7 @@ mod signed;
 #[cfg(target_arch = "wasm32")]
 pub mod wasm;
 
-pub use base::{Digest, Invalid, Time, json, text};
+pub use base::{Digest, Invalid, Time, is_litter, json, text};
 pub use documents::{Decision, Reason, Verdict};
 pub use signed::{
     KeyError, Provenance, PublicKey, TrustError, TrustStore, Verification, Verified, signed_bytes,

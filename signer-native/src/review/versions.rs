@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use toolstamp_verifier::{
-    TrustStore,
+    TrustStore, is_litter,
     review::{self, Change},
 };
 use walkdir::WalkDir;
@@ -88,7 +88,13 @@ fn version(name: &Path, root: &Path) -> Result<Version> {
 fn folder(top: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
     let mut found = BTreeMap::new();
     for entry in WalkDir::new(top).follow_links(true) {
-        let entry = entry?;
+        let entry = match entry {
+            // An editor's lock is a link that leads nowhere.
+            Err(error) if error.path().is_some_and(|path| is_litter(&files::name(path))) => {
+                continue;
+            }
+            other => other?,
+        };
         let name = entry.path().strip_prefix(top)?.to_string_lossy();
         if !entry.file_type().is_dir() && is_compared(&name) {
             found.insert(name.into_owned(), files::read(entry.path())?);
@@ -111,7 +117,9 @@ fn tree(root: &Path, revision: &str) -> Result<BTreeMap<String, Vec<u8>>> {
 
 fn is_compared(name: &str) -> bool {
     let is_kept_by_a_gate = name.starts_with("audit/") || name.starts_with("approvals/");
-    !is_kept_by_a_gate && (files::is_json(Path::new(name)) || TrustStore::is_key_file(name))
+    !is_kept_by_a_gate
+        && !name.split('/').any(is_litter)
+        && (files::is_json(Path::new(name)) || TrustStore::is_key_file(name))
 }
 
 fn git(root: &Path, arguments: &[&str]) -> Result<Vec<u8>> {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 use toolstamp_verifier::{
-    Digest,
+    Digest, is_litter,
     json::{self, MAX_BYTES},
     text::visible,
 };
@@ -110,6 +110,14 @@ pub(crate) fn replace<T>(
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Deletes a file, unless it is gone already.
+pub(crate) fn remove_if_present(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
 /// The named files, and every `*.json` below the named folders, in a stable order. What cannot be
 /// listed is an error in its place, so that a caller can report the rest.
 pub(crate) fn json_files(paths: &[PathBuf]) -> Vec<Result<PathBuf>> {
@@ -120,7 +128,10 @@ pub(crate) fn json_files(paths: &[PathBuf]) -> Vec<Result<PathBuf>> {
             continue;
         }
         let walk = WalkDir::new(path).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| !is_kept_by_a_gate(entry)) {
+        let is_wanted = |entry: &DirEntry| {
+            !is_kept_by_a_gate(entry) && (entry.depth() == 0 || !is_litter(&name(entry.path())))
+        };
+        for entry in walk.filter_entry(is_wanted) {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() || !is_json(entry.path()) => {}
                 Ok(entry) => found.push(Ok(entry.into_path())),

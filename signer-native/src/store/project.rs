@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use toolstamp_verifier::TrustStore;
+use toolstamp_verifier::{TrustStore, is_litter};
 
 use crate::store::files;
 
@@ -99,10 +99,11 @@ impl Project {
     }
 }
 
-/// The name and content of every file in a folder of keys. A missing folder has none.
+/// The name and content of every file in a folder of keys. A missing folder has none. Litter is
+/// among them, since an editor's backup of a private key is as wrong there as the key.
 pub(crate) fn key_files(dir: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     let mut found = Vec::new();
-    for path in list(dir)? {
+    for path in list_with_litter(dir)? {
         let name = files::name(&path);
         if TrustStore::is_key_file(&name) || path.is_file() {
             found.push((name, files::read(&path)?));
@@ -111,8 +112,14 @@ pub(crate) fn key_files(dir: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     Ok(found)
 }
 
-/// A folder's entries, sorted. A missing folder has none.
+/// A folder's entries, sorted, without litter. A missing folder has none.
 pub(crate) fn list(dir: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = list_with_litter(dir)?;
+    paths.retain(|path| !is_litter(&files::name(path)));
+    Ok(paths)
+}
+
+fn list_with_litter(dir: &Path) -> Result<Vec<PathBuf>> {
     let listed =
         fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = match listed {

@@ -16,6 +16,7 @@ mod confinement;
 mod faults;
 mod import;
 mod keys;
+mod litter;
 mod review;
 mod signing;
 mod support;

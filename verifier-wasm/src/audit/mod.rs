@@ -30,7 +30,7 @@ pub use report::{
 pub use seal::is_seal;
 pub use trial::{Prediction, Trial};
 
-use crate::base::Digest;
+use crate::base::{Digest, is_litter};
 
 /// A piece of a log. Keys, seals and documents come before the lines that need them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,7 +49,8 @@ pub enum Part<'a> {
     Damage(&'a str),
 }
 
-/// Whether a file of this name in an audit folder is a chain: `*.jsonl`, in any letter case.
+/// Whether a file of this name in an audit folder is a chain: `*.jsonl`, in any letter case, unless
+/// it is litter.
 pub fn is_chain_name(name: &str) -> bool {
-    name.to_ascii_lowercase().ends_with(".jsonl")
+    name.to_ascii_lowercase().ends_with(".jsonl") && !is_litter(name)
 }

@@ -4,6 +4,7 @@ mod digest;
 pub(crate) mod glob;
 mod invalid;
 pub mod json;
+mod litter;
 pub(crate) mod pointer;
 pub(crate) mod schema;
 pub mod text;
@@ -11,4 +12,5 @@ mod time;
 
 pub use digest::Digest;
 pub use invalid::Invalid;
+pub use litter::is_litter;
 pub use time::Time;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::{
-    base::{Digest, text::quoted},
+    base::{Digest, is_litter, text::quoted},
     signed::{KeyError, PublicKey, key::holds_private_key},
 };
 
@@ -58,10 +58,11 @@ impl TrustStore {
         Self::new(keys)
     }
 
-    /// Whether a file of this name is read as a key: `*.pub` and `*.pem`, in any letter case.
+    /// Whether a file of this name is read as a key: `*.pub` and `*.pem`, in any letter case, unless
+    /// it is litter.
     pub fn is_key_file(name: &str) -> bool {
-        let name = name.to_ascii_lowercase();
-        name.ends_with(".pub") || name.ends_with(".pem")
+        let lower = name.to_ascii_lowercase();
+        (lower.ends_with(".pub") || lower.ends_with(".pem")) && !is_litter(name)
     }
 
     /// The key with this signer id.
