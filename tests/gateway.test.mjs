@@ -167,7 +167,7 @@ test("a changed script never starts, until it is imported and signed again", asy
   succeeded(await call("t__echo"));
 });
 
-test("a server that crashes, hangs or prints junk fails its own call and is started again", async (t) => {
+test("a server that crashes, hangs or floods fails its own call and is started again", async (t) => {
   const { project } = withTestServer();
   project.tool("greet", { run: { command: ["echo", "hello"] } });
   change(project, "t__hang", ({ run }) => Object.assign(run, { timeout_ms: 500 }));
@@ -176,7 +176,6 @@ test("a server that crashes, hangs or prints junk fails its own call and is star
   for (const [tool, message] of [
     ["crash", /ended before/],
     ["hang", /500 ms/],
-    ["junk", /other than MCP/],
     ["flood", /32 MiB/],
   ]) {
     const [broken, other] = await Promise.all([call(`t__${tool}`), call("greet")]);
@@ -186,7 +185,7 @@ test("a server that crashes, hangs or prints junk fails its own call and is star
   }
   failed(await call("t__echo", { half: true }), /unreadable/);
   instances.add(succeeded(await call("t__instance")));
-  assert.equal(instances.size, 5);
+  assert.equal(instances.size, 4);
 });
 
 test("no server outlives the gateway", async (t) => {

@@ -26,7 +26,7 @@ const handlers = {
   cancellations: () => text(cancellations),
   crash: () => process.exit(1),
   hang: () => never(),
-  junk: () => console.log("not JSON") ?? never(),
+  junk: () => console.log('not JSON\n{"id": 3, "level": "info"}') ?? text("in spite of it"),
   flood: () => process.stdout.write("x".repeat(33 << 20)) ?? never(),
   /** Answers only once `count` calls are under way together. */
   meet: ({ count }) =>

@@ -1,6 +1,7 @@
 //! The Model Context Protocol alone: the wire to a client, and a session with a server.
 
 mod client_wire;
+mod incoming;
 mod lines;
 mod server_wire;
 mod session;

@@ -1,67 +1,38 @@
 //! The stdio transport to an upstream server.
-//!
-//! It differs from `rmcp`'s own in three ways. The answers to `tools/list` and `tools/call` stay
-//! raw JSON, because a digest must cover what was served and not what a type keeps of it. Notices
-//! take effect in their order among the answers. And junk ends the connection, so that no call
-//! waits for an answer that has been garbled.
 
-use std::{
-    collections::{HashMap, HashSet},
-    io,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+use std::{collections::HashSet, io, sync::Arc};
 
 use rmcp::{
-    ErrorData, RoleClient,
-    model::{
-        ClientJsonRpcMessage, ClientRequest, CustomResult, ProgressNotificationParam,
-        ProgressToken, RequestId, ServerJsonRpcMessage, ServerResult,
-    },
+    RoleClient,
+    model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
     transport::Transport,
 };
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::{
-    process::{ChildStdin, ChildStdout},
-    sync::mpsc,
+    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    process::{ChildStderr, ChildStdin, ChildStdout},
 };
+use toolstamp_verifier::text::visible;
 
-use super::lines::{Reader, Writer};
-use crate::store::lock;
+use super::{
+    incoming::{Notices, has_raw_answer},
+    lines::{Reader, Writer},
+};
+use crate::{store::lock, terminal};
 
-/// How many lines a server may print before it first speaks MCP. Many print a banner.
-const MAX_BANNER_LINES: usize = 100;
-
-/// What a server has announced.
-#[derive(Default)]
-pub(super) struct Notices {
-    /// How often it has said that its tools changed.
-    pub(super) list_changes: AtomicU64,
-    /// Who awaits the progress of which request.
-    pub(super) progress: Mutex<HashMap<ProgressToken, mpsc::Sender<ProgressNotificationParam>>>,
-    /// Why the connection was given up.
-    pub(super) fault: Mutex<Option<&'static str>>,
-}
+/// How much of one line of a server's is shown to the operator at a time.
+const MAX_LOG_LINE: usize = 16 << 10;
+/// How many stray lines in a row are shown.
+const MAX_SHOWN_STRAYS: usize = 100;
+/// After so many in a row, the program is taken to be no MCP server.
+const MAX_STRAYS: usize = 100_000;
 
 pub(super) struct ServerWire {
     reader: Reader<ChildStdout>,
     writer: Writer,
     raw_answers: HashSet<RequestId>,
-    banner_lines_left: usize,
+    /// The lines that were not MCP, since the last that was.
+    strays: usize,
     notices: Arc<Notices>,
-}
-
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    id: Option<RequestId>,
-    method: Option<String>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
-    #[serde(borrow)]
-    result: Option<&'a RawValue>,
 }
 
 impl ServerWire {
@@ -70,50 +41,15 @@ impl ServerWire {
             reader: Reader::new(output),
             writer: Writer::new(input),
             raw_answers: HashSet::new(),
-            banner_lines_left: MAX_BANNER_LINES,
+            strays: 0,
             notices,
         }
     }
 
-    /// `Ok(None)` for a notice that has been dealt with.
-    fn read(&mut self, line: &[u8]) -> serde_json::Result<Option<ServerJsonRpcMessage>> {
-        let Envelope { id, method, params, result } = serde_json::from_slice(line)?;
-        let is_raw = method.is_none() && id.as_ref().is_some_and(|id| self.raw_answers.remove(id));
-        match (method.as_deref(), id, result) {
-            (Some("notifications/tools/list_changed"), None, _) => {
-                self.notices.list_changes.fetch_add(1, Ordering::Relaxed);
-                Ok(None)
-            }
-            (Some("notifications/progress"), None, _) => {
-                self.relay_progress(params);
-                Ok(None)
-            }
-            (_, Some(id), Some(result)) if is_raw => Ok(Some(raw_answer(id, result))),
-            _ => serde_json::from_slice(line).map(Some),
-        }
-    }
-
-    fn relay_progress(&self, params: Option<&RawValue>) {
-        let report =
-            params.map(|text| serde_json::from_str::<ProgressNotificationParam>(text.get()));
-        if let Some(Ok(report)) = report
-            && let Some(listener) = lock(&self.notices.progress).get(&report.progress_token)
-        {
-            // A client that lags misses a report; the next one supersedes it.
-            let _ = listener.try_send(report);
-        }
-    }
-}
-
-/// A result that is framed well and unreadable inside, as by half a surrogate pair, fails alone.
-fn raw_answer(id: RequestId, result: &RawValue) -> ServerJsonRpcMessage {
-    match serde_json::from_str(result.get()) {
-        Ok(value) => {
-            ServerJsonRpcMessage::response(ServerResult::CustomResult(CustomResult(value)), id)
-        }
-        Err(error) => {
-            let error = ErrorData::parse_error(format!("its result is unreadable: {error}"), None);
-            ServerJsonRpcMessage::error(error, Some(id))
+    fn pass_over(&mut self, line: &[u8]) {
+        self.strays += 1;
+        if self.strays <= MAX_SHOWN_STRAYS {
+            log("server (not MCP, on standard output)", line.get(..MAX_LOG_LINE).unwrap_or(line));
         }
     }
 }
@@ -126,8 +62,7 @@ impl Transport<RoleClient> for ServerWire {
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         if let ClientJsonRpcMessage::Request(sent) = &message
-            && let ClientRequest::ListToolsRequest(_) | ClientRequest::CallToolRequest(_) =
-                sent.request
+            && has_raw_answer(&sent.request)
         {
             self.raw_answers.insert(sent.id.clone());
         }
@@ -136,17 +71,21 @@ impl Transport<RoleClient> for ServerWire {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         let fault = loop {
+            // Such a line is most likely an answer, for which its call would wait in vain.
             let Ok(line) = self.reader.next().await? else {
                 break "printed a line that is over the limit of 32 MiB";
             };
-            match self.read(&line) {
-                Ok(None) => {}
-                Ok(message) => {
-                    self.banner_lines_left = 0;
-                    return message;
+            match self.notices.read(&line, |id| self.raw_answers.remove(id)) {
+                Ok(None) => self.strays = 0,
+                Ok(Some(message)) => {
+                    self.strays = 0;
+                    if let ServerJsonRpcMessage::Error(refusal) = &message {
+                        refusal.id.as_ref().map(|id| self.raw_answers.remove(id));
+                    }
+                    return Some(message);
                 }
-                Err(_) if self.banner_lines_left > 0 => self.banner_lines_left -= 1,
-                Err(_) => break "printed something other than MCP on its standard output",
+                Err(_) if self.strays < MAX_STRAYS => self.pass_over(&line),
+                Err(_) => break "keeps printing something other than MCP on its standard output",
             }
         };
         *lock(&self.notices.fault) = Some(fault);
@@ -156,4 +95,18 @@ impl Transport<RoleClient> for ServerWire {
     async fn close(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Passes on what a server says to its operator. It ends when the server does.
+pub(super) async fn relay_log(errors: ChildStderr) {
+    let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
+    while let Ok(1..) = (&mut errors).take(MAX_LOG_LINE as u64).read_until(b'\n', &mut line).await {
+        log("server", &line);
+        line.clear();
+    }
+}
+
+fn log(label: &str, line: &[u8]) {
+    let text = String::from_utf8_lossy(line);
+    terminal::message(format_args!("{label}: {}", visible(text.trim_end())));
 }

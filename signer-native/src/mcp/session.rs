@@ -1,6 +1,7 @@
 //! A conversation with an upstream server, in whichever generation of the protocol it speaks.
 
 use std::{
+    mem::take,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
@@ -19,27 +20,20 @@ use rmcp::{
     },
 };
 use serde_json::{Map, Value};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
-    process::ChildStderr,
-    sync::mpsc,
-    time::timeout,
-};
-use toolstamp_verifier::text::visible;
+use tokio::{sync::mpsc, time::timeout};
 
 use super::{
     implementation,
-    server_wire::{Notices, ServerWire},
+    incoming::Notices,
+    server_wire::{ServerWire, relay_log},
 };
-use crate::{confine::Pipes, store::lock, terminal};
+use crate::{confine::Pipes, store::lock};
 
 /// Enough for a launcher to download a server.
 const PATIENCE: Duration = Duration::from_secs(60);
 /// These end a listing that never would. The largest public server has about 100 tools.
 const MAX_TOOLS: usize = 10_000;
 const MAX_PAGES: usize = 1000;
-/// How much of a server's standard error is held while its line has not ended.
-const MAX_LOG_LINE: u64 = 16 << 10;
 
 pub(crate) struct Session {
     service: RunningService<RoleClient, InitializeRequestParams>,
@@ -56,6 +50,7 @@ impl Session {
         F: Future<Output = Result<(P, Pipes)>>,
     {
         let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        let mut refusals = Vec::new();
         for mode in
             [ClientLifecycleMode::Initialize, ClientLifecycleMode::Discover { preferred_versions }]
         {
@@ -63,27 +58,46 @@ impl Session {
             let greeting = timeout(PATIENCE, Self::greet(pipes, mode)).await.ok();
             match greeting.context("the server did not answer within 60 seconds")? {
                 Ok(session) => return Ok((session, process)),
-                Err(ClientInitializeError::JsonRpcError(_)) => {}
+                Err(ClientInitializeError::JsonRpcError(error)) => refusals.push(error.message),
+                Err(ClientInitializeError::NoCompatibleProtocolVersion {
+                    server_supported,
+                    ..
+                }) => {
+                    let known: Vec<_> = server_supported.iter().map(ToString::to_string).collect();
+                    refusals.push(format!("it speaks only MCP {}", known.join(", ")).into());
+                }
+                Err(_) if !refusals.is_empty() => {}
                 Err(_) => bail!("the server ended, or does not speak MCP on its standard output"),
             }
         }
-        bail!("the server refuses every version of MCP up to 2026-07-28")
+        refusals.dedup();
+        bail!(
+            "the server refused to start a session: {}",
+            refusals.join("; and asked statelessly: ")
+        )
     }
 
     /// Every page of `tools/list`, as it was served.
     pub(crate) async fn tools(&self) -> Result<Vec<Value>> {
         let (mut tools, mut cursor) = (Vec::new(), None);
         for _ in 0..MAX_PAGES {
-            let page = PaginatedRequestParams::default().with_cursor(cursor);
+            let page = PaginatedRequestParams::default().with_cursor(cursor.clone());
             let asked = self.service.send_request(ListToolsRequest::with_param(page).into());
             let answer = timeout(PATIENCE, asked).await.ok();
             let mut page =
                 self.raw(answer.context("the server did not list its tools in time")?)?;
             let listed = page.get_mut("tools").and_then(Value::as_array_mut);
-            tools.append(listed.context("the server's answer to tools/list has no \"tools\"")?);
+            let mut listed =
+                take(listed.context("the server's answer to tools/list has no \"tools\"")?);
+            let next = page.get("nextCursor").and_then(Value::as_str).map(String::from);
+            // Some servers end a list with an empty cursor, and take that for a request to start over.
+            if cursor.as_deref() == Some("") && !listed.is_empty() && tools.starts_with(&listed) {
+                return Ok(tools);
+            }
+            tools.append(&mut listed);
             ensure!(tools.len() <= MAX_TOOLS, "the server lists over {MAX_TOOLS} tools");
-            cursor = page.get("nextCursor").and_then(Value::as_str).map(Into::into);
-            if cursor.as_ref().is_none_or(String::is_empty) {
+            cursor = next;
+            if cursor.is_none() {
                 return Ok(tools);
             }
         }
@@ -165,15 +179,5 @@ impl Session {
             }
             (_, fault) => anyhow!("the server {}", fault.unwrap_or("ended before it answered")),
         }
-    }
-}
-
-/// Passes on what a server says to its operator, as plain text.
-async fn relay_log(errors: ChildStderr) {
-    let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
-    while let Ok(1..) = (&mut errors).take(MAX_LOG_LINE).read_until(b'\n', &mut line).await {
-        let text = String::from_utf8_lossy(&line);
-        terminal::message(format_args!("server: {}", visible(text.trim_end())));
-        line.clear();
     }
 }
