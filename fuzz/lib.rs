@@ -95,7 +95,8 @@ pub fn decide_group(input: &[u8]) {
     review::diff(Some(&usual_policy), Some(&policy));
     review::diff(Some(&usual_tool), Some(&tool));
     let manifests = vec![("tool".into(), tool)];
-    review::lint(&review::Drafts { policy: Some(policy), scope: Some(scope), manifests }, time);
+    let (root, policy, scope) = ("/project".into(), Some(policy), Some(scope));
+    review::lint(&review::Drafts { root, policy, scope, manifests }, time);
 }
 
 fn members(object: &Value) -> impl Iterator<Item = &Value> {

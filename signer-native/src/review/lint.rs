@@ -50,7 +50,8 @@ pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
         project.dir().display()
     );
     found.extend(misplaced(project));
-    found.extend(review::lint(&Drafts { policy, scope, manifests }, clock::now()?));
+    let root = project.real_root()?.to_string_lossy().into();
+    found.extend(review::lint(&Drafts { root, policy, scope, manifests }, clock::now()?));
     Ok(found)
 }
 

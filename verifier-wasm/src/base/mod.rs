@@ -1,10 +1,12 @@
 //! What every other layer is written in: JSON, digests, time, text and patterns.
 
+mod budget;
 mod digest;
 pub(crate) mod glob;
 mod invalid;
 pub mod json;
 mod litter;
+pub(crate) mod pattern;
 pub(crate) mod pointer;
 pub(crate) mod schema;
 pub mod text;

@@ -8,5 +8,5 @@ mod table;
 mod widening;
 
 pub use diff::{Change, diff, diff_key};
-pub use lint::{Drafts, Finding, FindingCode, Subject, lint};
+pub use lint::{Drafts, Finding, FindingCode, RUN_BY_OTHERS, Subject, lint};
 pub use table::{TestCase, TestTable};

@@ -30,6 +30,12 @@ pub fn is_tool_name(name: &str) -> bool {
     crate::documents::manifest::is_tool_name(name)
 }
 
+/// A manifest's `input_schema` as a model provider is shown it.
+#[wasm_bindgen(js_name = shownSchema)]
+pub fn shown_schema(schema: &str) -> Result<String, JsError> {
+    to_json(&crate::documents::manifest::shown_input(&json::read(schema.as_bytes())?))
+}
+
 /// Whether a file of this name in a folder of keys is read as a key.
 #[wasm_bindgen(js_name = isKeyFile)]
 pub fn is_key_file(name: &str) -> bool {

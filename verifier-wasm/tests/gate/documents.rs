@@ -26,7 +26,7 @@ fn a_fault_is_named_by_its_pointer() {
         (manifest(&json!({"name": "-a"})), "/name"),
         (manifest(&json!({"name": "a".repeat(129)})), "/name"),
         (manifest(&json!({"risk_tier": "none"})), "/risk_tier"),
-        (manifest(&json!({"input_schema": {"$ref": "other.json"}})), "/input_schema"),
+        (manifest(&json!({"input_schema": {"$ref": "other.json"}})), "/input_schema/$ref"),
         (manifest(&json!({"input_schema": {"minimum": 0.5}})), "/input_schema/minimum"),
         (manifest(&json!({"input_schema": {"type": "text"}})), "/input_schema/type"),
         (target(json!({"argument": "path", "type": "url"})), "/targets/0/argument"),

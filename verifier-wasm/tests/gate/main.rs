@@ -19,6 +19,7 @@ mod lint;
 mod properties;
 mod provenance;
 mod review;
+mod schemas;
 mod shared_data;
 mod support;
 mod tool_lists;

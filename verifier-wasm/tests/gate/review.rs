@@ -1,7 +1,7 @@
 //! What `diff` flags, and what `lint` finds.
 
 use serde_json::{Value, json};
-use toolstamp_verifier::review::{Drafts, FindingCode, diff, lint};
+use toolstamp_verifier::review::{Drafts, FindingCode, RUN_BY_OTHERS, diff, lint};
 
 use crate::support::{STRANGER, TRUSTED, manifest, merged, now, policy, scope};
 
@@ -99,6 +99,7 @@ fn lint_finds_what_can_hardly_be_meant() {
             merged(json!({"id": "r", "effect": "approve"}), &rule),
         ];
         let documents = Drafts {
+            root: "/project".into(),
             policy: Some(policy(&json!({"rules": rules}))),
             scope: None,
             manifests: vec![("tool".into(), manifest(&merged(schema, &tool)))],
@@ -126,4 +127,60 @@ fn lint_finds_what_can_hardly_be_meant() {
     );
     assert_eq!(found(json!({"target": [], "expiresAt": ""}), json!({})), [MisspeltMember; 2]);
     assert_eq!(found(json!({"expires_at": "2026-07-20T00:00:00Z"}), json!({})), [Expiring]);
+}
+
+fn pointers(code: FindingCode, tool: &Value, entries: &Value) -> Vec<String> {
+    let stem = tool["name"].as_str().unwrap_or("tool").into();
+    let (root, manifests) = ("/project".into(), vec![(stem, manifest(tool))]);
+    let found = lint(&Drafts { root, policy: None, scope: Some(scope(entries)), manifests }, now());
+    assert!(found.iter().all(|finding| finding.code == code), "{found:?}");
+    found.into_iter().map(|finding| finding.pointer).collect()
+}
+
+#[test]
+fn lint_finds_what_providers_and_clients_refuse() {
+    let input = |schema: Value| json!({"input_schema": schema});
+    let property = |schema: Value| input(json!({"properties": {"a": schema}}));
+    for (tool, pointer) in [
+        (json!({"name": "a.b"}), Some("/name")),
+        (json!({"name": "a".repeat(65)}), Some("/name")),
+        (json!({"name": "a".repeat(64)}), None),
+        (input(json!({"anyOf": [{}]})), Some("/input_schema/anyOf")),
+        (input(json!({"properties": {"a[]": {}}})), Some("/input_schema/properties/a[]")),
+        (property(json!({"type": "array"})), Some("/input_schema/properties/a")),
+        (property(json!({"examples": 1})), Some("/input_schema/properties/a/examples")),
+        (property(json!({"anyOf": [{"minimum": 0, "exclusiveMinimum": true}]})), None),
+        (property(json!(true)), None),
+        (json!({"output_schema": {"type": "array"}}), Some("/output_schema")),
+        (json!({"output_schema": {"properties": {"a": true}}}), None),
+    ] {
+        assert_eq!(
+            pointers(FindingCode::Unportable, &tool, &json!({})),
+            pointer.as_slice(),
+            "{tool}"
+        );
+    }
+}
+
+#[test]
+fn lint_finds_hooks_and_client_settings_that_tools_may_write() {
+    let write = |path: &str| json!({"path": path, "access": "write"});
+    let all: Vec<_> = RUN_BY_OTHERS.map(write).into();
+    let writer = json!({"capabilities": ["fs.write"]});
+    for (entries, pointer) in [
+        (json!({"allow": [write("src"), write(".")]}), Some("/allow/1")),
+        (json!({"allow": [write("/project/.git")]}), Some("/allow/0")),
+        (json!({"allow": [write(".")], "deny": all[1..]}), Some("/allow/0")),
+        (json!({"allow": [write("."), all[0]], "deny": all[1..]}), None),
+        (json!({"allow": [write(".")], "deny": all}), None),
+        (json!({"allow": [write(".")], "deny": [{"glob": ".*", "access": "write"}]}), None),
+        (json!({"allow": [write("src"), {"path": ".", "access": "read"}]}), None),
+    ] {
+        assert_eq!(
+            pointers(FindingCode::WritableHook, &writer, &entries),
+            pointer.as_slice(),
+            "{entries}"
+        );
+        assert!(pointers(FindingCode::WritableHook, &json!({}), &entries).is_empty());
+    }
 }

@@ -2,12 +2,59 @@
 
 use serde_json::Value;
 
-use super::{ReadError, read_any_number};
+use super::{MAX_INTEGER, ReadError, read_any_number};
 
-/// The RFC 8785 text of a value.
+/// The RFC 8785 text of a value. An integer that no double holds, which only a call's arguments
+/// and result can have, keeps all its digits where the RFC would round it.
 pub fn canonical(value: &Value) -> String {
-    #[expect(clippy::expect_used, reason = "a Value has only string keys and finite numbers")]
-    serde_jcs::to_string(value).expect("every JSON value has a canonical form")
+    let mut text = Vec::with_capacity(128);
+    write(value, &mut text);
+    #[expect(clippy::expect_used, reason = "only whole strings and ASCII were written")]
+    String::from_utf8(text).expect("JSON text is UTF-8")
+}
+
+/// The value with every integer rounded to a double, as plain RFC 8785 reads it.
+pub fn rounded(value: &Value) -> Value {
+    match value {
+        Value::Number(number) => {
+            let beyond = number.as_f64().filter(|number| number.abs() > MAX_INTEGER as f64);
+            beyond.map_or_else(|| value.clone(), Into::into)
+        }
+        Value::Array(elements) => elements.iter().map(rounded).collect(),
+        Value::Object(members) => members.iter().map(|(name, one)| (name, rounded(one))).collect(),
+        _ => value.clone(),
+    }
+}
+
+/// Writing to memory cannot fail, and `serde_json` escapes strings just as the RFC does.
+fn write(value: &Value, text: &mut Vec<u8>) {
+    match value {
+        Value::Number(number) if number.is_f64() => {
+            let number = number.as_f64().unwrap_or_default();
+            text.extend(ryu_js::Buffer::new().format_finite(number).as_bytes());
+        }
+        Value::Array(elements) => {
+            text.push(b'[');
+            for (index, element) in elements.iter().enumerate() {
+                text.extend((index > 0).then_some(b','));
+                write(element, text);
+            }
+            text.push(b']');
+        }
+        Value::Object(members) => {
+            let mut members: Vec<_> = members.iter().collect();
+            members.sort_unstable_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
+            text.push(b'{');
+            for (index, (name, member)) in members.into_iter().enumerate() {
+                text.extend((index > 0).then_some(b','));
+                _ = serde_json::to_writer(&mut *text, name);
+                text.push(b':');
+                write(member, text);
+            }
+            text.push(b'}');
+        }
+        plain => _ = serde_json::to_writer(text, plain),
+    }
 }
 
 /// The RFC 8785 text of JSON text, which may hold any finite double.
@@ -20,7 +67,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn v6_rfc_8785_section_3_2_2_primitives() {
+    fn rfc_8785_section_3_2_2_primitives() {
         let input = r#"{
             "numbers": [333333333.33333329, 1E30, 4.50, 2e-3, 0.000000000000000000000000001],
             "string": "\u20ac$\u000F\u000aA'\u0042\u0022\u005c\\\"\/",
@@ -33,7 +80,7 @@ mod tests {
     }
 
     #[test]
-    fn v6_rfc_8785_section_3_2_3_keys_sort_by_utf16_code_unit() {
+    fn rfc_8785_section_3_2_3_keys_sort_by_utf16_code_unit() {
         let input =
             r#"{"\u20ac":5, "\r":1, "\ufb33":7, "1":2, "\ud83d\ude00":6, "\u0080":3, "\u00f6":4}"#;
         assert_eq!(
@@ -43,7 +90,7 @@ mod tests {
     }
 
     #[test]
-    fn v6_rfc_8785_appendix_b_numbers() {
+    fn rfc_8785_appendix_b_numbers() {
         for (bits, text) in [
             (0x0000000000000000, "0"),
             (0x8000000000000000, "0"),

@@ -21,17 +21,30 @@ pub const MAX_INTEGER: i64 = (1 << 53) - 1;
 #[error("{0}")]
 pub struct ReadError(String);
 
-/// Reads a document or a call's arguments. A whole number is an integer however it is spelt.
+/// Reads a document. A whole number is an integer however it is spelt.
 pub fn read(bytes: &[u8]) -> Result<Value, ReadError> {
-    read_within(bytes, MAX_INTEGER as f64)
+    read_within(bytes, Numbers::Safe)
+}
+
+/// Like [`read`], but also takes any 64-bit integer that is written in plain digits, such as an id.
+pub fn read_arguments(bytes: &[u8]) -> Result<Value, ReadError> {
+    read_within(bytes, Numbers::Wide)
 }
 
 /// Like [`read`], but takes any finite double, as plain RFC 8785 does.
 pub fn read_any_number(bytes: &[u8]) -> Result<Value, ReadError> {
-    read_within(bytes, f64::MAX)
+    read_within(bytes, Numbers::Rounded)
 }
 
-fn read_within(bytes: &[u8], bound: f64) -> Result<Value, ReadError> {
+/// What becomes of a number beyond [`MAX_INTEGER`].
+#[derive(Clone, Copy, PartialEq)]
+enum Numbers {
+    Safe,
+    Wide,
+    Rounded,
+}
+
+fn read_within(bytes: &[u8], numbers: Numbers) -> Result<Value, ReadError> {
     if bytes.len() > MAX_BYTES {
         return Err(ReadError("the text is over the limit of 8 MiB".into()));
     }
@@ -42,7 +55,7 @@ fn read_within(bytes: &[u8], bound: f64) -> Result<Value, ReadError> {
     })?;
     let mut parser =
         serde_json::Deserializer::from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-    let root = Node { parent: None, depth: 0, bound };
+    let root = Node { parent: None, depth: 0, numbers };
     root.deserialize(&mut parser).and_then(|value| parser.end().map(|()| value)).map_err(|error| {
         ReadError(if error.is_data() {
             error.to_string()
@@ -57,7 +70,7 @@ fn read_within(bytes: &[u8], bound: f64) -> Result<Value, ReadError> {
 struct Node<'a> {
     parent: Option<(&'a Node<'a>, Step<'a>)>,
     depth: usize,
-    bound: f64,
+    numbers: Numbers,
 }
 
 #[derive(Clone, Copy)]
@@ -68,7 +81,7 @@ enum Step<'a> {
 
 impl Node<'_> {
     fn child<'a>(&'a self, step: Step<'a>) -> Node<'a> {
-        Node { parent: Some((self, step)), depth: self.depth + 1, bound: self.bound }
+        Node { parent: Some((self, step)), depth: self.depth + 1, numbers: self.numbers }
     }
 
     fn pointer(&self) -> String {
@@ -116,17 +129,22 @@ impl<'de> Visitor<'de> for Node<'_> {
 
     // Rounding cannot bring an integer from beyond the bound to within it: 2^53 is a double.
     fn visit_i64<E: de::Error>(self, value: i64) -> Result<Value, E> {
-        self.visit_f64(value as f64)
+        if self.numbers == Numbers::Wide { Ok(value.into()) } else { self.visit_f64(value as f64) }
     }
 
     fn visit_u64<E: de::Error>(self, value: u64) -> Result<Value, E> {
-        self.visit_f64(value as f64)
+        if self.numbers == Numbers::Wide { Ok(value.into()) } else { self.visit_f64(value as f64) }
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Value, E> {
-        if value.abs() > self.bound {
+        if value.abs() > MAX_INTEGER as f64 && self.numbers != Numbers::Rounded {
+            let or = if self.numbers == Numbers::Wide {
+                "a 64-bit integer in plain digits, "
+            } else {
+                ""
+            };
             return Err(E::custom(format_args!(
-                "the number at {} is beyond ±{MAX_INTEGER} (use a smaller one, or a string)",
+                "the number at {} is beyond ±{MAX_INTEGER} (use a smaller one, {or}or a string)",
                 quoted(&self.pointer())
             )));
         }
@@ -196,6 +214,17 @@ mod tests {
             assert!(refusal(format!("{{\"n\": {number}}}")).contains(r#""/n" is beyond"#));
         }
         assert_eq!(read_any_number(b"1e30").unwrap(), json!(1e30));
+    }
+
+    #[test]
+    fn arguments_keep_every_digit_of_a_64_bit_integer() {
+        let text = "[-9223372036854775808,725653563933458433,18446744073709551615]";
+        assert_eq!(crate::json::canonical(&read_arguments(text.as_bytes()).unwrap()), text);
+        for inexact in
+            ["18446744073709551616", "-9223372036854775809", "9007199254740993.0", "1e17"]
+        {
+            assert!(read_arguments(inexact.as_bytes()).is_err(), "{inexact}");
+        }
     }
 
     #[test]

@@ -1,96 +1,106 @@
 //! Validates arguments against a tool's JSON Schema, within limits on the work.
+//!
+//! `compile` turns a schema into nodes, with `places` to follow its references. `validate` applies
+//! them to a value, and `aliases` looks for keys that a tool could mistake for judged ones.
 
-mod pattern;
-mod work;
+mod aliases;
+mod assertion;
+mod compile;
+pub(crate) mod keyword;
+mod node;
+mod places;
+pub(crate) mod portable;
+mod validate;
 
-use std::error::Error;
+use std::collections::BTreeMap;
 
-use boon::{CompileError, Compiler, Draft, SchemaIndex, Schemas, UrlLoader, ValidationError};
 use serde_json::Value;
 
-use self::work::Work;
+pub(crate) use self::aliases::Judged;
+use self::{keyword::Step, node::Node};
 use crate::base::{
     Invalid,
-    text::{shortened, visible},
+    budget::{Exhausted, MAX_STEPS},
+    text::quoted,
 };
 
-/// Gives relative references a base. Nothing is ever loaded from it.
-const BASE: &str = "https://toolstamp.invalid/input_schema";
+/// Subschemas applied inside one another: five for each level of the deepest arguments.
+const MAX_NESTING: usize = 500;
 /// How many faults a message lists.
 const FAULTS_SHOWN: usize = 5;
+/// How many faults of a schema are placed. Each takes a search.
+const FLAWS_PLACED: usize = 100;
 
 pub(crate) struct Schema {
-    compiled: Schemas,
-    root: SchemaIndex,
-    work: Work,
+    /// The root is the first.
+    nodes: Vec<Node>,
+    /// By name, then by resource.
+    dynamic_anchors: BTreeMap<String, BTreeMap<usize, usize>>,
+    /// Whether it has `unevaluatedProperties` or `unevaluatedItems`.
+    asks_evaluated: bool,
 }
 
 impl Schema {
     pub(crate) fn compile(schema: &Value) -> Result<Self, Invalid> {
-        let work = Work::of(schema)?;
-        let mut compiler = Compiler::new();
-        compiler.set_default_draft(Draft::V2020_12);
-        compiler.use_loader(Box::new(NoLoader));
-        let mut compiled = Schemas::new();
-        compiler.add_resource(BASE, schema.clone()).map_err(explain)?;
-        let root = compiler.compile(BASE, &mut compiled).map_err(explain)?;
-        Ok(Self { compiled, root, work })
+        let (compiled, flaws) = compile::compile(schema);
+        flaws.into_iter().next().map_or(Ok(compiled), |flaw| Err(placed(schema, flaw)))
+    }
+
+    /// The first places where a schema is wrong, as opposed to too large or not whole.
+    pub(crate) fn mistakes(schema: &Value) -> Vec<Invalid> {
+        let mistakes = compile::compile(schema).1.into_iter().filter(|flaw| flaw.is_mistake);
+        mistakes.take(FLAWS_PLACED).map(|flaw| placed(schema, flaw)).collect()
     }
 
     /// The error repeats argument values.
     pub(crate) fn validate(&self, arguments: &Value) -> Result<(), String> {
-        self.work.check(arguments)?;
-        self.compiled.validate(arguments, self.root).map_err(|error| {
-            let faults = faults(&error);
-            let mut shown: Vec<_> =
-                faults.iter().take(FAULTS_SHOWN).map(ToString::to_string).collect();
-            if faults.len() > FAULTS_SHOWN {
-                shown.push(format!("and {} more", faults.len() - FAULTS_SHOWN));
+        if validate::fits(self, arguments).map_err(too_much)? {
+            return Ok(());
+        }
+        let mut faults: Vec<_> =
+            validate::faults(self, arguments).iter().map(Invalid::to_string).collect();
+        faults.dedup();
+        if faults.len() > FAULTS_SHOWN {
+            faults.splice(FAULTS_SHOWN.., ["and more".into()]);
+        }
+        Err(format!("the arguments do not fit the tool's schema: {}", faults.join("; ")))
+    }
+
+    /// Refuses a key that differs only in case from one that the schema names or that is judged.
+    #[expect(dead_code, reason = "the gate does not ask yet")]
+    pub(crate) fn refuse_aliases(&self, judged: &Judged, arguments: &Value) -> Result<(), String> {
+        let Some(alias) = aliases::find(self, judged, arguments).map_err(too_much)? else {
+            return Ok(());
+        };
+        let pointer = alias.path.iter().rfold(String::new(), |pointer, step| step.from(&pointer));
+        Err(format!(
+            "the tool could read the key {} as {}, unchecked; spell it exactly so, and give it once",
+            quoted(&pointer),
+            quoted(alias.taken_for)
+        ))
+    }
+}
+
+fn too_much(_: Exhausted) -> String {
+    format!(
+        "checking these arguments against the schema is over the limit of {MAX_STEPS} steps or {MAX_NESTING} nested subschemas; send less, or simplify the schema"
+    )
+}
+
+fn placed(schema: &Value, flaw: places::Flaw<'_>) -> Invalid {
+    fn pointer_to(wanted: &Value, value: &Value) -> Option<String> {
+        let under =
+            |step: Step<'_>, child| pointer_to(wanted, child).map(|rest| step.from("") + &rest);
+        match value {
+            _ if std::ptr::eq(wanted, value) => Some(String::new()),
+            Value::Object(members) => {
+                members.iter().find_map(|(name, one)| under(Step::Member(name), one))
             }
-            format!("the arguments do not fit the tool's schema: {}", shown.join("; "))
-        })
-    }
-}
-
-/// Replaces the default loader, which reads files.
-struct NoLoader;
-
-impl UrlLoader for NoLoader {
-    fn load(&self, _: &str) -> Result<Value, Box<dyn Error>> {
-        Err("not loaded".into())
-    }
-}
-
-fn explain(error: CompileError) -> Invalid {
-    match error {
-        CompileError::ValidationError { src, .. } => {
-            let first = faults(&src).into_iter().next();
-            let fault = first.unwrap_or_else(|| Invalid::at("", src.to_string()));
-            Invalid::at(fault.pointer, format!("not valid JSON Schema: {}", fault.problem))
-        }
-        CompileError::LoadUrlError { url, .. } => Invalid::at(
-            "",
-            format!(
-                "refers to {}, but a schema cannot leave its document; copy that part into \"$defs\"",
-                url.trim_start_matches("https://toolstamp.invalid/")
-            ),
-        ),
-        other => Invalid::at("", format!("not valid JSON Schema: {other:#}").replace(BASE, "")),
-    }
-}
-
-/// The innermost errors, sorted, because the validator's own order differs from run to run.
-fn faults(error: &ValidationError) -> Vec<Invalid> {
-    let mut pending = vec![error];
-    let mut leaves = Vec::new();
-    while let Some(error) = pending.pop() {
-        pending.extend(&error.causes);
-        if error.causes.is_empty() {
-            let problem = visible(&shortened(&error.kind.to_string(), 200)).replace(BASE, "");
-            leaves.push((error.instance_location.to_string(), problem));
+            Value::Array(elements) => {
+                elements.iter().enumerate().find_map(|(at, one)| under(Step::Element(at), one))
+            }
+            _ => None,
         }
     }
-    leaves.sort();
-    leaves.dedup();
-    leaves.into_iter().map(|(pointer, problem)| Invalid::at(pointer, problem)).collect()
+    Invalid::at(pointer_to(flaw.value, schema).unwrap_or_default(), flaw.problem)
 }

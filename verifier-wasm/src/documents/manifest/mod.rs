@@ -13,7 +13,10 @@ pub use run::{ExtraPath, Run, Upstream, definition_digest};
 pub use target::{Access, Target, TargetKind};
 pub(crate) use template::Template;
 
-pub use crate::base::pointer::Pointer;
+pub use crate::base::{
+    pointer::Pointer,
+    schema::portable::{shown_input, shown_output},
+};
 use crate::{
     base::{Invalid, Time, schema::Schema},
     documents::{

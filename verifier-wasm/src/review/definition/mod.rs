@@ -1,14 +1,17 @@
 //! Tool definitions as MCP, OpenAI and Anthropic spell them, read into a manifest's members.
 
-mod numbers;
+mod loosen;
+mod names;
 
 use serde_json::{Map, Value, json};
 
+pub(super) use self::names::is_portable;
+pub use self::names::tool_names;
 use super::diff::{Change, diff};
 use crate::{
     base::{
         json::{ReadError, child_pointer, read_any_number},
-        text::is_invisible,
+        text::with_hidden,
     },
     documents::manifest::Manifest,
 };
@@ -58,7 +61,7 @@ pub struct Definition {
     pub name: String,
     /// Those members of a manifest that it has, holding only numbers that a manifest may.
     pub members: Map<String, Value>,
-    /// What was done to its numbers.
+    /// What had to be changed for that, or because a schema was not valid.
     pub adjustments: Vec<String>,
 }
 
@@ -85,7 +88,7 @@ impl Definition {
                 }
                 (None, _) => continue,
             };
-            adjustments.extend(numbers::make_legal(member, &mut value));
+            adjustments.extend(loosen::make_legal(member, &mut value));
             members.insert(member.into(), value);
         }
         Ok(Self { name, members, adjustments })
@@ -104,8 +107,9 @@ pub fn drift(manifest: &Manifest, served: &Value) -> Vec<Change> {
 /// The pointer of each text or name that holds a character which a reviewer would not see, with a
 /// sentence about it.
 pub fn invisible_text(document: &Value) -> Vec<(String, String)> {
-    let hidden =
-        |text: &str| text.chars().find(|&c| is_invisible(c) && !matches!(c, '\n' | '\r' | '\t'));
+    let hidden = |text: &str| {
+        with_hidden(text).find(|&(c, is_hidden)| is_hidden && !matches!(c, '\n' | '\r' | '\t'))
+    };
     let (mut pending, mut found) = (vec![(String::new(), "", document)], Vec::new());
     while let Some((pointer, name, value)) = pending.pop() {
         match value {
@@ -122,7 +126,7 @@ pub fn invisible_text(document: &Value) -> Vec<(String, String)> {
             ),
             _ => {}
         }
-        if let Some(c) = hidden(name).or_else(|| hidden(value.as_str()?)) {
+        if let Some((c, _)) = hidden(name).or_else(|| hidden(value.as_str()?)) {
             let detail = format!("holds the invisible character U+{:04X}; remove it", u32::from(c));
             found.push((pointer, detail));
         }

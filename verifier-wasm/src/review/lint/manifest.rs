@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{FindingCode, Findings};
+use super::{FindingCode, Findings, providers};
 use crate::{
     base::{Digest, Time, json::child_pointer, text::quoted},
     documents::{manifest::Manifest, policy::Candidate},
@@ -34,7 +34,9 @@ pub(super) fn lint(stem: &str, document: &Value, findings: &mut Findings) -> Opt
     }
     let manifest = findings.valid(Manifest::parse(document))?;
     findings.valid(manifest.check_stem(stem));
-    findings.valid(manifest.compile_schema());
+    if findings.valid(manifest.compile_schema()).is_some() {
+        providers::lint(&manifest, findings);
+    }
     findings.expiry(manifest.expires_at);
     for (index, target) in manifest.targets.iter().enumerate() {
         let arguments = match &target.argument {

@@ -1,11 +1,14 @@
 //! Finds what is legal in a project's documents, yet can hardly be meant.
 
 mod manifest;
+mod providers;
 mod rules;
+mod writable;
 
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::writable::RUN_BY_OTHERS;
 use crate::{
     base::{Invalid, Time},
     documents::{policy::Policy, scope::Scope},
@@ -17,6 +20,8 @@ const EXPIRY_NOTICE_DAYS: i64 = 30;
 /// A project's documents, signed or not.
 #[derive(Debug, Clone, Default)]
 pub struct Drafts {
+    /// The project's folder, as an absolute path.
+    pub root: String,
     /// The policy.
     pub policy: Option<Value>,
     /// The scope.
@@ -71,6 +76,10 @@ pub enum FindingCode {
     InvisibleText,
     /// The document has expired, or soon will.
     Expiring,
+    /// A model provider or an MCP client would refuse the tool's name or schema.
+    Unportable,
+    /// Tools may write a git hook or a client's settings, which run outside the gate.
+    WritableHook,
 }
 
 display_as_serialized!(FindingCode);
@@ -78,13 +87,16 @@ display_as_serialized!(FindingCode);
 /// Everything worth a look, as of this time.
 pub fn lint(documents: &Drafts, time: Time) -> Vec<Finding> {
     let mut findings = Findings { list: Vec::new(), subject: Subject::Scope, time };
-    if let Some(scope) = documents.scope.as_ref().and_then(|s| findings.valid(Scope::parse(s))) {
-        findings.expiry(scope.expires_at);
-    }
+    let scope = documents.scope.as_ref().and_then(|scope| findings.valid(Scope::parse(scope)));
+    findings.expiry(scope.as_ref().and_then(|scope| scope.expires_at));
     let mut tools = Vec::new();
     for (stem, document) in &documents.manifests {
         findings.subject = Subject::Manifest(stem.clone());
         tools.extend(manifest::lint(stem, document, &mut findings));
+    }
+    findings.subject = Subject::Scope;
+    if let Some(scope) = &scope {
+        writable::lint(scope, &documents.root, &tools, &mut findings);
     }
     findings.subject = Subject::Policy;
     if let Some(policy) = documents.policy.as_ref().and_then(|p| findings.valid(Policy::parse(p))) {
