@@ -79,7 +79,7 @@ export function start() {
   ];
   const rounds = Array.from({ length: 11 }, () => contenders.map((contender) => contender()));
   const [first, peer] = [0, 1].map((at) => median(rounds.map((round) => round[at])));
-  speedRow("Import to first decision", first, "cedar-wasm", peer, 1);
+  speedRow("Import to first decision", first, "cedar-wasm", peer, 2);
 }
 
 export function size() {
@@ -95,7 +95,7 @@ export function size() {
     `${ours} KB`,
     `cedar-wasm, ${peer} KB`,
     (ours / peer).toFixed(2),
-    "under 0.5",
-    ours < peer / 2,
+    "under 0.45",
+    ours < peer * 0.45,
   );
 }

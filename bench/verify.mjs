@@ -18,7 +18,16 @@ export async function verify() {
     () => run(RELEASE, ["-C", project.root, "verify", folder]),
     () => run(process.execPath, ["bench/peer-verify.mjs", keyFile, folder]),
   );
-  speedRow("`toolstamp verify`, 10,000 manifests", native, "Node script", script, 3);
+  speedRow("`toolstamp verify`, 10,000 manifests", native, "Node script", script, 5);
+
+  const fewer = projectOf(3000);
+  const itsFiles = ["trust/test.pub", "manifests"].map((name) => fewer.path(`.toolstamp/${name}`));
+  const [ours, plain] = await race(
+    { rounds: 9 },
+    () => run(RELEASE, ["-C", fewer.root, "verify", itsFiles[1]]),
+    () => run(process.execPath, ["bench/peer-verify.mjs", ...itsFiles, "plain"]),
+  );
+  speedRow("`toolstamp verify`, 3,000 manifests", ours, "a script that sorts keys", plain, 4);
 
   const documents = fs.readdirSync(folder).map((name) => fs.readFileSync(`${folder}/${name}`));
   const [verifier, key] = [
@@ -37,6 +46,6 @@ export async function verify() {
     fresh((bytes) => verifies(bytes, key)),
     fresh((bytes) => ed25519.verify(...signedParts(bytes).reverse(), raw)),
   );
-  speedRow("First verification in wasm", wasm, "Node script", nodeCrypto, 1);
+  speedRow("First verification in wasm", wasm, "Node script", nodeCrypto, 1.2);
   speedRow("First verification in wasm", wasm, "@noble/curves", noble, 5);
 }
