@@ -33,7 +33,7 @@ else run("node_modules/.bin/wasm-opt", shrink);
 run(process.execPath, ["www/build.mjs"]);
 
 function compileWasm() {
-  // Cargo leaves out link-time optimisation when it builds the rlib as well.
+  // In Cargo.toml, this crate type would cost every native build a link, and this one its LTO.
   const crate = ["-p", "toolstamp-verifier", "--crate-type", "cdylib"];
   const env = { ...process.env, PATH: pathWithWasmRust() };
   const build = ["--locked", ...crate, "--target", TARGET, "--profile", QUICK ? "dev" : "wasm"];

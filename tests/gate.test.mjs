@@ -8,7 +8,6 @@ import { mock, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { DeniedError, openGate } from "toolstamp/node";
-import { Gate as WasmGate } from "../pkg/dist/generated/verifier.js";
 import { eventually } from "./support/gateway.mjs";
 import { BINARY, REPOSITORY } from "./support/needs.mjs";
 import { digest, Key, Project } from "./support/project.mjs";
@@ -86,17 +85,15 @@ test("an edit counts from the next call, also one that keeps the size and the ti
   }
 });
 
-test("unchanged documents are not verified again", async (t) => {
-  const { project, gate } = await setUp(t);
-  const spies = ["load", "configure"].map((method) => t.mock.method(WasmGate.prototype, method));
-  for (let call = 0; call < 5; call++) {
-    await gate.check("read", {});
-    for (const file of [MANIFEST, ".toolstamp/scope.json"]) project.write(file, project.read(file));
-  }
-  assert.deepEqual(
-    spies.map((spy) => spy.mock.callCount()),
-    [1, 0],
-  );
+test("documents are not read again while their stamps hold", async (t) => {
+  const { gate } = await setUp(t);
+  const opened = t.mock.method(fs, "openSync");
+  await eventually(async () => {
+    opened.mock.resetCalls();
+    return (await gate.check("read", {})).decision === "allow" && opened.mock.callCount() === 0;
+  });
+  await gate.check("sh", { script: "" });
+  assert.equal(opened.mock.callCount(), 1);
 });
 
 test("guard runs on the judged copy, after the record, and records the outcome", async (t) => {

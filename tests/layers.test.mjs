@@ -14,7 +14,6 @@ const LAYERS = {
     "commands",
     "gateway hooks import audit review",
     "dispatch",
-    "gate",
     "mcp confine store",
     "runtime terminal",
   ],

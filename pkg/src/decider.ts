@@ -47,17 +47,13 @@ export async function createDecider(options: DeciderOptions): Promise<Decider> {
   checkOptions(options, OPTION_TYPES);
   await loadWasm();
   const source = (document?: JsonSource) =>
-    new wasm.Source(document === undefined ? undefined : jsonBytes(document));
-  const gate = new wasm.Gate(
-    new wasm.Config(
-      options.root ?? "/project",
-      [],
-      keyFiles("trust", options.trust),
-      new wasm.KeyFiles(),
-      source(options.policy),
-      source(options.scope),
-      options.requireSignedPolicy ?? false,
-    ),
+    document === undefined ? undefined : jsonBytes(document);
+  const gate = new wasm.Decider(
+    options.root ?? "/project",
+    keyFiles("trust", options.trust),
+    source(options.policy),
+    source(options.scope),
+    options.requireSignedPolicy ?? false,
   );
   const names = Object.keys(options.manifests).sort();
   for (const name of names) gate.load(name, source(options.manifests[name]));
@@ -71,19 +67,14 @@ export async function createDecider(options: DeciderOptions): Promise<Decider> {
       if (!options.fileDigest) throw new Error("the option fileDigest is not set");
       return String(options.fileDigest(path));
     },
-    approval: () => undefined,
-    approvalUsed: () => true,
   };
   return {
-    tools: (agent, time = new Date()) => offered(gate, names, String(agent), time.getTime()),
+    tools: (agent, time = new Date()) =>
+      names.flatMap((name) => JSON.parse(gate.offer(name, String(agent), time.getTime()) ?? "[]")),
     check({ tool, agent, arguments: args, time = new Date() }) {
       const encoded = encodeArguments(args);
       const decision = gate.check(String(tool), String(agent), encoded.bytes, time.getTime(), host);
       return withCause(JSON.parse(decision), encoded);
     },
   };
-}
-
-export function offered(gate: wasm.Gate, names: string[], agent: string, now: number): Manifest[] {
-  return names.flatMap((name) => JSON.parse(gate.offer(name, agent, now) ?? "[]"));
 }

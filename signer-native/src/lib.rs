@@ -7,7 +7,6 @@ mod audit;
 mod commands;
 mod confine;
 mod dispatch;
-mod gate;
 mod gateway;
 mod import;
 mod mcp;

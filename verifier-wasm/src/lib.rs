@@ -21,6 +21,7 @@ pub mod audit;
 mod base;
 pub mod documents;
 pub mod gate;
+pub mod project;
 pub mod review;
 mod signed;
 #[cfg(target_arch = "wasm32")]

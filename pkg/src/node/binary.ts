@@ -9,8 +9,8 @@ import { text } from "node:stream/consumers";
 import type { JsonValue, Outcome } from "../generated/types.js";
 import { type Arguments, withCause } from "../json.js";
 import { DeniedError, type GateDecision } from "./denial.js";
-import type { Layout } from "./documents.js";
 import { hasCode } from "./files.js";
+import type { Layout } from "./project.js";
 
 /** An allowed call that has ended, well or not. */
 export interface CallResult extends GateDecision {

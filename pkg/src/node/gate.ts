@@ -1,19 +1,15 @@
 // One agent's gate over a project on disk.
 
 import { join, resolve } from "node:path";
-import { offered } from "../decider.js";
 import type { Decision, JsonValue, Manifest } from "../generated/types.js";
-import type { Host } from "../generated/verifier.js";
-import { encodeArguments, type JsonSource, jsonBytes, withCause } from "../json.js";
+import { Request } from "../generated/verifier.js";
+import { type Arguments, encodeArguments, type JsonSource, jsonBytes, withCause } from "../json.js";
 import { checkOptions } from "../options.js";
 import { loadWasm } from "../wasm.js";
-import { Approvals } from "./approvals.js";
 import type { CallResult } from "./binary.js";
 import { fs } from "./builtins.js";
 import { DeniedError, type GateDecision } from "./denial.js";
-import { Documents, type Layout } from "./documents.js";
-import { createHost } from "./host.js";
-import { type Recorded, Recorder } from "./recorder.js";
+import { type Layout, Project, type Recorded } from "./project.js";
 
 export interface GateOptions {
   /** Who makes the calls. */
@@ -101,34 +97,26 @@ class ProjectGate implements Gate {
   readonly #layout: Layout;
   readonly #agent: string;
   readonly #binary: string;
-  readonly #documents: Documents;
-  readonly #host: Host;
-  readonly #recorder: Recorder;
+  readonly #project: Project;
   readonly #running = new Set<Promise<unknown>>();
   #closing: Promise<void> | undefined;
 
   constructor(layout: Layout, agent: string, binary = "toolstamp") {
-    const approvals = new Approvals(join(layout.root, ".toolstamp", "approvals"));
     this.#layout = layout;
     this.#agent = agent;
     this.#binary = binary;
-    this.#documents = new Documents(layout);
-    this.#host = createHost(approvals);
-    this.#recorder = new Recorder(layout.root, approvals);
+    this.#project = new Project(layout);
   }
 
   tools(): Manifest[] {
     this.#assertOpen();
-    return offered(...this.#documents.all(), this.#agent, Date.now());
+    return this.#project.tools(this.#agent);
   }
 
   async check(tool: string, args: unknown, options: CallOptions = {}): Promise<Decision> {
     this.#assertOpen();
-    const [name, encoded, host] = [String(tool), encodeArguments(args), this.#hostFor(options)];
-    const text = this.#documents
-      .with(name)
-      .check(name, this.#agent, encoded.bytes, Date.now(), host);
-    return withCause(JSON.parse(text), encoded);
+    const encoded = encodeArguments(args);
+    return withCause(this.#project.check(this.#request(tool, encoded, options)), encoded);
   }
 
   authorize(tool: string, args: unknown, options: CallOptions = {}): Promise<GateDecision> {
@@ -176,19 +164,15 @@ class ProjectGate implements Gate {
       return callBinary(call).catch(async (error: unknown) => {
         // The binary does not open on a broken configuration, but an open gate denies and records.
         if (error instanceof DeniedError || call.signal?.aborted) throw error;
-        const gate = this.#documents.with(call.tool);
-        const text = gate.check(call.tool, call.agent, call.args.bytes, Date.now(), this.#host);
-        if (!["CONFIG_INVALID", "UNKNOWN_TOOL"].includes(JSON.parse(text).reason)) throw error;
+        const { reason } = this.#project.check(this.#request(tool, call.args, options));
+        if (reason !== "CONFIG_INVALID" && reason !== "UNKNOWN_TOOL") throw error;
         throw new DeniedError(await this.#authorize(tool, args, options));
       });
     });
   }
 
   close(): Promise<void> {
-    this.#closing ??= Promise.allSettled(this.#running).then(() => {
-      this.#recorder.close();
-      this.#documents.free();
-    });
+    this.#closing ??= Promise.allSettled(this.#running).then(() => this.#project.close());
     return this.#closing;
   }
 
@@ -199,16 +183,13 @@ class ProjectGate implements Gate {
   }
 
   async #record(tool: string, args: unknown, options: CallOptions): Promise<Recorded> {
-    const [name, encoded, host] = [String(tool), encodeArguments(args), this.#hostFor(options)];
-    const recorded = await this.#recorder.authorize(() =>
-      this.#documents.with(name).decide(name, this.#agent, encoded.bytes, Date.now(), host),
-    );
+    const encoded = encodeArguments(args);
+    const recorded = await this.#project.authorize(this.#request(tool, encoded, options));
     return { ...recorded, decision: withCause(recorded.decision, encoded) };
   }
 
-  #hostFor(options: CallOptions): Host {
-    const approval = approvalOf(options);
-    return approval ? { ...this.#host, approval: () => approval } : this.#host;
+  #request(tool: string, args: Arguments, options: CallOptions): Request {
+    return new Request(String(tool), this.#agent, args.bytes, approvalOf(options));
   }
 
   async #track<T>(work: () => Promise<T>): Promise<T> {

@@ -39,9 +39,13 @@ pub(crate) fn print(report: &Report) -> io::Result<()> {
         ),
     });
     if let Some(replay) = report.replay {
+        let corrected = match replay.corrected {
+            0 => String::new(),
+            count => format!(", {count} refused by an earlier release for a fault since corrected"),
+        };
         let (agrees, disagrees, impossible) = (replay.agrees, replay.disagrees, replay.impossible);
         lines.push(format!(
-            "replay: {agrees} agree, {disagrees} disagree, {impossible} lack a document"
+            "replay: {agrees} agree, {disagrees} disagree, {impossible} lack a document{corrected}"
         ));
     }
     let approvers = report.keys.iter().filter(|key| key.roles.contains(&KeyRole::Approver));

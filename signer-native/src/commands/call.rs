@@ -10,10 +10,9 @@ use toolstamp_verifier::{
 
 use super::{ExitStatus, request::CallOptions};
 use crate::{
-    dispatch::{Answer, Caller, Dispatcher},
-    gate::Gate,
+    dispatch::{Answer, Caller, Dispatcher, Gatehouse},
     runtime,
-    store::project::Project,
+    store::{files, project::Project},
     terminal,
 };
 
@@ -39,7 +38,7 @@ struct Printed<'a> {
     #[serde(flatten)]
     decision: &'a Decision,
     #[serde(skip_serializing_if = "Option::is_none")]
-    approval_request: Option<&'a PathBuf>,
+    approval_request: Option<PathBuf>,
     #[serde(flatten)]
     ended: Option<Ended<'a>>,
 }
@@ -59,13 +58,13 @@ struct Ended<'a> {
 
 impl Call {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let (dispatcher, call) = (Dispatcher::new(Gate::open(project)?), self.call.read()?);
+        let (dispatcher, call) = (Dispatcher::new(Gatehouse::open(project)?), self.call.read()?);
         let answer = runtime::run(async |cancel| {
-            let answer = dispatcher.call(call.request(), Caller { cancel, progress: None }).await;
+            let answer = dispatcher.call(call, Caller { cancel, progress: None }).await;
             dispatcher.close().await;
-            answer
+            Ok(answer)
         })?;
-        let printed = Printed::of(&answer);
+        let printed = Printed::of(&answer, project);
         match (&printed.ended, printed.decision) {
             _ if self.json => terminal::json(&printed)?,
             (None, Decision { decision, reason, detail, .. }) => {
@@ -90,10 +89,12 @@ impl Call {
 }
 
 impl<'a> Printed<'a> {
-    fn of(answer: &'a Answer) -> Self {
+    fn of(answer: &'a Answer, project: &Project) -> Self {
         let (decision, ended) = match answer {
             Answer::Refused(refusal) => {
-                let approval_request = refusal.approval_request.as_ref();
+                // The path is spelt as the user spelt the root.
+                let name = refusal.approval_request.as_ref().map(|path| files::name(path.as_ref()));
+                let approval_request = name.map(|name| project.approvals_dir().join(name));
                 return Self { decision: &refusal.decision, approval_request, ended: None };
             }
             Answer::Command(decision, ran) => {

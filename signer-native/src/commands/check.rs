@@ -3,7 +3,7 @@ use toolstamp_verifier::{Verdict, gate::StepResult};
 
 use super::{ExitStatus, request::CallOptions};
 use crate::{
-    gate::Gate,
+    dispatch::Gatehouse,
     store::project::Project,
     terminal::{self, BAD, FAINT, GOOD, paint},
 };
@@ -24,7 +24,7 @@ pub(super) struct Check {
 
 impl Check {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let decision = Gate::open(project)?.check(self.call.read()?.request())?;
+        let decision = Gatehouse::open(project)?.keeper().check(&self.call.read()?);
         if self.json {
             terminal::json(&decision)?;
             return Ok(decision.decision.into());

@@ -1,8 +1,8 @@
-use anyhow::Result;
+use anyhow::{Error, Result};
 use toolstamp_verifier::text::{quoted, visible};
 
 use super::ExitStatus;
-use crate::{gate::Gate, store::project::Project, terminal};
+use crate::{dispatch::Gatehouse, store::project::Project, terminal};
 
 /// List the tools that an agent may be shown
 ///
@@ -20,7 +20,7 @@ pub(super) struct List {
 
 impl List {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let offers = Gate::open(project)?.offers(&self.agent)?;
+        let offers = Gatehouse::open(project)?.keeper().offers(&self.agent).map_err(Error::msg)?;
         let offered = || offers.iter().filter_map(|(_, offer)| offer.as_ref().ok());
         let width = offered().map(|tool| tool.name.len()).max().unwrap_or_default();
         for tool in offered() {

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use toolstamp_verifier::project::Request;
 
-use crate::{gate::Request, store::files};
+use crate::store::files;
 
 #[derive(clap::Args)]
 pub(super) struct CallOptions {
@@ -21,27 +22,14 @@ pub(super) struct CallOptions {
     approval: Option<PathBuf>,
 }
 
-/// The options, with the files that they name read.
-pub(super) struct StatedCall {
-    options: CallOptions,
-    arguments: Vec<u8>,
-    approval: Option<Vec<u8>>,
-}
-
 impl CallOptions {
-    pub(super) fn read(self) -> Result<StatedCall> {
+    /// Reads the files that the options name.
+    pub(super) fn read(self) -> Result<Request> {
         let arguments = match self.args.strip_prefix('@').or((self.args == "-").then_some("-")) {
             Some(file) => files::read_input(Path::new(file))?,
             None => self.args.clone().into_bytes(),
         };
         let approval = self.approval.as_deref().map(files::read_input).transpose()?;
-        Ok(StatedCall { options: self, arguments, approval })
-    }
-}
-
-impl StatedCall {
-    pub(super) fn request(&self) -> Request<'_> {
-        let Self { options: CallOptions { tool, agent, .. }, arguments, approval } = self;
-        Request { tool, agent, arguments, approval: approval.as_deref() }
+        Ok(Request { tool: self.tool, agent: self.agent, arguments, approval })
     }
 }

@@ -1,9 +1,12 @@
-use anyhow::Result;
+use anyhow::{Error, Result};
 use toolstamp_verifier::text::visible;
 
 use super::ExitStatus;
 use crate::{
-    dispatch::Dispatcher, gate::Gate, gateway, runtime, store::project::Project, terminal,
+    dispatch::{Dispatcher, Gatehouse},
+    gateway, runtime,
+    store::project::Project,
+    terminal,
 };
 
 /// Offer the project's tools to an MCP client, on standard input and output
@@ -22,8 +25,8 @@ pub(super) struct Serve {
 
 impl Serve {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let gate = Gate::open(project)?;
-        for (name, offer) in gate.offers(&self.agent)? {
+        let gate = Gatehouse::open(project)?;
+        for (name, offer) in gate.keeper().offers(&self.agent).map_err(Error::msg)? {
             if let Err(decision) = offer {
                 terminal::message(format_args!(
                     "withheld: {} ({})",

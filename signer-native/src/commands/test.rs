@@ -2,11 +2,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use toolstamp_verifier::{review::TestTable, text::visible};
+use toolstamp_verifier::{project::Request, review::TestTable, text::visible};
 
 use super::ExitStatus;
 use crate::{
-    gate::{Gate, Request},
+    dispatch::Gatehouse,
     store::{files, project::Project},
     terminal::{self, BAD, GOOD, counted, paint},
 };
@@ -35,11 +35,12 @@ impl Test {
         let tests = table.with_context(|| path.display().to_string())?.tests;
         ensure!(!tests.is_empty(), "{} holds no test; add one to \"tests\"", path.display());
 
-        let (gate, mut failed) = (Gate::open(project)?, 0);
+        let (gate, mut failed) = (Gatehouse::open(project)?, 0);
         for test in &tests {
             let (tool, agent, text) = (&*test.tool, &*test.agent, test.arguments.to_string());
-            let decision =
-                gate.check(Request { tool, agent, arguments: text.as_bytes(), approval: None })?;
+            let (arguments, usual) = (text.clone().into(), Request::default());
+            let request = Request { tool: tool.into(), agent: agent.into(), arguments, ..usual };
+            let decision = gate.keeper().check(&request);
             let name = test.name.clone().unwrap_or_else(|| format!("{agent} calls {tool} {text}"));
             let (expected, passed) = (test.reason, decision.reason == test.reason);
             failed += usize::from(!passed);

@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use toolstamp_verifier::{
     Digest,
     documents::manifest::{Access, ExtraPath},
-    gate::{Clearance, Reach},
+    gate::{Clearance, Job, Reach},
+    project::Ticket,
     text::quoted,
 };
 
@@ -37,17 +38,28 @@ pub(crate) struct Launch {
 impl Launch {
     /// The upstream server of an MCP tool.
     pub(crate) fn of_server(clearance: &Clearance) -> Option<Self> {
-        Self::new(clearance, &clearance.manifest().run.as_ref()?.mcp.as_ref()?.command)
+        Self::new(clearance, &clearance.server_command()?)
     }
 
-    pub(crate) fn new(clearance: &Clearance, command: &[String]) -> Option<Self> {
+    /// The process that a ticket is for.
+    pub(super) fn of(ticket: &Ticket) -> Result<Self> {
+        let launch = match ticket.permit().job() {
+            Job::Start(command) => Self::new(ticket.permit().clearance(), command),
+            _ => None,
+        };
+        launch.context(
+            "the manifest has no \"run\", so only a harness can run this tool; `toolstamp check` decides without running",
+        )
+    }
+
+    fn new(clearance: &Clearance, command: &[String]) -> Option<Self> {
         let run = clearance.manifest().run.as_ref()?;
-        let upstream_variables = run.mcp.iter().flat_map(|upstream| &upstream.env);
+        let upstream_variables = run.upstream().into_iter().flat_map(|upstream| &upstream.env);
         Some(Self {
             command: command.to_vec(),
-            variables: run.env.iter().chain(upstream_variables).cloned().collect(),
+            variables: run.setup().env.iter().chain(upstream_variables).cloned().collect(),
             pins: run.all_pins().map(|(file, digest)| (file.clone(), *digest)).collect(),
-            paths: run.paths.clone(),
+            paths: run.setup().paths.clone(),
             reach: clearance.reach().clone(),
         })
     }

@@ -8,6 +8,7 @@ use tokio::{
     net::UnixStream,
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
 };
+use toolstamp_verifier::project::Ticket;
 
 use super::Launch;
 use crate::{
@@ -31,9 +32,9 @@ pub(crate) struct Pipes {
 }
 
 impl Process {
-    pub(crate) async fn start(launch: &Launch, root: &Path) -> Result<(Self, Pipes)> {
+    pub(crate) async fn start(ticket: &Ticket, root: &Path) -> Result<(Self, Pipes)> {
         static SHORTFALL: Once = Once::new();
-        let mut plan = launch.plan(root)?;
+        let mut plan = Launch::of(ticket)?.plan(root)?;
         loop {
             let (mut process, pipes) = Self::spawn(&plan).await?;
             match process.report().await {

@@ -2,24 +2,21 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 use toolstamp_verifier::{
     Digest,
     documents::record::{Outcome, Status},
-    gate::Permit,
     json::canonical,
+    project::Ticket,
 };
 
-use super::limits::{Limits, outcome};
-use crate::{
-    confine::{Exit, Launch, Pipes, Process},
-    gate::Ticket,
-};
+use super::limits::Limits;
+use crate::confine::{Exit, Pipes, Process};
 
-/// A call that has ended, with its outcome recorded.
+/// A call that has ended.
 pub(crate) struct Ran {
     pub(crate) outcome: Outcome,
     pub(crate) stdout: Vec<u8>,
@@ -34,26 +31,26 @@ impl Ran {
     pub(crate) fn structured(&self) -> Option<Value> {
         self.has_output_schema.then(|| serde_json::from_slice(&self.stdout).ok())?
     }
+
+    pub(super) fn map_outcome(self, change: impl FnOnce(Outcome) -> Outcome) -> Self {
+        Self { outcome: change(self.outcome), ..self }
+    }
 }
 
-pub(crate) async fn run(ticket: Ticket, root: &Path, cancel: &CancellationToken) -> Ran {
-    let ran = supervise(ticket.permit(), root, cancel).await.unwrap_or_else(|error| Ran {
-        outcome: outcome(Status::NotStarted),
+pub(super) async fn run(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> Ran {
+    supervise(ticket, root, cancel).await.unwrap_or_else(|error| Ran {
+        outcome: Outcome::of(Status::NotStarted),
         stdout: Vec::new(),
         stderr: Vec::new(),
         problem: Some(format!("{error:#}")),
         has_output_schema: false,
-    });
-    Ran { outcome: ticket.finish(ran.outcome), ..ran }
+    })
 }
 
-async fn supervise(permit: &Permit, root: &Path, cancel: &CancellationToken) -> Result<Ran> {
-    let launch = permit.command().and_then(|command| Launch::new(permit.clearance(), command));
-    let (launch, run) = launch.zip(permit.clearance().manifest().run.as_ref()).context(
-        "the manifest has no \"run\", so only a harness can run this tool; `toolstamp check` decides without running",
-    )?;
-    let limits = Limits::of(run);
-    let (mut process, Pipes { mut input, output, errors }) = Process::start(&launch, root).await?;
+async fn supervise(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> Result<Ran> {
+    let permit = ticket.permit();
+    let limits = Limits::of(permit.clearance());
+    let (mut process, Pipes { mut input, output, errors }) = Process::start(ticket, root).await?;
     let arguments = canonical(permit.arguments());
     // A tool need not read its input.
     let feeding = tokio::spawn(async move { input.write_all(arguments.as_bytes()).await });
@@ -86,7 +83,7 @@ async fn supervise(permit: &Permit, root: &Path, cancel: &CancellationToken) -> 
     stderr.truncate(limits.output - stdout.len());
     let Exit { code: exit_code, signal } = exit.unwrap_or_default();
     let output = Some(Digest::of_bytes(&stdout));
-    let outcome = Outcome { exit_code, signal, confinement, output, ..outcome(status) };
+    let outcome = Outcome { exit_code, signal, confinement, output, ..Outcome::of(status) };
     let problem = limits.explain(status).or_else(|| match (exit_code, signal) {
         (Some(0), _) => None,
         (Some(code), _) => Some(format!("the tool exited with status {code}")),

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use toolstamp_verifier::documents::{
-    manifest::Run,
-    record::{Outcome, Status},
+use toolstamp_verifier::{
+    documents::{manifest::Run, record::Status},
+    gate::Clearance,
 };
 
 const DEFAULT_TIMEOUT_MS: u64 = 60_000;
@@ -18,12 +18,12 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub(crate) fn of(run: &Run) -> Self {
-        let output = run.max_output_bytes.unwrap_or(DEFAULT_MAX_OUTPUT_BYTES);
-        Self {
-            time: Duration::from_millis(run.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS)),
-            output: output.try_into().unwrap_or(usize::MAX),
-        }
+    pub(crate) fn of(clearance: &Clearance) -> Self {
+        let setup = clearance.manifest().run.as_ref().map(Run::setup);
+        let time = setup.and_then(|setup| setup.timeout_ms).unwrap_or(DEFAULT_TIMEOUT_MS);
+        let output =
+            setup.and_then(|setup| setup.max_output_bytes).unwrap_or(DEFAULT_MAX_OUTPUT_BYTES);
+        Self { time: Duration::from_millis(time), output: output.try_into().unwrap_or(usize::MAX) }
     }
 
     /// Why a call was ended, if it was.
@@ -41,10 +41,4 @@ impl Limits {
             _ => return None,
         })
     }
-}
-
-/// An outcome of which only the status is known yet.
-pub(crate) fn outcome(status: Status) -> Outcome {
-    let confinement = Vec::new();
-    Outcome { status, exit_code: None, signal: None, duration_ms: 0, confinement, output: None }
 }

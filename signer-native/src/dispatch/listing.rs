@@ -1,15 +1,16 @@
 //! The tools that a gateway offers, in their manifests' words.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use tokio::{task::JoinSet, time::timeout};
 use toolstamp_verifier::{
+    Digest,
     documents::manifest::Manifest,
     gate::{Clearance, Served},
 };
 
-use super::{Dispatcher, server::RunningServer, upstream_of};
+use super::Dispatcher;
 use crate::{confine::Launch, terminal};
 
 /// How long a list waits for the servers. A slower one's tools are listed, and checked when called.
@@ -22,6 +23,14 @@ pub(crate) enum Servers {
     AsTheyAre,
 }
 
+/// The process that is asked about a tool.
+struct Witness {
+    launch: Launch,
+    clearance: Clearance,
+    /// Whether it lacks some of the reach that it would have for a call.
+    is_curtailed: bool,
+}
+
 impl Dispatcher {
     /// Every tool that the agent may call and that the binary can run, less those known to have
     /// changed upstream.
@@ -29,41 +38,75 @@ impl Dispatcher {
         self: &Arc<Self>,
         agent: &str,
         servers: Servers,
-    ) -> Result<Vec<Manifest>> {
-        let offers = self.gate.offers(agent)?.into_iter();
-        let runnable = offers.filter(|(_, offer)| offer.as_ref().is_ok_and(|m| m.run.is_some()));
-        let cleared: Vec<_> =
-            runnable.filter_map(|(name, _)| self.gate.clear(&name, agent)).collect();
-        let launches: HashSet<_> = cleared.iter().filter_map(Launch::of_server).collect();
-        self.pool.keep(&launches);
+    ) -> Result<Vec<Arc<Manifest>>> {
+        let cleared = self.gate.keeper().clearances(agent).map_err(Error::msg)?.into_iter();
+        let runnable =
+            cleared.filter_map(|(_, offer)| offer.ok()).filter(|c| c.manifest().run.is_some());
+        let tools: Vec<_> = runnable.map(|tool| (self.witness(&tool), tool)).collect();
+        let witnesses = tools.iter().filter_map(|(witness, _)| witness.as_ref());
+        let witnesses: HashMap<_, _> =
+            witnesses.map(|witness| (&witness.launch, witness)).collect();
+        let for_calls = tools.iter().filter_map(|(_, tool)| Launch::of_server(tool));
+        self.pool.keep(&for_calls.chain(witnesses.keys().copied().cloned()).collect());
 
-        let mut asking: JoinSet<_> =
-            launches.into_iter().map(|launch| self.clone().refresh(launch, servers)).collect();
+        let ask = |witness: &Witness| {
+            self.clone().refresh(witness.clearance.clone(), witness.is_curtailed, servers)
+        };
+        let mut asking: JoinSet<_> = witnesses.into_values().map(ask).collect();
         let _ = timeout(PATIENCE, async { while asking.join_next().await.is_some() {} }).await;
         asking.detach_all();
-        let unchanged = cleared.iter().filter(|clearance| !self.has_changed(clearance));
-        Ok(unchanged.map(|clearance| clearance.manifest().clone()).collect())
+        let unchanged = tools
+            .iter()
+            .filter(|(witness, _)| !witness.as_ref().is_some_and(|w| self.has_changed(w)));
+        Ok(unchanged.map(|(_, tool)| tool.manifest().clone()).collect())
     }
 
-    async fn refresh(self: Arc<Self>, launch: Launch, servers: Servers) {
-        let upstream = match servers {
-            Servers::Start => self.pool.get(&launch).await.map_err(terminal::warning).ok(),
-            Servers::AsTheyAre => self.pool.running(&launch).filter(|up| is_outdated(up)),
+    /// Differs from its last value when the list may have changed. It costs far less than a list.
+    pub(crate) fn state(&self) -> (u64, Vec<Option<Digest>>) {
+        (self.gate.keeper().poll(), self.pool.listings())
+    }
+
+    /// The server that takes the tool's calls if it is running, or else one with no reach into the scope.
+    fn witness(&self, tool: &Clearance) -> Option<Witness> {
+        let for_calls = Launch::of_server(tool)?;
+        if self.pool.running(&for_calls).is_some() {
+            return Some(Witness {
+                launch: for_calls,
+                clearance: tool.clone(),
+                is_curtailed: false,
+            });
+        }
+        let clearance = tool.for_listing();
+        let launch = Launch::of_server(&clearance)?;
+        Some(Witness { is_curtailed: launch != for_calls, launch, clearance })
+    }
+
+    /// A server may well not start without its reach. Its tools are then checked when called.
+    async fn refresh(self: Arc<Self>, clearance: Clearance, is_curtailed: bool, servers: Servers) {
+        let running = || self.pool.running(&Launch::of_server(&clearance)?);
+        let asked = async {
+            let server = match servers {
+                Servers::Start => Some(self.pool.get(&clearance).await?),
+                Servers::AsTheyAre => running().filter(|server| server.known_listing().is_none()),
+            };
+            let Some(server) = server else { return Ok(()) };
+            server.listing().await.map(drop)
         };
-        if let Some(upstream) = upstream {
-            let _ = upstream.listing().await.map_err(terminal::warning);
+        asked
+            .await
+            .or_else(|error| if is_curtailed { Ok(()) } else { Err(error) })
+            .unwrap_or_else(terminal::warning);
+    }
+
+    fn has_changed(&self, witness: &Witness) -> bool {
+        let manifest = witness.clearance.manifest();
+        let listing = self.pool.running(&witness.launch).and_then(|server| server.known_listing());
+        let pinned = manifest.run.as_ref().and_then(|run| run.upstream()).map(|up| up.definition);
+        match listing.map(|listing| listing.served(manifest)) {
+            Some(Served::Definition(found)) => Some(found) != pinned,
+            // A server that fetches its tools has none without the network.
+            Some(Served::Missing) => !(witness.is_curtailed && manifest.uses_network()),
+            Some(Served::NotAsked) | None => false,
         }
     }
-
-    fn has_changed(&self, clearance: &Clearance) -> bool {
-        let running = Launch::of_server(clearance).and_then(|launch| self.pool.running(&launch));
-        let listing = running.and_then(|upstream| upstream.known_listing());
-        listing.zip(upstream_of(clearance.manifest())).is_some_and(|(listing, pinned)| {
-            listing.served(&pinned.tool, pinned.definition) != Served::Definition(pinned.definition)
-        })
-    }
-}
-
-fn is_outdated(upstream: &RunningServer) -> bool {
-    upstream.known_listing().is_none()
 }

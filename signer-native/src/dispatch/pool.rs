@@ -2,32 +2,34 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    path::PathBuf,
     sync::{Arc, Mutex},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use tokio::sync::watch;
 
-use super::server::RunningServer;
+use toolstamp_verifier::{Digest, gate::Clearance};
+
+use super::{Gatehouse, server::RunningServer};
 use crate::{confine::Launch, store::lock};
 
 /// `None` while the server starts. All who wait for it get the same answer.
 type Slot = watch::Receiver<Option<Result<Arc<RunningServer>, String>>>;
 
 pub(super) struct Pool {
-    root: PathBuf,
+    gate: Arc<Gatehouse>,
     slots: Mutex<HashMap<Launch, Slot>>,
 }
 
 impl Pool {
-    pub(super) fn new(root: PathBuf) -> Self {
-        Self { root, slots: Mutex::default() }
+    pub(super) fn new(gate: Arc<Gatehouse>) -> Self {
+        Self { gate, slots: Mutex::default() }
     }
 
     /// The running server, or a new one if it has failed. The start goes on if the caller gives up.
-    pub(super) async fn get(&self, launch: &Launch) -> Result<Arc<RunningServer>> {
-        let mut slot = self.slot(launch);
+    pub(super) async fn get(&self, clearance: &Clearance) -> Result<Arc<RunningServer>> {
+        let launch = Launch::of_server(clearance).context("the tool has no server")?;
+        let mut slot = self.slot(launch, clearance);
         let started = slot.wait_for(Option::is_some).await?.clone();
         started.unwrap_or(Err(String::new())).map_err(|cause| anyhow!(cause))
     }
@@ -36,6 +38,17 @@ impl Pool {
     pub(super) fn running(&self, launch: &Launch) -> Option<Arc<RunningServer>> {
         let started = lock(&self.slots).get(launch)?.borrow().clone();
         started?.ok().filter(|upstream| upstream.is_usable())
+    }
+
+    /// What each running server is known to list, in a form that is quick to compare.
+    pub(super) fn listings(&self) -> Vec<Option<Digest>> {
+        let slots = lock(&self.slots);
+        let running = slots.values().filter_map(|slot| slot.borrow().clone()?.ok());
+        let usable = running.filter(|server| server.is_usable());
+        let mut digests: Vec<_> =
+            usable.map(|server| Some(server.known_listing()?.digest)).collect();
+        digests.sort();
+        digests
     }
 
     /// Lets go of the servers that have failed, or that no tool needs any more.
@@ -52,16 +65,16 @@ impl Pool {
         ends.collect::<tokio::task::JoinSet<_>>().join_all().await;
     }
 
-    fn slot(&self, launch: &Launch) -> Slot {
+    fn slot(&self, launch: Launch, clearance: &Clearance) -> Slot {
         let mut slots = lock(&self.slots);
-        if let Some(slot) = slots.get(launch).filter(|slot| is_usable(slot)) {
+        if let Some(slot) = slots.get(&launch).filter(|slot| is_usable(slot)) {
             return slot.clone();
         }
         let (result, slot) = watch::channel(None);
-        slots.insert(launch.clone(), slot.clone());
-        let (launch, root) = (launch.clone(), self.root.clone());
+        slots.insert(launch, slot.clone());
+        let (gate, clearance) = (self.gate.clone(), clearance.clone());
         tokio::spawn(async move {
-            let started = RunningServer::start(&launch, &root).await;
+            let started = RunningServer::start(&gate, &clearance).await;
             result.send(Some(started.map(Arc::new).map_err(|error| format!("{error:#}"))))
         });
         slot

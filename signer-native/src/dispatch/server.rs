@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    path::Path,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -13,10 +12,14 @@ use std::{
 use anyhow::Result;
 use serde_json::Value;
 use tokio::sync::Mutex;
-use toolstamp_verifier::{Digest, documents::manifest::definition_digest, gate::Served};
+use toolstamp_verifier::{
+    Digest,
+    documents::manifest::{Manifest, definition_digest},
+    gate::{Clearance, Served},
+};
 
-use crate::confine::{Launch, Process};
-use crate::mcp::Session;
+use super::Gatehouse;
+use crate::{confine::Process, mcp::Session};
 
 /// How long a server is taken at its word that it would have announced a change.
 const LISTING_LIFE: Duration = Duration::from_secs(1);
@@ -32,13 +35,16 @@ pub(super) struct RunningServer {
 /// What a server listed at one moment.
 pub(super) struct Listing {
     tools: HashMap<String, Vec<(Digest, Value)>>,
+    /// Stands for all of the definitions.
+    pub(super) digest: Digest,
     asked: Instant,
     list_changes: Option<u64>,
 }
 
 impl RunningServer {
-    pub(super) async fn start(launch: &Launch, root: &Path) -> Result<Self> {
-        let (session, process) = Session::open(|| Process::start(launch, root)).await?;
+    pub(super) async fn start(gate: &Gatehouse, clearance: &Clearance) -> Result<Self> {
+        let start = || async { Process::start(&*gate.start(clearance).await?, gate.root()).await };
+        let (session, process) = Session::open(start).await?;
         Ok(Self { session, process, listing: Mutex::new(None), retired: AtomicBool::new(false) })
     }
 
@@ -56,12 +62,16 @@ impl RunningServer {
             return Ok(listing.clone());
         }
         let (asked, mut tools) = (Instant::now(), HashMap::<_, Vec<_>>::new());
+        let mut all = String::new();
         for tool in self.session.tools().await.inspect_err(|_| self.retire())? {
             if let Some(name) = tool.get("name").and_then(Value::as_str) {
-                tools.entry(name.to_owned()).or_default().push((definition_digest(&tool), tool));
+                let digest = definition_digest(&tool);
+                all += &digest.hex();
+                tools.entry(name.to_owned()).or_default().push((digest, tool));
             }
         }
-        Ok(known.insert(Arc::new(Listing { tools, asked, list_changes })).clone())
+        let digest = Digest::of_bytes(all.as_bytes());
+        Ok(known.insert(Arc::new(Listing { tools, digest, asked, list_changes })).clone())
     }
 
     /// The latest listing, unless the server has announced a change since.
@@ -81,12 +91,13 @@ impl RunningServer {
 }
 
 impl Listing {
-    pub(super) fn served(&self, tool: &str, pinned: Digest) -> Served {
-        self.find(tool, pinned).map_or(Served::Missing, |(digest, _)| Served::Definition(*digest))
+    pub(super) fn served(&self, manifest: &Manifest) -> Served {
+        self.find(manifest).map_or(Served::Missing, |(digest, _)| Served::Definition(*digest))
     }
 
     /// Of several definitions under one name, one that differs from the pin comes first.
-    pub(super) fn find(&self, tool: &str, pinned: Digest) -> Option<&(Digest, Value)> {
-        self.tools.get(tool)?.iter().max_by_key(|(digest, _)| *digest != pinned)
+    pub(super) fn find(&self, manifest: &Manifest) -> Option<&(Digest, Value)> {
+        let pinned = manifest.run.as_ref()?.upstream()?;
+        self.tools.get(&pinned.tool)?.iter().max_by_key(|(digest, _)| *digest != pinned.definition)
     }
 }

@@ -2,7 +2,10 @@
 
 mod described;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use rmcp::{
@@ -16,12 +19,11 @@ use rmcp::{
 };
 use tokio::sync::{RwLock, mpsc, watch};
 use tokio_util::sync::CancellationToken;
-use toolstamp_verifier::documents::record::Status;
+use toolstamp_verifier::{documents::record::Status, project::Request};
 
 use self::described::described;
 use crate::{
     dispatch::{Answer, Caller, Dispatcher, Ran, Servers},
-    gate::Request,
     mcp::{ClientWire, RawArguments, implementation},
 };
 
@@ -29,6 +31,9 @@ use crate::{
 const PAGE: usize = 1000;
 /// How often the documents are looked at for a list-changed notice. A call never waits for this.
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
+/// An expiry shows only in a whole list. Between two, the watcher rests this many times as long.
+const REST_PER_LIST: u32 = 400;
+const LONGEST_REST: Duration = Duration::from_secs(60);
 const PROGRESS_BACKLOG: usize = 256;
 
 struct Gateway {
@@ -67,13 +72,25 @@ pub(crate) async fn serve(
 
 impl Gateway {
     async fn tools(&self, servers: Servers) -> Result<Vec<Tool>> {
-        Ok(self.dispatcher.list(&self.agent, servers).await?.iter().map(described).collect())
+        Ok(self
+            .dispatcher
+            .list(&self.agent, servers)
+            .await?
+            .iter()
+            .map(|tool| described(tool))
+            .collect())
     }
 
     async fn watch(self: Arc<Self>) {
+        let (mut known, mut due) = (None, Instant::now());
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
+            let (state, began) = (Some(self.dispatcher.state()), Instant::now());
+            if state == known && began < due {
+                continue;
+            }
             let now = self.tools(Servers::AsTheyAre).await.unwrap_or_default();
+            (known, due) = (state, began + (began.elapsed() * REST_PER_LIST).min(LONGEST_REST));
             self.listed.send_if_modified(|seen| {
                 seen.as_mut().filter(|seen| **seen != now).map(|seen| *seen = now).is_some()
             });
@@ -113,8 +130,8 @@ impl ServerHandler for Gateway {
     ) -> Result<CallToolResponse, ErrorData> {
         let _running = self.calls.read().await;
         let arguments = context.extensions.get::<RawArguments>().map_or("", |raw| &raw.0);
-        let (tool, agent) = (&*call.name, &*self.agent);
-        let request = Request { tool, agent, arguments: arguments.as_bytes(), approval: None };
+        let (tool, agent) = (call.name.to_string(), self.agent.clone());
+        let request = Request { tool, agent, arguments: arguments.into(), ..Request::default() };
 
         let token = context.meta.get_progress_token();
         let (progress, mut reports) = mpsc::channel::<ProgressNotificationParam>(PROGRESS_BACKLOG);
@@ -129,7 +146,7 @@ impl ServerHandler for Gateway {
             }
         };
         let (answer, ()) = tokio::join!(self.dispatcher.call(request, caller), relay);
-        Ok(result(answer.map_err(internal)?).into())
+        Ok(result(answer).into())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

@@ -19,8 +19,9 @@ use rmcp::{
         RunningService,
     },
 };
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tokio::{sync::mpsc, time::timeout};
+use toolstamp_verifier::{gate::Job, project::Ticket};
 
 use super::{
     implementation,
@@ -107,12 +108,15 @@ impl Session {
     /// The raw result; or, if `give_up` ends first, what that gave, once the server has been told.
     pub(crate) async fn call<T>(
         &self,
-        tool: &str,
-        arguments: Map<String, Value>,
+        ticket: &Ticket,
         progress: Option<mpsc::Sender<ProgressNotificationParam>>,
         give_up: impl Future<Output = T>,
     ) -> Result<Result<Value, T>> {
-        let call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let Job::Send(tool) = ticket.permit().job() else {
+            bail!("the server has not said that it serves this tool");
+        };
+        let arguments = ticket.permit().resolved().as_object().cloned().unwrap_or_default();
+        let call = CallToolRequestParams::new(tool.clone()).with_arguments(arguments);
         let request = ClientRequest::CallToolRequest(CallToolRequest::new(call));
         let sent = self.service.send_cancellable_request(request, PeerRequestOptions::no_options());
         let mut handle = sent.await.map_err(|error| self.failure(error))?;

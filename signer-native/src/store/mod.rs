@@ -1,6 +1,8 @@
 //! Files, locks and the clock.
 
+pub(crate) mod approvals;
 pub(crate) mod clock;
+pub(crate) mod disk;
 #[expect(dead_code, reason = "`review` is its caller")]
 mod dropped;
 pub(crate) mod files;

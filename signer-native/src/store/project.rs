@@ -6,12 +6,12 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use toolstamp_verifier::{TrustStore, is_litter};
+use toolstamp_verifier::{
+    TrustStore, is_litter,
+    project::{EXTENSIONS, Layout},
+};
 
 use crate::store::files;
-
-/// The spellings of a document's extension that a gate looks for, in order.
-const EXTENSIONS: [&str; 3] = ["json", "JSON", "Json"];
 
 /// The options that every command shares.
 #[derive(Debug, Clone, clap::Args)]
@@ -45,9 +45,23 @@ impl Project {
         self.trust.clone().unwrap_or_else(|| self.dir().join("trust"))
     }
 
-    /// Whether `--trust` moved the trust store.
-    pub(crate) fn has_own_trust_dir(&self) -> bool {
-        self.trust.is_some()
+    /// The project as the verifier takes it.
+    pub(crate) fn layout(&self) -> Result<Layout> {
+        let text = |path: PathBuf| {
+            let text = path.to_str().map(str::to_owned);
+            text.with_context(|| format!("{} is not UTF-8; rename the folder", path.display()))
+        };
+        let path = std::env::var("PATH").unwrap_or_default();
+        Ok(Layout {
+            root: text(self.real_root()?)?,
+            trust: self.trust.as_ref().map(|dir| text(std::path::absolute(dir)?)).transpose()?,
+            require_signed_policy: self.require_signed_policy,
+            search_path: path
+                .split(':')
+                .filter(|dir| dir.starts_with('/'))
+                .map(Into::into)
+                .collect(),
+        })
     }
 
     pub(crate) fn approvers_dir(&self) -> PathBuf {

@@ -10,6 +10,7 @@
 
 mod approvals;
 mod audit;
+mod boundary;
 mod call;
 mod compatibility;
 mod confinement;

@@ -50,6 +50,7 @@ impl Calls {
                 }
                 self.list.push(LoggedCall { chain, line, record, outcome: None, replay });
             }
+            Record::Start(_) => {}
             Record::Outcome(ended) => {
                 let place = self.running.remove(&(chain, ended.decision));
                 if let Some(call) = place.and_then(|place| self.list.get_mut(place)) {

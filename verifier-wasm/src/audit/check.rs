@@ -25,6 +25,7 @@ pub struct Audit {
     chains: BTreeMap<String, Chain>,
     current: String,
     calls: u64,
+    starts: u64,
     /// Where each approval's nonce was first used.
     nonces: BTreeMap<String, (String, u64)>,
     problems: Problems,
@@ -119,6 +120,7 @@ impl Audit {
             intact,
             records: chains.iter().map(|chain| chain.records).sum(),
             calls: self.calls,
+            starts: self.starts,
             sealed: chains.iter().map(|chain| chain.sealed).sum(),
             chains,
             seals,
@@ -134,6 +136,10 @@ impl Audit {
         let record = chain.read(line, &mut self.problems)?;
         let line = chain.lines();
         let mut replay = None;
+        if let Record::Start(start) = &record {
+            self.starts += 1;
+            self.require([("manifest", Some(start.manifest)), ("scope", start.scope)], line);
+        }
         if let Record::Decision(call) = &record {
             self.calls += 1;
             self.check_documents(call, line);
@@ -155,6 +161,10 @@ impl Audit {
             ("approval", approval.map(|approval| approval.document)),
             ("list of approvers", approval.map(|approval| approval.approvers)),
         ];
+        self.require(named, line);
+    }
+
+    fn require<const N: usize>(&mut self, named: [(&str, Option<Digest>); N], line: u64) {
         for (what, name) in named {
             if let Some((code, detail)) =
                 name.and_then(|name| self.documents.new_problem(what, name))

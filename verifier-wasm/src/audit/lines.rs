@@ -1,7 +1,6 @@
 //! Cuts a stream into lines, holding at most one of them.
 
-/// Room for the largest document in base64, which is the longest line of an evidence file.
-pub(super) const MAX_LINE: usize = 12 << 20;
+pub(super) use crate::documents::record::MAX_LINE;
 
 /// One line, without its ending.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -24,6 +24,8 @@ pub enum Agreement {
     Disagrees,
     /// One of them is missing or altered.
     Impossible,
+    /// An earlier release refused the call for a fault that has since been corrected.
+    Corrected,
 }
 
 #[derive(Default)]
@@ -49,6 +51,9 @@ impl Replay {
         let (agreement, count) = match self.difference(call, stored) {
             None => (Agreement::Impossible, &mut self.counts.impossible),
             Some(None) => (Agreement::Agrees, &mut self.counts.agrees),
+            Some(Some(_)) if was_corrected(call) => {
+                (Agreement::Corrected, &mut self.counts.corrected)
+            }
             Some(Some(detail)) => {
                 self.problems.add(ProblemCode::ReplayDisagrees, Some(chain), Some(line), detail);
                 (Agreement::Disagrees, &mut self.counts.disagrees)
@@ -100,4 +105,10 @@ impl Replay {
             }
         }
     }
+}
+
+/// The first release called some valid manifests invalid, such as those with look-around in a
+/// pattern. Such a record granted nothing.
+fn was_corrected(call: &DecisionRecord) -> bool {
+    (call.revision, call.decision, call.reason) == (None, Verdict::Deny, Reason::ManifestInvalid)
 }

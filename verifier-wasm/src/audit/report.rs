@@ -25,6 +25,8 @@ pub struct Report {
     pub records: u64,
     /// How many of them are decisions.
     pub calls: u64,
+    /// How many are starts of MCP servers.
+    pub starts: u64,
     /// How many records a seal covers.
     pub sealed: u64,
     /// Each chain, by name.
@@ -101,6 +103,8 @@ pub struct ReplayCounts {
     pub disagrees: u64,
     /// A stored document is missing or altered.
     pub impossible: u64,
+    /// An earlier release refused the call for a fault that has since been corrected.
+    pub corrected: u64,
 }
 
 /// A key that a result rests on.

@@ -18,6 +18,11 @@ impl Time {
         Timestamp::from_millisecond(milliseconds).ok().filter(|_| milliseconds >= 0).map(Self)
     }
 
+    /// The same for a clock's reading, which is taken to the nearest instant that there is.
+    pub fn nearest(milliseconds: i64) -> Self {
+        Self(Timestamp::from_millisecond(milliseconds.max(0)).unwrap_or(Timestamp::MAX))
+    }
+
     /// Milliseconds since 1970 began.
     pub fn unix_ms(self) -> i64 {
         self.0.as_millisecond()

@@ -5,11 +5,12 @@ use serde_json::{Value, json};
 
 use crate::{
     base::{Digest, Invalid, Time, json},
-    documents::{Kind, form, manifest::Manifest},
+    documents::{Kind, form, manifest::Manifest, scope::Reached},
     signed::{Provenance, TrustStore},
 };
 
-const REQUEST_KIND: &str = "toolstamp/approval-request/v1";
+/// The first has no [`Situation`].
+const REQUEST_KINDS: [&str; 2] = ["toolstamp/approval-request/v1", "toolstamp/approval-request/v2"];
 
 /// The one call that an approval is for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,10 +28,22 @@ impl Binding {
     }
 }
 
+/// Where a call is made, and what its arguments lead to there.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Situation {
+    /// The project's root.
+    pub project: String,
+    /// The resolved targets.
+    pub targets: Vec<Reached>,
+}
+
 #[derive(Debug, Deserialize)]
 pub(crate) struct Approval {
     #[serde(flatten)]
     binding: Binding,
+    #[serde(flatten)]
+    situation: Option<Situation>,
     nonce: String,
     expires_at: Time,
 }
@@ -45,6 +58,11 @@ pub(crate) struct Consent {
 impl Approval {
     pub(crate) fn parse(document: &Value) -> Result<Self, Invalid> {
         let approval: Self = form::parse(document, Kind::Approval, &[])?;
+        if approval.situation.is_none()
+            && document.get("kind").is_some_and(|kind| kind == Kind::BOUND_APPROVAL)
+        {
+            return Err(Invalid::at("", "expected a \"project\" and its \"targets\""));
+        }
         // It becomes the name of a file.
         let is_hex = approval.nonce.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
         if approval.nonce.len() != 32 || !is_hex {
@@ -58,6 +76,7 @@ impl Approval {
         bytes: &[u8],
         approvers: &TrustStore,
         call: &Binding,
+        here: &Situation,
         time: Time,
     ) -> Result<Consent, String> {
         let verified = approvers.open(bytes).map_err(|refusal| match refusal.signer {
@@ -66,13 +85,16 @@ impl Approval {
             }
             _ => format!("it is {}", refusal.code),
         })?;
-        let Self { binding, nonce, expires_at } =
+        let Self { binding, situation, nonce, expires_at } =
             Self::parse(verified.content()).map_err(|invalid| invalid.to_string())?;
+        let then = situation.as_ref().unwrap_or(here);
         let differences = [
             (binding.agent != call.agent, "another agent"),
             (binding.tool != call.tool, "another tool"),
             (binding.manifest != call.manifest, "another version of the manifest"),
             (binding.arguments != call.arguments, "other arguments"),
+            (then.project != here.project, "a project in another folder"),
+            (then.targets != here.targets, "other targets: a path now leads somewhere else"),
         ];
         if let Some((_, other)) = differences.into_iter().find(|(differs, _)| *differs) {
             return Err(format!("it is for {other}"));
@@ -98,6 +120,9 @@ pub struct ApprovalRequest {
     pub rules: Vec<String>,
     /// When the call was made.
     pub requested_at: Time,
+    /// Where it was made. A request of the first release does not say.
+    #[serde(flatten)]
+    pub situation: Option<Situation>,
     /// The whole signed manifest.
     manifest: Value,
 }
@@ -109,13 +134,15 @@ impl ApprovalRequest {
         arguments: Value,
         rules: Vec<String>,
         requested_at: Time,
+        situation: Situation,
     ) -> Self {
         Self {
-            kind: REQUEST_KIND.into(),
+            kind: REQUEST_KINDS[1].into(),
             agent: agent.into(),
             arguments,
             rules,
             requested_at,
+            situation: Some(situation),
             manifest,
         }
     }
@@ -123,10 +150,14 @@ impl ApprovalRequest {
     /// Reads a request file.
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
         let document = json::read(bytes).map_err(|error| Invalid::at("", error.to_string()))?;
-        if document.get("kind").is_none_or(|kind| kind != REQUEST_KIND) {
-            return Err(Invalid::at("/kind", format!("expected \"{REQUEST_KIND}\"")));
+        let request: Self = match document.get("kind").and_then(Value::as_str) {
+            Some(kind) if REQUEST_KINDS.contains(&kind) => form::typed(&document)?,
+            _ => return Err(Invalid::at("/kind", format!("expected \"{}\"", REQUEST_KINDS[1]))),
+        };
+        if request.situation.is_none() && request.kind == REQUEST_KINDS[1] {
+            return Err(Invalid::at("", "expected a \"project\" and its \"targets\""));
         }
-        form::typed(&document)
+        Ok(request)
     }
 
     /// The tool that would be called.
@@ -147,11 +178,17 @@ impl ApprovalRequest {
     /// The approval of exactly this call, ready to be signed.
     pub fn approval(&self, nonce: [u8; 16], expires_at: Time) -> Value {
         let Binding { agent, tool, manifest, arguments } = self.binding();
-        json!({
+        let mut approval = json!({
             "kind": Kind::Approval.as_str(), "agent": agent, "tool": tool, "manifest": manifest,
             "arguments": arguments, "nonce": base16ct::lower::encode_string(&nonce),
             "expires_at": expires_at,
-        })
+        });
+        if let Some((members, situation)) = approval.as_object_mut().zip(self.situation.as_ref()) {
+            members.insert("kind".into(), Kind::BOUND_APPROVAL.into());
+            members.insert("project".into(), json!(situation.project));
+            members.insert("targets".into(), json!(situation.targets));
+        }
+        approval
     }
 
     fn binding(&self) -> Binding {

@@ -49,6 +49,8 @@ pub enum Kind {
 
 impl Kind {
     const ALL: [Self; 5] = [Self::Manifest, Self::Scope, Self::Policy, Self::Approval, Self::Seal];
+    /// An approval that also names the project and the targets. An older verifier must refuse it.
+    pub(crate) const BOUND_APPROVAL: &str = "toolstamp/approval/v2";
 
     /// The value of the member `kind`.
     pub const fn as_str(self) -> &'static str {
@@ -64,7 +66,8 @@ impl Kind {
     /// The kind that a document claims to be.
     pub fn of(document: &Value) -> Option<Self> {
         let claimed = document.get("kind")?;
-        Self::ALL.into_iter().find(|kind| claimed == kind.as_str())
+        let first = Self::ALL.into_iter().find(|kind| claimed == kind.as_str());
+        first.or((claimed == Self::BOUND_APPROVAL).then_some(Self::Approval))
     }
 }
 

@@ -22,7 +22,13 @@ pub enum Record {
     /// Written when an allowed call has ended.
     #[serde(rename = "toolstamp/outcome/v1")]
     Outcome(OutcomeRecord),
+    /// Written before an MCP server starts.
+    #[serde(rename = "toolstamp/start/v1")]
+    Start(Box<StartRecord>),
 }
+
+/// Rises when a verdict is corrected, so that a replay can tell an old record from a forged one.
+pub(crate) const REVISION: u32 = 1;
 
 /// A decision, with all that is needed to compute it again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -75,6 +81,42 @@ pub struct DecisionRecord {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<bool>", optional))]
     pub require_signed_policy: bool,
+    /// The revision of the checks that decided. The first release wrote none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub revision: Option<u32>,
+}
+
+/// The start of an MCP server, whose pinned files were unchanged.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StartRecord {
+    /// The record's place in its chain.
+    pub seq: u64,
+    /// The digest of the line before.
+    pub prev: Option<Digest>,
+    /// When the start was granted.
+    pub time: Time,
+    /// Who it was started for.
+    pub agent: String,
+    /// The tool whose manifest says how it starts.
+    pub tool: String,
+    /// That manifest, as it is stored.
+    pub manifest: Digest,
+    /// The stored scope that it could reach. Null if it was only asked for its tools.
+    pub scope: Option<Digest>,
+    /// Why it was started.
+    pub purpose: Purpose,
+}
+
+/// Why a server is started.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    /// To say which tools it has, with no reach into the scope.
+    List,
+    /// To serve a call that passed every other check.
+    Call,
 }
 
 /// The outcome of each check that a replay cannot repeat. One that was not reached is absent.
@@ -85,10 +127,13 @@ pub struct Checks {
     /// Whether the pinned files and the upstream definition were unchanged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pins: Option<bool>,
+    /// Instead of `pins`, when the files were unchanged and no server said what it serves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pinned_files: Option<bool>,
     /// Whether the arguments were readable and fitted the schema and the command.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments: Option<bool>,
-    /// Whether the host could confine the tool, where the policy requires it.
+    /// Whether the host could confine the tool, where the policy or a target requires it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confinement: Option<bool>,
     /// By rule id, whether the arguments met the rule's `when`.
@@ -108,6 +153,10 @@ pub struct Places {
     pub protected: Vec<String>,
     /// The content of each link that those paths led through.
     pub links: BTreeMap<String, String>,
+    /// What tools run from, as far as the call would have written it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<String>>", optional))]
+    pub code: Vec<String>,
 }
 
 /// An approval that was spent on a call.
@@ -180,7 +229,18 @@ pub enum Status {
     NotStarted,
 }
 
-display_as_serialized!(Status);
+display_as_serialized!(Status, Purpose);
+
+impl Outcome {
+    /// An outcome of which only the status is known.
+    pub fn of(status: Status) -> Self {
+        let confinement = Vec::new();
+        Self { status, exit_code: None, signal: None, duration_ms: 0, confinement, output: None }
+    }
+}
+
+/// Above the longest line of a chain or an evidence file: the largest document, in base64.
+pub(crate) const MAX_LINE: usize = 12 << 20;
 
 /// The end of a chain: what the next record must say.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -206,6 +266,7 @@ impl Head {
         match &mut record {
             Record::Decision(record) => (record.seq, record.prev) = (self.seq, self.prev),
             Record::Outcome(record) => (record.seq, record.prev) = (self.seq, self.prev),
+            Record::Start(record) => (record.seq, record.prev) = (self.seq, self.prev),
         }
         let line = canonical(&json!(record));
         *self =
@@ -224,6 +285,7 @@ impl Record {
         match self {
             Self::Decision(record) => (record.seq, record.prev),
             Self::Outcome(record) => (record.seq, record.prev),
+            Self::Start(record) => (record.seq, record.prev),
         }
     }
 }

@@ -23,6 +23,11 @@ pub trait Host {
     /// The digest of the raw bytes of the file at this absolute path.
     fn file_digest(&self, path: &str) -> Result<Digest, String>;
 
+    /// The files and folders that the project's tools run from, absolute or from its root.
+    fn code(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// What the upstream server lists for the tool.
     fn served(&self) -> Served {
         Served::NotAsked

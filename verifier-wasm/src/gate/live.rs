@@ -3,8 +3,10 @@
 use serde_json::Value;
 
 use super::{
-    Clearance, Host, Judgement, Permit, Reach, Stored,
+    Clearance, Host, Job, Judgement, Permit, Reach, Served, Stored,
     checks::{self, Admitted, Case, Facts, Stop},
+    permit::with_pinned_program,
+    placed::Placed,
     tool::ValidTool,
 };
 use crate::{
@@ -15,47 +17,52 @@ use crate::{
     },
     documents::{
         Decision, Reason,
-        approval::{Approval, ApprovalRequest, Binding},
+        approval::{Approval, ApprovalRequest, Binding, Situation},
+        manifest::{Access, Manifest, Run},
         policy::{Confinement, Rule},
-        record::{ApprovalUsed, Checks, DecisionRecord, Places},
-        scope::{self, Extracted, Resolver, Scope},
+        record::{ApprovalUsed, Checks, DecisionRecord, Places, Purpose, REVISION},
+        scope::{Extracted, Scope},
     },
 };
 
 pub(super) struct Live<'a> {
     case: Case<'a>,
     host: &'a dyn Host,
+    placed: Placed<'a>,
     text: &'a [u8],
     arguments: Result<Value, ReadError>,
     checks: Checks,
     found: Extracted,
     places: Option<Places>,
+    launch: Option<(Reach, Job)>,
     approval: Option<(ApprovalUsed, [Stored; 2])>,
 }
 
 impl<'a> Live<'a> {
     pub(super) fn new(case: Case<'a>, text: &'a [u8], host: &'a dyn Host) -> Self {
-        let (arguments, checks, found) =
-            (json::read(text), Checks::default(), Extracted::default());
-        Self { case, host, text, arguments, checks, found, places: None, approval: None }
+        Self {
+            case,
+            host,
+            placed: Placed::new(case.settings, host),
+            text,
+            arguments: json::read(text),
+            checks: Checks::default(),
+            found: Extracted::default(),
+            places: None,
+            launch: None,
+            approval: None,
+        }
     }
 
-    pub(super) fn clearance(mut self) -> Result<Clearance, Stop> {
-        let admitted = checks::admit(&self.case)?;
-        self.pins(admitted.tool)?;
-        checks::offer(&self.case)?;
-        checks::confinement::check(&admitted, || self.can_confine())?;
-        self.clearance_of(&admitted)
+    /// For a tool that is listed, not called.
+    pub(super) fn into_clearance(mut self) -> Result<Clearance, Stop> {
+        let admitted = checks::clear(&self.case.clone(), &mut self)?;
+        let reach = self.reach(&admitted)?;
+        self.clearance(reach).ok_or(Stop::Unknown)
     }
 
     pub(super) fn into_judgement(mut self, decision: Decision) -> Judgement {
-        let (decision, permit) = match (decision.reason == Reason::Allowed).then(|| self.permit()) {
-            Some(Err(stop)) => (self.case.denial(stop), None),
-            permit => (decision, permit.and_then(Result::ok)),
-        };
-        if decision.reason == Reason::ArgumentsInvalid {
-            self.checks.arguments = Some(false);
-        }
+        let permit = (decision.reason == Reason::Allowed).then(|| self.permit()).flatten();
         let request =
             (decision.reason == Reason::ApprovalRequired).then(|| self.request(&decision));
         let arguments = self.arguments_digest();
@@ -88,67 +95,82 @@ impl<'a> Live<'a> {
             arguments,
             targets: self.found.targets,
             checks: self.checks,
-            places: self.places,
+            places: self.places.or_else(|| approval.as_ref().map(|_| self.placed.root())),
             approval,
             require_signed_policy: settings.require_signed_policy,
+            revision: Some(REVISION),
         };
         Judgement { decision, record, documents, request: request.flatten(), permit }
     }
 
-    fn permit(&self) -> Result<Permit, Stop> {
-        let admitted = checks::admit(&self.case)?;
-        let (manifest, arguments) = (&admitted.tool.manifest, self.readable()?.clone());
-        let resolved = self.found.resolved_arguments(&manifest.targets, &arguments);
-        let command = admitted.tool.command.as_ref().map(|command| {
-            let mut complete = resolved.clone();
-            for target in &manifest.targets {
-                let default = |value: &Value| {
-                    target.default.as_deref().filter(|_| value.is_null()).map(Into::into)
-                };
-                target.argument.iter().for_each(|pointer| pointer.replace(&mut complete, &default));
-            }
-            command.fill(&complete)
-        });
-        let command =
-            command.transpose().map_err(|detail| Stop::Denied(Reason::ArgumentsInvalid, detail))?;
-        Ok(Permit { clearance: self.clearance_of(&admitted)?, arguments, resolved, command })
+    fn permit(&mut self) -> Option<Permit> {
+        let (reach, job) = self.launch.take()?;
+        let (clearance, arguments) = (self.clearance(reach)?, self.arguments.clone().ok()?);
+        let resolved = self.found.resolved_arguments(&clearance.manifest.targets, &arguments);
+        Some(Permit { clearance, arguments, resolved, job })
     }
 
-    fn clearance_of(&self, admitted: &Admitted<'_>) -> Result<Clearance, Stop> {
-        let manifest = admitted.tool.manifest.clone();
-        let required = admitted.policy.confinement == Confinement::Required;
-        let reach = match manifest.run {
-            None => Reach::default(),
-            Some(_) => self
-                .with_resolver(|resolver| {
-                    Reach::of(
-                        &manifest,
-                        admitted.scope,
-                        &scope::code_at_risk([].iter(), resolver),
-                        resolver,
-                    )
-                    .map(|reach| Reach { required, ..reach })
-                })
-                .0
-                .map_err(|detail| Stop::Denied(Reason::ConfigInvalid, detail))?,
+    fn clearance(&self, reach: Reach) -> Option<Clearance> {
+        let tool = self.case.tool?;
+        Some(Clearance {
+            manifest: tool.valid()?.manifest.clone(),
+            reach,
+            agent: self.case.agent.into(),
+            stored: tool.stored.clone()?,
+            scope: self.case.settings.scope.stored.clone(),
+            purpose: Purpose::Call,
+        })
+    }
+
+    fn reach(&mut self, admitted: &Admitted<'_>) -> Result<Reach, Stop> {
+        let manifest = &admitted.tool.manifest;
+        if manifest.run.is_none() {
+            return Ok(Reach::default());
+        }
+        let required =
+            admitted.policy.confinement == Confinement::Required || self.holds_inside(manifest)?;
+        Ok(Reach { required, ..self.placed.reach(manifest, admitted.scope)? })
+    }
+
+    /// Whether the tool writes within a folder, and the kernel will hold it there.
+    fn holds_inside(&mut self, manifest: &Manifest) -> Result<bool, Stop> {
+        let mut targets = manifest.targets.iter();
+        let needs = targets.any(|target| target.within && target.access == Some(Access::Write));
+        Ok(needs && manifest.run.is_some() && self.can_confine()?)
+    }
+
+    fn job(&self, tool: &ValidTool) -> Result<Job, Stop> {
+        let targets = &tool.manifest.targets;
+        let (run, command) = match (&tool.manifest.run, &tool.command) {
+            (Some(Run::Mcp(..)), _) if self.host.served() == Served::NotAsked => {
+                return Ok(Job::Unconfirmed);
+            }
+            (Some(Run::Mcp(upstream, _)), _) => return Ok(Job::Send(upstream.tool.clone())),
+            (Some(run), Some(command)) => (run, command),
+            _ => return Ok(Job::Harness),
         };
-        Ok(Clearance { manifest, reach })
+        let mut complete = self.found.resolved_arguments(targets, self.readable()?);
+        for target in targets {
+            let default = |value: &Value| {
+                target.default.as_deref().filter(|_| value.is_null()).map(Into::into)
+            };
+            target.argument.iter().for_each(|pointer| pointer.replace(&mut complete, &default));
+        }
+        let filled = command.fill(&complete);
+        let filled = filled.map_err(|detail| Stop::Denied(Reason::ArgumentsInvalid, detail))?;
+        Ok(Job::Start(with_pinned_program(run, filled)))
+    }
+
+    fn situation(&self) -> Situation {
+        Situation { project: self.case.settings.root.clone(), targets: self.found.targets.clone() }
     }
 
     fn request(&self, decision: &Decision) -> Option<ApprovalRequest> {
         let manifest = json::read(&self.case.tool?.stored.as_ref()?.bytes).ok()?;
         let arguments = self.arguments.clone().ok()?;
         let Case { agent, time, .. } = self.case;
-        Some(ApprovalRequest::new(agent, manifest, arguments, decision.rules.clone(), time))
-    }
-
-    fn with_resolver<T>(&self, work: impl FnOnce(&mut Resolver<'_>) -> T) -> (T, Places) {
-        let (root, protected) = (&self.case.settings.root, &self.case.settings.protected);
-        let read_link = |path: &str| self.host.read_link(path);
-        let mut resolver = Resolver::new(root, protected, &read_link);
-        let result = work(&mut resolver);
-        let links = resolver.into_links();
-        (result, Places { root: root.clone(), protected: protected.clone(), links })
+        let rules = decision.rules.clone();
+        Some(ApprovalRequest::new(agent, manifest, arguments, rules, time, self.situation()))
     }
 
     fn readable(&self) -> Result<&Value, Stop> {
@@ -166,7 +188,11 @@ impl Facts for Live<'_> {
     fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop> {
         let Some(run) = &tool.manifest.run else { return Ok(()) };
         let checked = checks::pins::check(run, &self.case.settings.root, self.host);
-        self.checks.pins = Some(checked.is_ok());
+        match checked.is_ok() && run.upstream().is_some() && self.host.served() == Served::NotAsked
+        {
+            true => self.checks.pinned_files = Some(true),
+            false => self.checks.pins = Some(checked.is_ok()),
+        }
         checked.map_err(|detail| Stop::Denied(Reason::ToolChanged, detail))
     }
 
@@ -183,17 +209,21 @@ impl Facts for Live<'_> {
         if tool.manifest.targets.is_empty() {
             return Ok(());
         }
-        let arguments = self.readable()?;
-        self.found =
-            self.with_resolver(|links| scope::extract(&tool.manifest.targets, arguments, links)).0;
+        self.found = self.placed.extract(&tool.manifest, self.readable()?);
         if let Some(problem) = self.found.problem.take() {
             return Err(Stop::Denied(Reason::OutOfScope, problem));
         }
+        let holds_inside = self.holds_inside(&tool.manifest)?;
         let targets = &self.found.targets;
-        let (checked, places) =
-            self.with_resolver(|links| checks::scope::check(scope, targets, links));
+        let (checked, places) = self.placed.judge(&tool.manifest, scope, targets, holds_inside);
         self.places = targets.iter().any(|target| target.access.is_some()).then_some(places);
         checked
+    }
+
+    fn launch(&mut self, admitted: &Admitted<'_>) -> Result<(), Stop> {
+        let job = self.job(admitted.tool).inspect_err(|_| self.checks.arguments = Some(false))?;
+        self.launch = Some((self.reach(admitted)?, job));
+        Ok(())
     }
 
     fn can_confine(&mut self) -> Result<bool, Stop> {
@@ -216,7 +246,9 @@ impl Facts for Live<'_> {
         let bytes = self.host.approval(&binding.id()).ok_or(None)?;
         let approvers =
             self.case.settings.approvers.as_ref().map_err(|cause| Some(cause.clone()))?;
-        let consent = Approval::check(&bytes, approvers, &binding, self.case.time).map_err(Some)?;
+        let consent =
+            Approval::check(&bytes, approvers, &binding, &self.situation(), self.case.time)
+                .map_err(Some)?;
         if self.host.approval_used(&consent.nonce) {
             return Err(Some("it has been used, and each works once".into()));
         }

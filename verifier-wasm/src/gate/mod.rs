@@ -4,6 +4,8 @@ mod checks;
 mod host;
 mod judgement;
 mod live;
+mod permit;
+mod placed;
 mod recorded;
 mod settings;
 mod steps;
@@ -13,7 +15,8 @@ mod tool;
 use std::{collections::BTreeMap, sync::Arc};
 
 pub use host::{Call, Host, Served};
-pub use judgement::{Clearance, Judgement, Permit};
+pub use judgement::Judgement;
+pub use permit::{Clearance, Job, Permit};
 pub use settings::{Config, KeyFiles};
 pub use steps::{Step, StepResult};
 pub use stored::{Source, Stored};
@@ -71,7 +74,7 @@ impl Gate {
         checks::offer(&case).map(|tool| tool.manifest.clone()).map_err(|stop| case.denial(stop))
     }
 
-    /// Clears an offered tool's server to be started, so that its definition can be checked.
+    /// Like [`offer`](Self::offer), with the checks that need the host but no arguments.
     pub fn clear(
         &self,
         tool: &str,
@@ -80,7 +83,7 @@ impl Gate {
         host: &dyn Host,
     ) -> Result<Clearance, Decision> {
         let case = self.case(tool, agent, time);
-        Live::new(case, b"null", host).clearance().map_err(|stop| case.denial(stop))
+        Live::new(case, b"null", host).into_clearance().map_err(|stop| case.denial(stop))
     }
 
     /// The decision alone.

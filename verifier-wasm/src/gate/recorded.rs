@@ -1,17 +1,17 @@
 //! Reads the facts of a past call back from its record.
 
 use super::{
-    checks::{self, Facts, Stop},
+    checks::{self, Admitted, Facts, Stop},
     tool::ValidTool,
 };
 use crate::{
     base::Digest,
     documents::{
         Reason,
-        approval::{Approval, Binding, Consent},
+        approval::{Approval, Binding, Consent, Situation},
         policy::{Policy, Rule},
         record::{DecisionRecord, Places},
-        scope::{Resolver, Scope},
+        scope::{Enforced, Resolver, Scope},
     },
     signed::TrustStore,
 };
@@ -34,7 +34,8 @@ fn as_recorded(passed: Option<bool>, reason: Reason) -> Result<(), Stop> {
 impl Facts for Recorded<'_> {
     fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop> {
         let nothing_pinned = tool.manifest.run.is_none().then_some(true);
-        as_recorded(nothing_pinned.or(self.record.checks.pins), Reason::ToolChanged)
+        let checks = &self.record.checks;
+        as_recorded(nothing_pinned.or(checks.pins).or(checks.pinned_files), Reason::ToolChanged)
     }
 
     fn arguments(&mut self, _: &ValidTool) -> Result<(), Stop> {
@@ -47,12 +48,23 @@ impl Facts for Recorded<'_> {
         let complete = tool.manifest.targets.iter().filter(|due| !due.optional).all(|due| {
             targets.iter().any(|target| target.kind == due.kind && target.access == due.access)
         });
-        as_recorded(Some(complete), Reason::OutOfScope)?;
+        let may_be_within = tool.manifest.targets.iter().any(|due| due.within);
+        let is_declared = may_be_within || targets.iter().all(|target| !target.within);
+        as_recorded(Some(complete && is_declared), Reason::OutOfScope)?;
         let nowhere = Places::default();
         let places = self.record.places.as_ref().unwrap_or(&nowhere);
         let read_link = |path: &str| Ok(places.links.get(path).cloned());
         let mut resolver = Resolver::new(&places.root, &places.protected, &read_link);
-        checks::scope::check(scope, targets, &mut resolver)
+        let is_confined =
+            tool.manifest.run.is_some() && self.record.checks.confinement == Some(true);
+        let enforced = Enforced { holds_inside: is_confined, code: &places.code };
+        checks::scope::check(scope, targets, enforced, &mut resolver)
+    }
+
+    /// A command that could not be filled in is recorded as a fault of the arguments, and a reach
+    /// that could not be placed as one of the configuration.
+    fn launch(&mut self, _: &Admitted<'_>) -> Result<(), Stop> {
+        Ok(())
     }
 
     fn can_confine(&mut self) -> Result<bool, Stop> {
@@ -79,7 +91,10 @@ impl Facts for Recorded<'_> {
             manifest: tool.digest,
             arguments: record.arguments,
         };
-        let consent = Approval::check(bytes, approvers, &binding, record.time).map_err(Some)?;
+        let project = record.places.as_ref().map(|places| places.root.clone()).unwrap_or_default();
+        let here = Situation { project, targets: record.targets.clone() };
+        let consent =
+            Approval::check(bytes, approvers, &binding, &here, record.time).map_err(Some)?;
         if consent != (Consent { approver: used.approver, nonce: used.nonce.clone() }) {
             return Err(Some("the record names another approver or nonce".into()));
         }

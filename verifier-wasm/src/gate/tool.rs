@@ -66,6 +66,13 @@ impl Tool {
         }
     }
 
+    pub(super) fn valid(&self) -> Option<&ValidTool> {
+        match &self.state {
+            State::Valid(tool) => Some(tool),
+            _ => None,
+        }
+    }
+
     pub(super) fn provenance(&self) -> Provenance {
         match &self.state {
             State::Unreadable(_) => Provenance::Unsigned,

@@ -10,8 +10,6 @@ const HOST: &str = "
 export interface Host {
   readLink(path: string): string | undefined;
   fileDigest(path: string): string;
-  approval(id: string): Uint8Array | undefined;
-  approvalUsed(nonce: string): boolean;
 }";
 
 #[wasm_bindgen]
@@ -23,10 +21,6 @@ extern "C" {
     fn link(this: &JsHost, path: &str) -> Result<Option<String>, JsValue>;
     #[wasm_bindgen(method, catch, js_name = fileDigest)]
     fn digest(this: &JsHost, path: &str) -> Result<String, JsValue>;
-    #[wasm_bindgen(method, catch, js_name = approval)]
-    fn filed_approval(this: &JsHost, id: &str) -> Result<Option<Vec<u8>>, JsValue>;
-    #[wasm_bindgen(method, catch, js_name = approvalUsed)]
-    fn is_spent(this: &JsHost, nonce: &str) -> Result<bool, JsValue>;
 }
 
 impl Host for JsHost {
@@ -38,12 +32,12 @@ impl Host for JsHost {
         Ok(self.digest(path).map_err(message)?.parse()?)
     }
 
-    fn approval(&self, id: &str) -> Option<Vec<u8>> {
-        self.filed_approval(id).ok()?
+    fn approval(&self, _: &str) -> Option<Vec<u8>> {
+        None
     }
 
-    fn approval_used(&self, nonce: &str) -> bool {
-        self.is_spent(nonce).unwrap_or(true)
+    fn approval_used(&self, _: &str) -> bool {
+        true
     }
 
     fn can_confine(&self) -> bool {
@@ -51,7 +45,7 @@ impl Host for JsHost {
     }
 }
 
-fn message(thrown: JsValue) -> String {
+pub(super) fn message(thrown: JsValue) -> String {
     let error = thrown.dyn_ref::<js_sys::Error>();
     error.and_then(|error| error.message().as_string()).unwrap_or_else(|| "the host failed".into())
 }

@@ -3,6 +3,8 @@
 pub mod audit;
 pub mod gate;
 mod host;
+pub mod project;
+mod store;
 
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
@@ -24,22 +26,10 @@ pub fn max_bytes() -> usize {
     json::MAX_BYTES
 }
 
-/// Whether a tool may have this name, which is then safe as a file's stem.
-#[wasm_bindgen(js_name = isToolName)]
-pub fn is_tool_name(name: &str) -> bool {
-    crate::documents::manifest::is_tool_name(name)
-}
-
 /// A manifest's `input_schema` as a model provider is shown it.
 #[wasm_bindgen(js_name = shownSchema)]
 pub fn shown_schema(schema: &str) -> Result<String, JsError> {
     to_json(&crate::documents::manifest::shown_input(&json::read(schema.as_bytes())?))
-}
-
-/// Whether a file of this name in a folder of keys is read as a key.
-#[wasm_bindgen(js_name = isKeyFile)]
-pub fn is_key_file(name: &str) -> bool {
-    TrustStore::is_key_file(name)
 }
 
 /// The files of a folder of keys.

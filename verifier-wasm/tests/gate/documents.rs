@@ -9,6 +9,10 @@ use toolstamp_verifier::{
 
 use crate::support::{TRUSTED, World, manifest, now, policy, scope};
 
+fn starting(command: &[&str]) -> toolstamp_verifier::gate::Job {
+    toolstamp_verifier::gate::Job::Start(command.iter().map(|&word| word.into()).collect())
+}
+
 #[test]
 fn a_fault_is_named_by_its_pointer() {
     let rule = |members: Value| {
@@ -109,8 +113,8 @@ fn a_command_gets_the_paths_that_were_judged() {
     let judgement = world.decide(json!({"files": ["link/a", "-b"]}));
     let permit = judgement.permit().unwrap();
     assert_eq!(
-        permit.command().unwrap(),
-        ["tool", "--n=3", "{ print }", "/project", "/project/real/a", "/project/-b"]
+        permit.job(),
+        &starting(&["tool", "--n=3", "{ print }", "/project", "/project/real/a", "/project/-b"])
     );
     assert_eq!(permit.arguments(), &json!({"files": ["link/a", "-b"]}));
     assert_eq!(
@@ -195,9 +199,9 @@ fn an_upstream_definition_must_be_the_pinned_one() {
 #[test]
 fn a_list_repeats_only_an_element_of_its_own() {
     let tool = json!({"run": {"command": ["tool", "{a}", "--a={a}", "a={a}"]}, "input_schema": {"required": ["a"]}});
-    let permit =
-        World::new(json!({"tool": tool})).decide(json!({"a": [1, 2]})).into_permit().unwrap();
-    assert_eq!(permit.command().unwrap(), ["tool", "1", "2", "--a=1", "--a=2", "a=[1,2]"]);
+    let judgement = World::new(json!({"tool": tool})).decide(json!({"a": [1, 2]}));
+    let expected = starting(&["tool", "1", "2", "--a=1", "--a=2", "a=[1,2]"]);
+    assert_eq!(judgement.permit().unwrap().job(), &expected);
 }
 
 #[test]

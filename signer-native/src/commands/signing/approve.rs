@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use toolstamp_verifier::{
     Digest, Time, TrustStore,
-    documents::{Kind, approval::ApprovalRequest},
+    documents::{Kind, approval::ApprovalRequest, manifest::Run},
     json,
     text::{quoted, visible},
 };
@@ -15,9 +15,8 @@ use toolstamp_verifier::{
 use super::{keys::KeyOption, trust::report};
 use crate::{
     commands::ExitStatus,
-    gate,
     store::{
-        clock, files,
+        approvals, clock, files,
         project::{self, Project},
     },
     terminal,
@@ -54,7 +53,7 @@ impl Approve {
         let path = self.request.map_or_else(|| only_pending(project), Ok)?;
         let request = ApprovalRequest::parse(&files::read_input(&path)?)
             .with_context(|| format!("{} is no approval request", path.display()))?;
-        let out = self.out.unwrap_or_else(|| gate::approval_beside(&path));
+        let out = self.out.unwrap_or_else(|| approvals::approval_beside(&path));
         files::ensure_replaceable(&out, "approval", |old| {
             json::read(old).is_ok_and(|old| Kind::of(&old) == Some(Kind::Approval))
         })?;
@@ -78,7 +77,7 @@ impl Approve {
 }
 
 fn only_pending(project: &Project) -> Result<PathBuf> {
-    match gate::pending_requests(&project.approvals_dir())?.as_slice() {
+    match approvals::pending_requests(&project.approvals_dir())?.as_slice() {
         [] => bail!("no request is pending in this project; name the request's file"),
         [only] => Ok(only.clone()),
         several => {
@@ -104,10 +103,11 @@ fn show(request: &ApprovalRequest, project: &Project) -> Result<()> {
         |_| "not verified here, for want of a trust store; the gate will verify it".into(),
         |trust| request.provenance(&trust).to_string(),
     );
-    let run = tool.run.as_ref();
-    let command =
-        run.and_then(|run| run.command.as_ref().or_else(|| Some(&run.mcp.as_ref()?.command)));
+    let command = tool.run.as_ref().map(Run::command);
+    let situation = request.situation.as_ref();
+    let anywhere = "any: the request is from an earlier release, and names no project or target";
     let facts = [
+        ("project", situation.map_or(anywhere, |here| &here.project).into()),
         ("agent", request.agent.clone()),
         ("tool", format!("{} ({} risk): {}", tool.name, tool.risk_tier, tool.description)),
         ("runs", command.map_or("in the harness".into(), |c| serde_json::json!(c).to_string())),
@@ -115,7 +115,11 @@ fn show(request: &ApprovalRequest, project: &Project) -> Result<()> {
         ("rules", request.rules.join(", ")),
         ("asked at", request.requested_at.to_string()),
     ];
-    for (label, text) in facts {
+    let targets = situation.into_iter().flat_map(|here| &here.targets).map(|target| {
+        let how = target.access.map_or(target.kind.to_string(), |access| access.to_string());
+        ("target", format!("{how} {}", target.value.as_deref().unwrap_or_default()))
+    });
+    for (label, text) in facts.into_iter().chain(targets) {
         terminal::result(format_args!("{label:9} {}", visible(&text)))?;
     }
     terminal::result("arguments")?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Manifest, Target, Template};
+use super::{Manifest, Run, Target, Template};
 use crate::base::{
     Invalid,
     json::{MAX_BYTES, canonical},
@@ -21,7 +21,7 @@ pub(crate) struct CommandLine {
 
 impl CommandLine {
     pub(crate) fn of(manifest: &Manifest) -> Result<Option<Self>, Invalid> {
-        let Some(command) = manifest.run.as_ref().and_then(|run| run.command.as_ref()) else {
+        let Some(Run::Command(command, _)) = &manifest.run else {
             return Ok(None);
         };
         let declared = declared_arguments(manifest);

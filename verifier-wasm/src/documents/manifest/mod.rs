@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use command::CommandLine;
-pub use run::{ExtraPath, Run, Upstream, definition_digest};
+pub use run::{ExtraPath, Run, Setup, Upstream, definition_digest};
 pub use target::{Access, Target, TargetKind};
 pub(crate) use template::Template;
 
@@ -60,6 +60,8 @@ pub struct Manifest {
     pub targets: Vec<Target>,
     /// How the binary runs the tool. Without it, a harness does.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<run::Written>"))]
+    #[cfg_attr(feature = "codegen", schemars(with = "Option<run::Written>"))]
     pub run: Option<Run>,
     /// From this time on, every call is denied.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -13,33 +13,59 @@ use crate::{
 
 /// A program to start, or an MCP server to ask.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[cfg_attr(feature = "codegen", derive(ts_rs::TS, schemars::JsonSchema), ts(optional_fields))]
+#[serde(try_from = "Written", into = "Written")]
+pub enum Run {
+    /// The program and its arguments. `{name}` stands for that top-level argument.
+    Command(Vec<String>, Setup),
+    /// The MCP server that has the tool.
+    Mcp(Upstream, Setup),
+}
+
+/// What a run says of its process, whichever kind it is.
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Run {
+pub struct Setup {
+    /// How long a call may take.
+    pub timeout_ms: Option<u64>,
+    /// How much a call may print.
+    pub max_output_bytes: Option<u64>,
+    /// The environment variables that are passed on.
+    pub env: Vec<String>,
+    /// The digests of files, checked before each start.
+    pub pins: BTreeMap<String, Digest>,
+    /// Paths outside the scope that the confined program needs.
+    pub paths: Vec<ExtraPath>,
+}
+
+/// A program to start, or an MCP server to ask.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS, schemars::JsonSchema), schemars(rename = "Run"))]
+#[cfg_attr(feature = "codegen", ts(optional_fields, rename = "Run"))]
+pub(super) struct Written {
     /// The program and its arguments. `{name}` stands for that top-level argument.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub command: Option<Vec<String>>,
+    command: Option<Vec<String>>,
     /// Instead of `command`, the MCP server that has the tool.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub mcp: Option<Upstream>,
+    mcp: Option<Upstream>,
     /// How long a call may take.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<f64>"))]
-    pub timeout_ms: Option<u64>,
+    timeout_ms: Option<u64>,
     /// How much a call may print.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<f64>"))]
-    pub max_output_bytes: Option<u64>,
+    max_output_bytes: Option<u64>,
     /// The environment variables that are passed on.
     #[serde(default)]
-    pub env: Vec<String>,
+    env: Vec<String>,
     /// The digests of files, such as the program or its script, checked before each start.
     #[serde(default)]
-    pub pins: BTreeMap<String, Digest>,
+    pins: BTreeMap<String, Digest>,
     /// Paths outside the scope that the confined program needs.
     #[serde(default)]
-    pub paths: Vec<ExtraPath>,
+    paths: Vec<ExtraPath>,
 }
 
 /// A tool of a stdio MCP server.
@@ -74,29 +100,86 @@ pub struct ExtraPath {
 }
 
 impl Run {
+    /// The server that has the tool, if one does.
+    pub fn upstream(&self) -> Option<&Upstream> {
+        match self {
+            Self::Command(..) => None,
+            Self::Mcp(upstream, _) => Some(upstream),
+        }
+    }
+
+    /// The tool's command, or its server's, as the manifest has it.
+    pub fn command(&self) -> &[String] {
+        match self {
+            Self::Command(command, _) => command,
+            Self::Mcp(upstream, _) => &upstream.command,
+        }
+    }
+
+    /// What both kinds have.
+    pub fn setup(&self) -> &Setup {
+        let (Self::Command(_, setup) | Self::Mcp(_, setup)) = self;
+        setup
+    }
+
     /// Every pinned file, the upstream server's too.
     pub fn all_pins(&self) -> impl Iterator<Item = (&String, &Digest)> {
-        self.pins.iter().chain(self.mcp.iter().flat_map(|upstream| &upstream.pins))
+        self.setup().pins.iter().chain(self.upstream().into_iter().flat_map(|up| &up.pins))
+    }
+
+    /// The pinned file that a bare program name stands for. That file is the one to run, whatever
+    /// comes first on `PATH`.
+    pub(crate) fn pinned_program(&self) -> Option<&String> {
+        let (program, arguments) = self.command().split_first()?;
+        let is_program = |file: &&String| {
+            file.rsplit('/').next() == Some(program.as_str()) && !arguments.contains(file)
+        };
+        self.all_pins().map(|(file, _)| file).find(is_program)
     }
 
     pub(super) fn check(&self) -> Result<(), Invalid> {
-        match (&self.command, &self.mcp) {
-            (Some(command), None) => check_command(command, "/command")?,
-            (None, Some(upstream)) => {
+        match self {
+            Self::Command(command, _) => check_command(command, "/command")?,
+            Self::Mcp(upstream, _) => {
                 check_command(&upstream.command, "/mcp/command")?;
                 check_variables(&upstream.env, "/mcp/env")?;
             }
-            _ => return Err(Invalid::at("", "give either \"command\" or \"mcp\"")),
         }
+        let Setup { timeout_ms, max_output_bytes, env, paths, .. } = self.setup();
         for (pointer, limit) in
-            [("/timeout_ms", self.timeout_ms), ("/max_output_bytes", self.max_output_bytes)]
+            [("/timeout_ms", timeout_ms), ("/max_output_bytes", max_output_bytes)]
         {
-            if limit == Some(0) {
+            if *limit == Some(0) {
                 return Err(Invalid::at(pointer, "must be above 0; leave it out for the default"));
             }
         }
-        at_most(MAX_ENTRIES, &self.paths, "/paths")?;
-        check_variables(&self.env, "/env")
+        at_most(MAX_ENTRIES, paths, "/paths")?;
+        check_variables(env, "/env")
+    }
+}
+
+impl TryFrom<Written> for Run {
+    type Error = &'static str;
+
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        let Written { command, mcp, timeout_ms, max_output_bytes, env, pins, paths } = written;
+        let setup = Setup { timeout_ms, max_output_bytes, env, pins, paths };
+        match (command, mcp) {
+            (Some(command), None) => Ok(Self::Command(command, setup)),
+            (None, Some(upstream)) => Ok(Self::Mcp(upstream, setup)),
+            _ => Err("give either \"command\" or \"mcp\""),
+        }
+    }
+}
+
+impl From<Run> for Written {
+    fn from(run: Run) -> Self {
+        let (command, mcp, setup) = match run {
+            Run::Command(command, setup) => (Some(command), None, setup),
+            Run::Mcp(upstream, setup) => (None, Some(upstream), setup),
+        };
+        let Setup { timeout_ms, max_output_bytes, env, pins, paths } = setup;
+        Self { command, mcp, timeout_ms, max_output_bytes, env, pins, paths }
     }
 }
 

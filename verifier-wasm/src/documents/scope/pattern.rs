@@ -57,7 +57,8 @@ impl PathPattern {
     pub(super) fn leads_through(&self, relative: &str) -> bool {
         let reached = self.glob.walk(&folded(relative)).last().unwrap_or_default();
         let is_name = |step: &str| step != "*" && step != ANY_DEPTH;
-        let mut steps = self.glob.0.iter().enumerate();
+        let last = self.glob.0.iter().rposition(|step| step != ANY_DEPTH).unwrap_or_default();
+        let mut steps = self.glob.0.iter().enumerate().take(last);
         let name = folded(relative.rsplit('/').next().unwrap_or_default());
         steps.any(|(at, step)| {
             is_name(step) && reached >> (at + 1) & 1 == 1 && glob::matches(step, &name)

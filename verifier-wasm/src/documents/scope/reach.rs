@@ -42,7 +42,7 @@ impl Reach {
             Some(scope) => reach.take(Paths::of(scope, true, resolver)?, manifest),
         }
         reach.anchors = resolver.links_met();
-        let own = manifest.run.iter().flat_map(|run| &run.paths);
+        let own = manifest.run.iter().flat_map(|run| &run.setup().paths);
         let own = own.filter(|extra| extra.access == Access::Write);
         let own = own.filter_map(|extra| Some(resolver.follow(&extra.path).ok()?.path));
         let writable: Vec<_> = own.chain(reach.write.iter().cloned()).collect();
@@ -54,7 +54,7 @@ impl Reach {
     }
 
     /// The same with nothing that the scope gives, for a server that is only asked for its tools.
-    pub fn without_scope(self) -> Self {
+    pub(crate) fn without_scope(self) -> Self {
         Self { read: Vec::new(), write: Vec::new(), network: false, ..self }
     }
 

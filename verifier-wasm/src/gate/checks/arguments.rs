@@ -5,7 +5,7 @@ use crate::{documents::manifest::TargetKind, gate::tool::ValidTool};
 pub(in crate::gate) fn check(tool: &ValidTool, arguments: &Value) -> Result<(), String> {
     tool.schema.validate(arguments)?;
     let manifest = &tool.manifest;
-    if manifest.run.as_ref().is_some_and(|run| run.mcp.is_some()) && !arguments.is_object() {
+    if manifest.run.as_ref().is_some_and(|run| run.upstream().is_some()) && !arguments.is_object() {
         return Err("the arguments of an MCP tool must be an object".into());
     }
     let Some(command) = &tool.command else { return Ok(()) };

@@ -2,7 +2,7 @@ use super::{Admitted, Stop};
 use crate::documents::{Reason, policy::Confinement};
 
 /// A tool that a harness runs in its own process is never confined, and is not refused for that.
-pub(in crate::gate) fn check(
+pub(super) fn check(
     admitted: &Admitted<'_>,
     can_confine: impl FnOnce() -> Result<bool, Stop>,
 ) -> Result<(), Stop> {

@@ -3,7 +3,7 @@
 mod agent;
 pub(super) mod arguments;
 mod configuration;
-pub(super) mod confinement;
+mod confinement;
 mod expiry;
 mod manifest;
 pub(super) mod pins;
@@ -34,12 +34,23 @@ pub(super) fn run(case: &Case<'_>, facts: &mut dyn Facts) -> Result<Decision, St
     tier::check(case, &admitted)?;
     facts.arguments(admitted.tool)?;
     facts.scope(admitted.tool, admitted.scope)?;
+    facts.launch(&admitted)?;
     confinement::check(&admitted, || facts.can_confine())?;
     rules::decide(case, &admitted, facts)
 }
 
+/// The same for a tool that is only listed: the checks that need no arguments.
+pub(super) fn clear<'a>(case: &Case<'a>, facts: &mut dyn Facts) -> Result<Admitted<'a>, Stop> {
+    let admitted = admit(case)?;
+    facts.pins(admitted.tool)?;
+    tier::check(case, &admitted)?;
+    confinement::check(&admitted, || facts.can_confine())?;
+    rules::could_allow(case, &admitted)?;
+    Ok(admitted)
+}
+
 /// The checks that need neither the arguments nor the host.
-pub(super) fn admit<'a>(case: &Case<'a>) -> Result<Admitted<'a>, Stop> {
+fn admit<'a>(case: &Case<'a>) -> Result<Admitted<'a>, Stop> {
     configuration::check(case)?;
     let filed = manifest::find(case)?;
     let (policy, scope) = provenance::check(case, filed)?;
@@ -80,6 +91,8 @@ pub(super) trait Facts {
     fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop>;
     fn arguments(&mut self, tool: &ValidTool) -> Result<(), Stop>;
     fn scope(&mut self, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Stop>;
+    /// Whether the tool's command can be filled in, and its reach placed on this host.
+    fn launch(&mut self, admitted: &Admitted<'_>) -> Result<(), Stop>;
     fn can_confine(&mut self) -> Result<bool, Stop>;
     fn conditions_hold(&mut self, rule: &Rule) -> Result<bool, Stop>;
     /// The key that approved the call, or why the approval does not count if there was one.

@@ -18,7 +18,12 @@ pub(in crate::gate) fn check(run: &Run, root: &str, host: &dyn Host) -> Result<(
             ));
         }
     }
-    let change = match (&run.mcp, host.served()) {
+    definition(run, host.served())
+}
+
+/// Whether what a server lists is what was reviewed.
+pub(in crate::gate) fn definition(run: &Run, served: Served) -> Result<(), String> {
+    let change = match (run.upstream(), served) {
         (Some(_), Served::Missing) => "no longer lists this tool",
         (Some(upstream), Served::Definition(found)) if found != upstream.definition => {
             "has changed this tool's definition since it was reviewed"

@@ -1,16 +1,17 @@
 use super::Stop;
 use crate::documents::{
     Reason,
-    scope::{Reached, Resolver, Scope},
+    scope::{Enforced, Reached, Resolver, Scope},
 };
 
 pub(in crate::gate) fn check(
     scope: Option<&Scope>,
     targets: &[Reached],
+    enforced: Enforced<'_>,
     resolver: &mut Resolver<'_>,
 ) -> Result<(), Stop> {
     let judged = match scope {
-        Some(scope) => scope.judge(targets, Default::default(), resolver),
+        Some(scope) => scope.judge(targets, enforced, resolver),
         None if targets.is_empty() => Ok(()),
         None => Err(
             "the project has no scope, so every target is outside it; write and sign .toolstamp/scope.json".into(),

@@ -1,0 +1,98 @@
+// Drives the verifier's project, and does its waiting for the disk.
+
+import { delimiter, isAbsolute } from "node:path";
+import type { Decision, Manifest, OutcomeStatus } from "../generated/types.js";
+import * as wasm from "../generated/verifier.js";
+import { encodeArguments } from "../json.js";
+import { canonicalize } from "../verifier.js";
+import { crypto } from "./builtins.js";
+import type { GateDecision } from "./denial.js";
+import { perform, store } from "./store.js";
+
+export interface Layout {
+  /** Absolute, with no link in it. */
+  root: string;
+  /** A trust store outside `.toolstamp/`. */
+  trust: string | undefined;
+  requireSignedPolicy: boolean;
+}
+
+/** An allowed call whose decision is on disk. */
+export interface Ticket {
+  /** A copy of the arguments that were judged. */
+  judged: unknown;
+  resolved: unknown;
+  /** Records how the call ended. By now the tool has run, so a failure is only reported. */
+  finish(status: OutcomeStatus, output?: unknown): void;
+  /** Instead of `finish`, when no outcome will follow. */
+  release(): void;
+}
+
+export interface Recorded {
+  decision: GateDecision;
+  ticket?: Ticket;
+}
+
+export class Project {
+  readonly #core: wasm.Project;
+  /** Calls wait here for the disk, in the order in which they came. */
+  #turn: Promise<void> = Promise.resolve();
+
+  /** Throws on an empty trust store or an invalid policy. */
+  constructor(layout: Layout) {
+    const searchPath = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
+    this.#core = new wasm.Project(store, JSON.stringify({ ...layout, searchPath }));
+  }
+
+  tools(agent: string): Manifest[] {
+    return JSON.parse(this.#core.tools(agent));
+  }
+
+  check(request: wasm.Request): Decision {
+    return JSON.parse(this.#core.check(request));
+  }
+
+  async authorize(request: wasm.Request): Promise<Recorded> {
+    const call = this.#core.authorize(request);
+    while (call.waits()) {
+      this.#turn = this.#turn.then(() => this.#advance(call));
+      await this.#turn;
+    }
+    const [decision, judged, resolved]: [GateDecision, unknown, unknown] = JSON.parse(
+      call.result(),
+    );
+    const release = () => call.free();
+    if (decision.decision !== "allow") {
+      release();
+      return { decision };
+    }
+    const finish = (status: OutcomeStatus, output?: unknown): void => {
+      const problem = this.#core.finish(call, status, digestOf(output));
+      if (problem) process.emitWarning(problem, "Toolstamp");
+      release();
+    };
+    return { decision, ticket: { judged, resolved, finish, release } };
+  }
+
+  /** Releases the log. */
+  close(): void {
+    this.#core.free();
+  }
+
+  async #advance(call: wasm.Passage): Promise<void> {
+    const chore = this.#core.chore(call);
+    const done = chore && perform(JSON.parse(chore), () => call.content());
+    this.#core.resume(call, done ? await done.catch((thrown: unknown) => thrown) : undefined);
+  }
+}
+
+/** Over the bytes of text, or the RFC 8785 bytes of other JSON. Anything else has none. */
+function digestOf(output: unknown): string | undefined {
+  try {
+    const isRaw = typeof output === "string" || output instanceof Uint8Array;
+    const bytes = isRaw ? output : canonicalize(encodeArguments(output).bytes);
+    return `sha256:${crypto().createHash("sha256").update(bytes).digest("hex")}`;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,76 @@
+// The verifier's store, on this machine's file system.
+
+import { dirname, join } from "node:path";
+import type { Store } from "../generated/verifier.js";
+import { crypto, fs, util } from "./builtins.js";
+import { createFolder, hasCode, syncFolder, withFile, writeAtomically } from "./files.js";
+
+/** Work that waits for the disk. */
+export type Chore =
+  { put: string; private: boolean } | { claim: string } | { sync: number[]; folders: string[] };
+
+const IF_PRESENT = { throwIfNoEntry: false } as const;
+const fdatasync = util.promisify(fs.fdatasync);
+
+export const store: Store = {
+  stat: (path) => fs.statSync(path, IF_PRESENT),
+  readLink,
+  list(folder) {
+    const entries = fs.readdirSync(folder, { withFileTypes: true });
+    return JSON.stringify(entries.map((entry) => [entry.name, entry.isSymbolicLink()]));
+  },
+  read: (path, offset, limit) =>
+    withFile(path, (descriptor, size) => {
+      const bytes = Buffer.alloc(Math.max(0, Math.min(size - offset, limit)));
+      return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, bytes.length, offset));
+    }),
+  digest: (path) => withFile(path, hash),
+  takeChain,
+  append: (file, bytes) => fs.writeFileSync(file, bytes),
+  truncate: (file, length) => fs.ftruncateSync(file, length),
+  close: (file) => fs.closeSync(file),
+  remove: (path) => fs.unlinkSync(path),
+};
+
+/** `content` gives the bytes of a file that is to be put. */
+export async function perform(chore: Chore, content: () => Uint8Array): Promise<void> {
+  if ("sync" in chore) {
+    for (const file of chore.sync) await fdatasync(file);
+    for (const folder of chore.folders) await syncFolder(folder);
+    return;
+  }
+  const folder = dirname("put" in chore ? chore.put : chore.claim);
+  createFolder(folder);
+  if ("put" in chore) await writeAtomically(chore.put, content(), chore.private ? 0o600 : 0o666);
+  else fs.writeFileSync(chore.claim, "", { flag: "wx" });
+  await syncFolder(folder);
+}
+
+/** Node has no file locks, so each gate starts a file that no other writer opens. */
+function takeChain(folder: string): { file: number; path: string } {
+  const started = new Date().toISOString().replaceAll(/[-:]|\..*/g, "");
+  const path = join(folder, `node-${started}-${crypto().randomBytes(4).toString("hex")}.jsonl`);
+  createFolder(folder);
+  return { file: fs.openSync(path, "ax"), path };
+}
+
+function readLink(path: string): string | undefined {
+  try {
+    // Most paths are no link, and an exception costs far more than this call.
+    if (!fs.lstatSync(path, IF_PRESENT)?.isSymbolicLink()) return undefined;
+  } catch (error) {
+    if (hasCode(error, "ENOTDIR")) return undefined;
+    throw error;
+  }
+  const decoder = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
+  return decoder.decode(fs.readlinkSync(path, "buffer"));
+}
+
+function hash(descriptor: number): string {
+  const [sha256, piece] = [crypto().createHash("sha256"), Buffer.alloc(1 << 16)];
+  for (;;) {
+    const length = fs.readSync(descriptor, piece);
+    if (length === 0) return `sha256:${sha256.digest("hex")}`;
+    sha256.update(piece.subarray(0, length));
+  }
+}

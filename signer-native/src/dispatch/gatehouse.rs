@@ -1,0 +1,83 @@
+//! Drives the verifier's gatekeeper, and does its waiting for the disk off the event loop.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard},
+};
+
+use anyhow::{Result, anyhow, bail};
+use tokio::task::spawn_blocking;
+use toolstamp_verifier::{
+    documents::record::Outcome,
+    gate::Clearance,
+    project::{Fault, Gatekeeper, OpenError, Progress, Ticket},
+};
+
+use crate::{
+    confine,
+    store::{disk::Disk, lock, project::Project},
+    terminal,
+};
+
+/// One project's gatekeeper, shared by the calls of a process.
+pub(crate) struct Gatehouse {
+    root: PathBuf,
+    keeper: Mutex<Gatekeeper<Disk>>,
+    disk: Disk,
+    /// Calls wait here for the disk, in the order in which they came.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Gatehouse {
+    /// Fails on an empty trust store or an invalid policy.
+    pub(crate) fn open(project: &Project) -> Result<Self> {
+        let (layout, disk) = (project.layout()?, Disk::new(confine::available));
+        let root = layout.root.clone().into();
+        let keeper = Gatekeeper::open(disk.clone(), layout).map_err(|error| match error {
+            OpenError::NoProject(_) => anyhow!("{error}, or name the project with -C DIR"),
+            OpenError::Configuration(_) => error.into(),
+        })?;
+        Ok(Self { root, keeper: keeper.into(), disk, turn: tokio::sync::Mutex::default() })
+    }
+
+    /// Absolute, with no link in it.
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Nothing that it does waits, so the lock is never held for long.
+    pub(crate) fn keeper(&self) -> MutexGuard<'_, Gatekeeper<Disk>> {
+        lock(&self.keeper)
+    }
+
+    /// Takes a call on until it waits for something other than the disk.
+    pub(crate) async fn settle(&self, mut progress: Progress) -> Progress {
+        while let Progress::Disk(mut pending) = progress {
+            let _turn = self.turn.lock().await;
+            let (chore, disk) = (self.keeper().chore(&mut pending), self.disk.clone());
+            let result = match chore {
+                None => Ok(()),
+                Some(chore) => (spawn_blocking(move || disk.perform(&chore)).await)
+                    .unwrap_or_else(|error| Err(Fault::Other(error.to_string()))),
+            };
+            progress = self.keeper().resume(pending, result);
+        }
+        progress
+    }
+
+    /// Records the start of a tool's server.
+    pub(crate) async fn start(&self, clearance: &Clearance) -> Result<Box<Ticket>> {
+        let progress = self.keeper().start(clearance.clone());
+        match self.settle(progress).await {
+            Progress::Allowed(ticket) => Ok(ticket),
+            Progress::Refused(refusal) => bail!(refusal.decision.detail),
+            _ => bail!("the server's start was not recorded"),
+        }
+    }
+
+    /// Records how a call ended, and gives the outcome with its duration.
+    pub(crate) fn finish(&self, ticket: Ticket, mut outcome: Outcome) -> Outcome {
+        self.keeper().finish(ticket, &mut outcome).unwrap_or_else(terminal::warning);
+        outcome
+    }
+}

@@ -1,0 +1,174 @@
+//! The verifier's store, on this machine's file system.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File, TryLockError},
+    io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
+    os::{fd::AsRawFd, unix::fs::MetadataExt},
+    path::Path,
+    sync::{Arc, Mutex},
+};
+
+use toolstamp_verifier::{
+    Digest, Time,
+    project::{Chore, Fault, Handle, Listed, Stat, Store},
+};
+
+use super::{files, lock};
+
+/// Its clones share the open files, so that a chore can be done on another thread.
+#[derive(Clone)]
+pub(crate) struct Disk {
+    open: Arc<Mutex<HashMap<Handle, Arc<File>>>>,
+    can_confine: fn() -> bool,
+}
+
+impl Disk {
+    pub(crate) fn new(can_confine: fn() -> bool) -> Self {
+        Self { open: Arc::default(), can_confine }
+    }
+
+    /// Blocks until the disk has it.
+    pub(crate) fn perform(&self, chore: &Chore) -> Result<(), Fault> {
+        match chore {
+            Chore::Put { path, bytes, private } => in_folder(path, |path| {
+                let written =
+                    files::write_atomically(path, bytes, if *private { 0o600 } else { 0o666 });
+                written.map_err(|error| Fault::Other(error.root_cause().to_string()))
+            }),
+            Chore::Claim(path) => {
+                in_folder(path, |path| File::create_new(path).map(drop).map_err(fault))
+            }
+            Chore::Sync(open, folders) => {
+                open.iter().try_for_each(|file| self.file(*file)?.sync_data().map_err(fault))?;
+                folders
+                    .iter()
+                    .try_for_each(|folder| files::sync_folder(folder.as_ref()).map_err(fault))
+            }
+        }
+    }
+
+    fn file(&self, handle: Handle) -> Result<Arc<File>, Fault> {
+        lock(&self.open).get(&handle).cloned().ok_or_else(|| Fault::Other("it is closed".into()))
+    }
+
+    fn keep(&self, file: File) -> Handle {
+        let handle = Handle(file.as_raw_fd().cast_unsigned());
+        lock(&self.open).insert(handle, file.into());
+        handle
+    }
+}
+
+impl Store for Disk {
+    fn now(&self) -> Time {
+        Time::nearest(jiff::Timestamp::now().as_millisecond())
+    }
+
+    fn can_confine(&self) -> bool {
+        (self.can_confine)()
+    }
+
+    fn stat(&self, path: &str) -> Result<Stat, Fault> {
+        let found = fs::metadata(path).map_err(fault)?;
+        Ok(Stat {
+            identity: (found.dev(), found.ino()),
+            size: found.size(),
+            changed_ns: found
+                .ctime()
+                .saturating_mul(1_000_000_000)
+                .saturating_add(found.ctime_nsec()),
+            is_file: found.is_file(),
+        })
+    }
+
+    fn read_link(&self, path: &str) -> Result<Option<String>, Fault> {
+        use ErrorKind::{InvalidInput, NotADirectory, NotFound};
+        match fs::read_link(path).map(|link| link.into_os_string().into_string()) {
+            Ok(link) => link.map(Some).map_err(|_| Fault::Other("the link is not UTF-8".into())),
+            Err(error) if matches!(error.kind(), InvalidInput | NotADirectory | NotFound) => {
+                Ok(None)
+            }
+            Err(error) => Err(fault(error)),
+        }
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, Fault> {
+        let listed = |entry: io::Result<fs::DirEntry>| {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            Ok(Listed { name, is_link: entry.file_type()?.is_symlink() })
+        };
+        fs::read_dir(folder).and_then(|entries| entries.map(listed).collect()).map_err(fault)
+    }
+
+    fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Fault> {
+        let (mut file, found) = files::open_regular(path.as_ref()).map_err(fault)?;
+        let mut bytes = Vec::with_capacity(limit.min(found.len().saturating_sub(offset) as usize));
+        file.seek(SeekFrom::Start(offset)).map_err(fault)?;
+        file.take(limit as u64).read_to_end(&mut bytes).map_err(fault)?;
+        Ok(bytes)
+    }
+
+    fn digest(&self, path: &str) -> Result<Digest, Fault> {
+        files::digest(path.as_ref()).map_err(fault)
+    }
+
+    /// A process locks the first `cli-N.jsonl` that is free, so there are as many chains as there
+    /// have been processes at once.
+    fn take_chain(&self, folder: &str, number: u32) -> Result<Option<(Handle, String)>, Fault> {
+        create_folder(folder.as_ref())?;
+        let path = format!("{folder}/cli-{number}.jsonl");
+        let file = match File::options().read(true).append(true).create(true).open(&path) {
+            // Another user's chain.
+            Err(error)
+                if error.kind() == ErrorKind::PermissionDenied && self.stat(&path).is_ok() =>
+            {
+                return Ok(None);
+            }
+            opened => opened.map_err(fault)?,
+        };
+        match file.try_lock() {
+            Ok(()) => Ok(Some((self.keep(file), path))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(fault(error)),
+        }
+    }
+
+    fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), Fault> {
+        (&*self.file(file)?).write_all(bytes).map_err(fault)
+    }
+
+    fn truncate(&self, file: Handle, length: u64) -> Result<(), Fault> {
+        self.file(file)?.set_len(length).map_err(fault)
+    }
+
+    fn close(&self, file: Handle) {
+        lock(&self.open).remove(&file);
+    }
+
+    fn remove(&self, path: &str) -> Result<(), Fault> {
+        fs::remove_file(path).map_err(fault)
+    }
+}
+
+/// Makes a file's folder before the file, and syncs it afterwards.
+fn in_folder(path: &str, make: impl FnOnce(&Path) -> Result<(), Fault>) -> Result<(), Fault> {
+    let path = Path::new(path);
+    let folder = path.parent().unwrap_or(path);
+    create_folder(folder)?;
+    make(path)?;
+    files::sync_folder(folder).map_err(fault)
+}
+
+/// A file in the folder's place must not pass for the file that a claim finds taken.
+fn create_folder(folder: &Path) -> Result<(), Fault> {
+    fs::create_dir_all(folder).map_err(|error| Fault::Other(error.to_string()))
+}
+
+fn fault(error: io::Error) -> Fault {
+    match error.kind() {
+        ErrorKind::NotFound => Fault::Absent,
+        ErrorKind::AlreadyExists => Fault::Exists,
+        _ => Fault::Other(error.to_string()),
+    }
+}

@@ -1,0 +1,122 @@
+//! What an allowed call may do. Nothing outside this crate can make one of these.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Reach, Stored};
+use crate::{
+    base::Time,
+    documents::{
+        manifest::{Manifest, Run},
+        record::{Purpose, Record, StartRecord},
+    },
+};
+
+/// A verified tool whose pinned files are unchanged, and how far its process may reach.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Clearance {
+    pub(super) manifest: Arc<Manifest>,
+    pub(super) reach: Reach,
+    pub(super) agent: String,
+    pub(super) stored: Stored,
+    /// `None` for a tool that is only listed.
+    pub(super) scope: Option<Stored>,
+    pub(super) purpose: Purpose,
+}
+
+impl Clearance {
+    /// The manifest that was verified.
+    pub fn manifest(&self) -> &Arc<Manifest> {
+        &self.manifest
+    }
+
+    /// What its process may do.
+    pub fn reach(&self) -> &Reach {
+        &self.reach
+    }
+
+    /// The command that starts its MCP server, if it has one.
+    pub fn server_command(&self) -> Option<Vec<String>> {
+        let run = self.manifest.run.as_ref()?;
+        Some(with_pinned_program(run, run.upstream()?.command.clone()))
+    }
+
+    /// The same with nothing that the scope gives, which is enough to ask a server for its tools.
+    pub fn for_listing(&self) -> Self {
+        let reach = self.reach.clone().without_scope();
+        Self { reach, scope: None, purpose: Purpose::List, ..self.clone() }
+    }
+
+    /// The record of its server's start, and the documents that the record names.
+    pub(crate) fn start(&self, time: Time) -> (Record, Vec<Stored>) {
+        let record = StartRecord {
+            seq: 0,
+            prev: None,
+            time,
+            agent: self.agent.clone(),
+            tool: self.manifest.name.clone(),
+            manifest: self.stored.digest,
+            scope: self.scope.as_ref().map(|scope| scope.digest),
+            purpose: self.purpose,
+        };
+        let documents = self.scope.iter().chain([&self.stored]).cloned().collect();
+        (Record::Start(record.into()), documents)
+    }
+}
+
+/// An allowed call, or the start of a server.
+#[derive(Debug)]
+pub struct Permit {
+    pub(super) clearance: Clearance,
+    pub(super) arguments: Value,
+    pub(super) resolved: Value,
+    pub(super) job: Job,
+}
+
+/// What a permit is good for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Job {
+    /// A harness runs the tool itself.
+    Harness,
+    /// This command is started: a tool's with the arguments put in, or a server's.
+    Start(Vec<String>),
+    /// The call goes to the tool's server, which serves the pinned definition under this name.
+    Send(String),
+    /// Nothing: the tool's server has not said what it serves.
+    Unconfirmed,
+}
+
+impl Permit {
+    pub(crate) fn to_start(clearance: Clearance) -> Self {
+        let job = clearance.server_command().map_or(Job::Unconfirmed, Job::Start);
+        Self { clearance, arguments: Value::Null, resolved: Value::Null, job }
+    }
+
+    /// The tool.
+    pub fn clearance(&self) -> &Clearance {
+        &self.clearance
+    }
+
+    /// The arguments that were judged.
+    pub fn arguments(&self) -> &Value {
+        &self.arguments
+    }
+
+    /// The same, with each path target replaced by the absolute path that it was judged as.
+    pub fn resolved(&self) -> &Value {
+        &self.resolved
+    }
+
+    /// What may be done.
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+}
+
+pub(super) fn with_pinned_program(run: &Run, mut command: Vec<String>) -> Vec<String> {
+    if let Some((program, file)) = command.first_mut().zip(run.pinned_program()) {
+        *program = if file.contains('/') { file.clone() } else { format!("./{file}") };
+    }
+    command
+}

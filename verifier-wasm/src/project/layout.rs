@@ -1,0 +1,36 @@
+//! Where a project keeps its files.
+
+use serde::Deserialize;
+
+/// The spellings of a document's extension that a gate looks for, in order.
+pub const EXTENSIONS: [&str; 3] = ["json", "JSON", "Json"];
+
+/// A project, as a host's user named it.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Layout {
+    /// The folder that holds `.toolstamp/`: absolute, with no link in it.
+    pub root: String,
+    /// A folder of trusted keys instead of `.toolstamp/trust`, absolute.
+    pub trust: Option<String>,
+    /// Whether a policy with no signature denies every call.
+    pub require_signed_policy: bool,
+    /// The absolute folders of `PATH`, in which a tool's program may lie.
+    pub search_path: Vec<String>,
+}
+
+impl Layout {
+    /// A path below `.toolstamp/`.
+    pub(super) fn own(&self, name: &str) -> String {
+        format!("{}/.toolstamp/{name}", self.root.trim_end_matches('/'))
+    }
+
+    pub(super) fn trust(&self) -> String {
+        self.trust.clone().unwrap_or_else(|| self.own("trust"))
+    }
+
+    /// A path that a manifest gives.
+    pub(super) fn absolute(&self, path: &str) -> String {
+        if path.starts_with('/') { path.into() } else { format!("{}/{path}", self.root) }
+    }
+}

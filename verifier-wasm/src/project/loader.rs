@@ -1,0 +1,166 @@
+//! Keeps a gate in step with the files. They are read again when their stamps change, and verified
+//! again only when their bytes do.
+
+use std::collections::BTreeMap;
+
+use super::{
+    EXTENSIONS, Layout, Store,
+    stamps::Stamps,
+    store::{entries, read_document},
+};
+use crate::{
+    documents::manifest::is_tool_name,
+    gate::{Config, Gate, KeyFiles, Source},
+    signed::TrustStore,
+};
+
+pub(super) struct Loader {
+    pub(super) gate: Gate,
+    /// Rises whenever the gate is given other bytes.
+    pub(super) generation: u64,
+    config: Config,
+    config_stamps: Stamps,
+    manifests: BTreeMap<String, (Stamps, Source)>,
+    filed: Filed,
+}
+
+/// What the folder of manifests holds.
+struct Filed {
+    stamps: Stamps,
+    names: Result<Vec<String>, String>,
+    links: Vec<String>,
+}
+
+impl Loader {
+    pub(super) fn new(store: &dyn Store, layout: &Layout) -> Self {
+        let filed = Filed::read(store, layout);
+        let (config, config_stamps) = read_config(store, layout, &filed);
+        let (gate, manifests) = (Gate::new(config.clone()), BTreeMap::new());
+        Self { gate, generation: 0, config, config_stamps, manifests, filed }
+    }
+
+    /// The name of every manifest, as of the last refresh of the configuration.
+    pub(super) fn names(&self) -> Result<&[String], &String> {
+        self.filed.names.as_deref()
+    }
+
+    pub(super) fn refresh_config(&mut self, store: &dyn Store, layout: &Layout) {
+        if !self.filed.stamps.hold(store) {
+            let old = std::mem::replace(&mut self.filed, Filed::read(store, layout));
+            self.generation += u64::from(old.names != self.filed.names);
+            if old.links != self.filed.links {
+                self.config_stamps.spoil();
+            }
+        }
+        if self.config_stamps.hold(store) {
+            return;
+        }
+        let config;
+        (config, self.config_stamps) = read_config(store, layout, &self.filed);
+        if config != self.config {
+            self.gate.configure(config.clone());
+            self.config = config;
+            self.generation += 1;
+        }
+    }
+
+    pub(super) fn refresh_tool(&mut self, store: &dyn Store, layout: &Layout, name: &str) {
+        let known = self.manifests.get(name);
+        if !is_tool_name(name) || known.is_some_and(|(stamps, _)| stamps.hold(store)) {
+            return;
+        }
+        let mut stamps = Stamps::default();
+        let now = document(store, &layout.own(&format!("manifests/{name}")), &mut stamps);
+        if known.map_or(&Source::Absent, |(_, old)| old) != &now {
+            self.gate.load(name, now.clone());
+            self.generation += 1;
+        }
+        match now {
+            // A caller can ask for any number of names that do not exist.
+            Source::Absent => self.manifests.remove(name),
+            _ => self.manifests.insert(name.into(), (stamps, now)),
+        };
+    }
+}
+
+impl Filed {
+    fn read(store: &dyn Store, layout: &Layout) -> Self {
+        let (folder, mut stamps) = (layout.own("manifests"), Stamps::default());
+        // A failure shows again in the listing.
+        let _ = stamps.take(store, &folder);
+        let mut links = Vec::new();
+        let names = entries(store, &folder).inspect_err(|_| stamps.spoil()).map(|found| {
+            let mut names = Vec::new();
+            for entry in found {
+                let Some(name) = manifest_name(&entry.name) else { continue };
+                names.push(name.to_owned());
+                links.extend(entry.is_link.then(|| format!("{folder}/{}", entry.name)));
+            }
+            names.sort();
+            names.dedup();
+            names
+        });
+        Self { stamps, names, links }
+    }
+}
+
+fn manifest_name(file: &str) -> Option<&str> {
+    let (stem, extension) = file.rsplit_once('.')?;
+    extension.eq_ignore_ascii_case("json").then_some(stem)
+}
+
+/// Whatever is loaded through a link is protected where it really lies.
+fn read_config(store: &dyn Store, layout: &Layout, filed: &Filed) -> (Config, Stamps) {
+    let mut stamps = Stamps::default();
+    let mut protected: Vec<_> = layout.trust.iter().chain(&filed.links).cloned().collect();
+    let mut keys = |folder: String| {
+        key_files(store, &folder, &mut stamps, &mut protected).inspect_err(|_| stamps.spoil())
+    };
+    let (trust, approvers) = (keys(layout.trust()), keys(layout.own("approvers")));
+    let [policy, scope] = ["policy", "scope"].map(|name| {
+        let spellings = EXTENSIONS.iter().skip(1).map(|end| layout.own(&format!("{name}.{end}")));
+        protected.extend(spellings.filter(|path| matches!(store.read_link(path), Ok(Some(_)))));
+        document(store, &layout.own(name), &mut stamps)
+    });
+    let Layout { root, require_signed_policy, .. } = layout.clone();
+    (Config { root, protected, trust, approvers, policy, scope, require_signed_policy }, stamps)
+}
+
+fn key_files(
+    store: &dyn Store,
+    folder: &str,
+    stamps: &mut Stamps,
+    links: &mut Vec<String>,
+) -> KeyFiles {
+    // A folder's stamp changes when a file comes or goes, so it is taken before the listing.
+    stamps.take(store, folder).map_err(|fault| fault.at("list", folder))?;
+    let mut files = Vec::new();
+    for entry in entries(store, folder)? {
+        let path = format!("{folder}/{}", entry.name);
+        let is_file = stamps.take(store, &path).is_ok_and(|stat| stat.is_some_and(|s| s.is_file));
+        let is_key = TrustStore::is_key_file(&entry.name);
+        if is_key || is_file {
+            let bytes = read_document(store, &path).map_err(|fault| fault.at("read", &path))?;
+            files.push((entry.name, bytes));
+            links.extend((is_key && entry.is_link).then_some(path));
+        }
+    }
+    Ok(files)
+}
+
+/// The document at a path that lacks its extension.
+pub(super) fn document(store: &dyn Store, stem: &str, stamps: &mut Stamps) -> Source {
+    for extension in EXTENSIONS {
+        let path = format!("{stem}.{extension}");
+        let found = stamps.take(store, &path).transpose();
+        match found.map(|stat| stat.and_then(|_| read_document(store, &path))) {
+            None => {}
+            Some(Ok(bytes)) => return Source::Bytes(bytes),
+            Some(Err(fault)) => {
+                stamps.spoil();
+                return Source::Unreadable(fault.at("read", &path));
+            }
+        }
+    }
+    Source::Absent
+}

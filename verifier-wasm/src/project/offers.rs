@@ -1,0 +1,52 @@
+//! Which tools an agent may be shown.
+
+use std::sync::Arc;
+
+use super::{Gatekeeper, Store};
+use crate::{
+    documents::{Decision, manifest::Manifest},
+    gate::{Clearance, Served},
+};
+
+/// How many manifests one poll looks at, so that an idle gateway stays idle.
+const POLLED_AT_ONCE: usize = 500;
+
+/// Each tool by name, with what it may be shown as, or the denial that every call would get.
+type Offers<T> = Result<Vec<(String, Result<T, Decision>)>, String>;
+
+impl<S: Store> Gatekeeper<S> {
+    /// The tools by their documents alone. Fails if the folder of manifests cannot be listed.
+    pub fn offers(&mut self, agent: &str) -> Offers<Arc<Manifest>> {
+        let (names, time) = (self.refresh_all()?, self.store.now());
+        let offer = |name: String| (name.clone(), self.loader.gate.offer(&name, agent, time));
+        Ok(names.into_iter().map(offer).collect())
+    }
+
+    /// The same, less those whose pinned files have changed or that cannot be confined as required.
+    pub fn clearances(&mut self, agent: &str) -> Offers<Clearance> {
+        let (names, time) = (self.refresh_all()?, self.store.now());
+        let machine = self.machine(Served::NotAsked, None);
+        let clear =
+            |name: String| (name.clone(), self.loader.gate.clear(&name, agent, time, &machine));
+        Ok(names.into_iter().map(clear).collect())
+    }
+
+    /// A number that rises when the list of tools may have changed. Each poll looks at the
+    /// configuration, the pinned files and the next few hundred manifests. No call depends on it.
+    pub fn poll(&mut self) -> u64 {
+        self.loader.refresh_config(&self.store, &self.layout);
+        let names = self.loader.names().unwrap_or_default();
+        let due: Vec<_> = names.iter().skip(self.polled).take(POLLED_AT_ONCE).cloned().collect();
+        self.polled = Some(self.polled + due.len()).filter(|&next| next < names.len()).unwrap_or(0);
+        due.iter().for_each(|name| self.loader.refresh_tool(&self.store, &self.layout, name));
+        self.loader.generation += u64::from(self.memory.get_mut().forget_changed(&self.store));
+        self.loader.generation
+    }
+
+    fn refresh_all(&mut self) -> Result<Vec<String>, String> {
+        self.loader.refresh_config(&self.store, &self.layout);
+        let names = self.loader.names()?.to_vec();
+        names.iter().for_each(|name| self.loader.refresh_tool(&self.store, &self.layout, name));
+        Ok(names)
+    }
+}

@@ -1,0 +1,136 @@
+//! What a host does for a project: plain input and output, with no decision in it.
+
+use std::sync::Arc;
+
+use crate::base::{Digest, Time, is_litter};
+
+/// Why the host could not do something.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    /// Nothing is at the path.
+    #[error("no such file or folder")]
+    Absent,
+    /// Something is at the path already.
+    #[error("it exists already")]
+    Exists,
+    /// Anything else, in the system's words.
+    #[error("{0}")]
+    Other(String),
+}
+
+/// What is at a path, following links.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Stat {
+    /// The device and the inode.
+    pub identity: (u64, u64),
+    /// The size in bytes.
+    pub size: u64,
+    /// The change time in nanoseconds. Unlike the modification time, a program cannot set it.
+    pub changed_ns: i64,
+    /// Whether it is a regular file.
+    pub is_file: bool,
+}
+
+/// A name in a folder.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+pub struct Listed {
+    /// The name.
+    pub name: String,
+    /// Whether it is a symbolic link.
+    pub is_link: bool,
+}
+
+/// A file that the host holds open for appending.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Handle(pub u32);
+
+/// Work that waits for the disk. A host does it where that holds nothing else up.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Chore {
+    /// Create or replace a file, and the folders above it, so that a power cut leaves it whole.
+    Put {
+        /// Where it goes.
+        path: String,
+        /// Its content.
+        bytes: Arc<[u8]>,
+        /// Whether only its owner may read it.
+        private: bool,
+    },
+    /// Create an empty file so that it outlasts a power cut, or fail with [`Fault::Exists`].
+    Claim(String),
+    /// Wait until what was appended to the files is on disk, and the names in the folders too.
+    Sync(Vec<Handle>, Vec<String>),
+}
+
+/// The quick part of a host's work. Every path is absolute.
+pub trait Store {
+    /// The present.
+    fn now(&self) -> Time;
+
+    /// Whether a tool's process can be held to all of its reach.
+    fn can_confine(&self) -> bool;
+
+    /// What is at a path.
+    fn stat(&self, path: &str) -> Result<Stat, Fault>;
+
+    /// The content of the symbolic link at a path; `None` for anything else or nothing.
+    fn read_link(&self, path: &str) -> Result<Option<String>, Fault>;
+
+    /// A folder's entries, in any order.
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, Fault>;
+
+    /// Up to `limit` bytes of a regular file, from `offset`.
+    fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Fault>;
+
+    /// The digest of a regular file's bytes.
+    fn digest(&self, path: &str) -> Result<Digest, Fault>;
+
+    /// Opens or creates the host's chain of this number, and the folder too, so that no other
+    /// writer has it until it is closed. Gives its path, or `None` if another writer has it now.
+    fn take_chain(&self, folder: &str, number: u32) -> Result<Option<(Handle, String)>, Fault>;
+
+    /// Adds to the end of an open file.
+    fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), Fault>;
+
+    /// Cuts an open file back to this length.
+    fn truncate(&self, file: Handle, length: u64) -> Result<(), Fault>;
+
+    /// Lets go of an open file.
+    fn close(&self, file: Handle);
+
+    /// Removes a file.
+    fn remove(&self, path: &str) -> Result<(), Fault>;
+}
+
+impl Fault {
+    /// The fault in words, after what was tried and where.
+    pub(super) fn at(&self, doing: &str, path: &str) -> String {
+        format!("cannot {doing} {path}: {self}")
+    }
+}
+
+impl Chore {
+    /// Where it works, for a message.
+    pub(super) fn place(&self) -> &str {
+        match self {
+            Self::Put { path, .. } | Self::Claim(path) => path,
+            Self::Sync(..) => "the log",
+        }
+    }
+}
+
+/// A document's bytes, up to one past the reader's limit, so that the reader refuses a larger one.
+pub(super) fn read_document(store: &dyn Store, path: &str) -> Result<Vec<u8>, Fault> {
+    store.read(path, 0, crate::base::json::MAX_BYTES + 1)
+}
+
+/// A folder's entries, sorted, less any litter. A missing folder has none.
+pub(super) fn entries(store: &dyn Store, folder: &str) -> Result<Vec<Listed>, String> {
+    let mut found = match store.list(folder) {
+        Err(Fault::Absent) => Vec::new(),
+        listed => listed.map_err(|fault| fault.at("list", folder))?,
+    };
+    found.retain(|entry| !is_litter(&entry.name));
+    found.sort();
+    Ok(found)
+}

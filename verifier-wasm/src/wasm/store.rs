@@ -1,0 +1,150 @@
+//! A store written in JavaScript. Every call is caught, since an exception must not unwind through
+//! the verifier.
+
+use wasm_bindgen::prelude::*;
+
+use super::host::message;
+use crate::{
+    base::{Digest, Time},
+    project::{Fault, Handle, Listed, Stat, Store},
+};
+
+#[wasm_bindgen(typescript_custom_section)]
+const STORE: &str = "
+/** An error's `code` tells a missing or an existing file, as Node's do. */
+export interface Store {
+  stat(path: string): { dev: number; ino: number; size: number; ctimeMs: number; mode: number } | undefined;
+  readLink(path: string): string | undefined;
+  /** The JSON of each entry's name and whether it is a link. */
+  list(folder: string): string;
+  read(path: string, offset: number, limit: number): Uint8Array;
+  digest(path: string): string;
+  takeChain(folder: string, number: number): { file: number; path: string } | undefined;
+  append(file: number, bytes: Uint8Array): void;
+  truncate(file: number, length: number): void;
+  close(file: number): void;
+  remove(path: string): void;
+}";
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(typescript_type = "Store")]
+    pub type JsStore;
+
+    #[wasm_bindgen(method, catch, js_name = stat)]
+    fn js_stat(this: &JsStore, path: &str) -> Result<Option<Fields>, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = readLink)]
+    fn js_read_link(this: &JsStore, path: &str) -> Result<Option<String>, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = list)]
+    fn js_list(this: &JsStore, folder: &str) -> Result<String, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = read)]
+    fn js_read(this: &JsStore, path: &str, offset: f64, limit: usize) -> Result<Vec<u8>, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = digest)]
+    fn js_digest(this: &JsStore, path: &str) -> Result<String, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = takeChain)]
+    fn js_take_chain(this: &JsStore, folder: &str, number: u32) -> Result<Option<Fields>, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = append)]
+    fn js_append(this: &JsStore, file: u32, bytes: &[u8]) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, catch, js_name = truncate)]
+    fn js_truncate(this: &JsStore, file: u32, length: f64) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, catch, js_name = close)]
+    fn js_close(this: &JsStore, file: u32) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, catch, js_name = remove)]
+    fn js_remove(this: &JsStore, path: &str) -> Result<(), JsValue>;
+
+    /// The members of what the store returns or throws.
+    type Fields;
+
+    #[wasm_bindgen(method, getter)]
+    fn dev(this: &Fields) -> f64;
+    #[wasm_bindgen(method, getter)]
+    fn ino(this: &Fields) -> f64;
+    #[wasm_bindgen(method, getter)]
+    fn size(this: &Fields) -> f64;
+    #[wasm_bindgen(method, getter, js_name = ctimeMs)]
+    fn changed_ms(this: &Fields) -> f64;
+    #[wasm_bindgen(method, getter)]
+    fn mode(this: &Fields) -> u32;
+    #[wasm_bindgen(method, getter)]
+    fn file(this: &Fields) -> u32;
+    #[wasm_bindgen(method, getter)]
+    fn path(this: &Fields) -> String;
+    #[wasm_bindgen(method, getter, catch)]
+    fn code(this: &Fields) -> Result<JsValue, JsValue>;
+}
+
+const FILE_TYPE: u32 = 0o170_000;
+const REGULAR_FILE: u32 = 0o100_000;
+
+impl Store for JsStore {
+    fn now(&self) -> Time {
+        Time::nearest(js_sys::Date::now() as i64)
+    }
+
+    fn can_confine(&self) -> bool {
+        false
+    }
+
+    fn stat(&self, path: &str) -> Result<Stat, Fault> {
+        let found = self.js_stat(path).map_err(fault)?.ok_or(Fault::Absent)?;
+        let changed = found.changed_ms();
+        let whole = (changed as i64).saturating_mul(1_000_000);
+        Ok(Stat {
+            identity: (found.dev() as u64, found.ino() as u64),
+            size: found.size() as u64,
+            changed_ns: whole.saturating_add((changed.fract() * 1e6) as i64),
+            is_file: found.mode() & FILE_TYPE == REGULAR_FILE,
+        })
+    }
+
+    fn read_link(&self, path: &str) -> Result<Option<String>, Fault> {
+        self.js_read_link(path).map_err(fault)
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, Fault> {
+        let text = self.js_list(folder).map_err(fault)?;
+        serde_json::from_str(&text).map_err(|error| Fault::Other(error.to_string()))
+    }
+
+    fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Fault> {
+        self.js_read(path, offset as f64, limit).map_err(fault)
+    }
+
+    fn digest(&self, path: &str) -> Result<Digest, Fault> {
+        self.js_digest(path)
+            .map_err(fault)?
+            .parse()
+            .map_err(|cause: &str| Fault::Other(cause.into()))
+    }
+
+    fn take_chain(&self, folder: &str, number: u32) -> Result<Option<(Handle, String)>, Fault> {
+        let taken = self.js_take_chain(folder, number).map_err(fault)?;
+        Ok(taken.map(|chain| (Handle(chain.file()), chain.path())))
+    }
+
+    fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), Fault> {
+        self.js_append(file.0, bytes).map_err(fault)
+    }
+
+    fn truncate(&self, file: Handle, length: u64) -> Result<(), Fault> {
+        self.js_truncate(file.0, length as f64).map_err(fault)
+    }
+
+    fn close(&self, file: Handle) {
+        // Nothing is written to it any more, and all that mattered was synced.
+        let _ = self.js_close(file.0);
+    }
+
+    fn remove(&self, path: &str) -> Result<(), Fault> {
+        self.js_remove(path).map_err(fault)
+    }
+}
+
+pub(super) fn fault(thrown: JsValue) -> Fault {
+    let code = thrown.unchecked_ref::<Fields>().code().ok().and_then(|code| code.as_string());
+    match code.as_deref() {
+        Some("ENOENT") => Fault::Absent,
+        Some("EEXIST") => Fault::Exists,
+        _ => Fault::Other(message(thrown)),
+    }
+}
