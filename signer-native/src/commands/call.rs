@@ -120,7 +120,9 @@ fn lines(result: &CallToolResult) -> String {
         Some(block) => format!("{}\n", block.text.strip_suffix('\n').unwrap_or(&block.text)),
         None => format!("{}\n", serde_json::json!(block)),
     });
-    each.collect()
+    // A server should repeat its structured result as text, and not all do.
+    let structured = result.structured_content.as_ref().filter(|_| result.content.is_empty());
+    each.chain(structured.map(|structured| format!("{structured}\n"))).collect()
 }
 
 fn as_text<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {

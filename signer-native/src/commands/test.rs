@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use toolstamp_verifier::{project::Request, review::TestTable, text::visible};
+use toolstamp_verifier::{json, project::Request, review::TestTable, text::visible};
 
 use super::ExitStatus;
 use crate::{
@@ -31,7 +31,9 @@ impl Test {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let path = self.file.unwrap_or_else(|| project.tests_file());
         let bytes = files::read_input(&path).context("`toolstamp test --help` shows a table")?;
-        let table = TestTable::parse(&files::parse(&path, &bytes)?);
+        let table = TestTable::parse(
+            &json::read_arguments(&bytes).with_context(|| path.display().to_string())?,
+        );
         let tests = table.with_context(|| path.display().to_string())?.tests;
         ensure!(!tests.is_empty(), "{} holds no test; add one to \"tests\"", path.display());
 

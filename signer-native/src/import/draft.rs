@@ -1,8 +1,8 @@
 //! Writes one tool's draft, or brings its manifest up to date.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use toolstamp_verifier::{
     documents::{
@@ -17,7 +17,7 @@ use toolstamp_verifier::{
 };
 
 use super::{
-    merge,
+    merge, names,
     proposal::{Proposal, Setting, is_hosted},
     server::ServerDraft,
     sharing, untargeted,
@@ -27,6 +27,8 @@ use crate::store::{files, project::Project};
 pub(super) struct Importer<'a> {
     project: &'a Project,
     prefix: String,
+    /// Each manifest's name, by the source's own.
+    names: BTreeMap<String, String>,
     agents: &'a [String],
     server: Option<&'a ServerDraft>,
     setting: Setting,
@@ -67,7 +69,8 @@ impl<'a> Importer<'a> {
             && definitions.iter().any(|definition| sharing::opens_session(&definition.name));
         let proposals = definitions.iter().map(|d| Proposal::new(&d.name, &d.members, setting));
         let joint = holds_session.then(|| sharing::joint_reach(&proposals.collect::<Vec<_>>()));
-        Self { project, prefix: format!("{prefix}__"), agents, server, setting, joint }
+        let names = names::choose(project, prefix, &definitions);
+        Self { project, prefix: format!("{prefix}__"), names, agents, server, setting, joint }
     }
 
     /// What a reviewer should know of the drafts as a whole.
@@ -84,8 +87,7 @@ impl<'a> Importer<'a> {
     /// Adds the tool's name to `names`, which holds those of the tools before it.
     pub(super) fn import(&self, tool: &Value, names: &mut BTreeSet<String>) -> Result<Imported> {
         let definition = Definition::read(tool)?;
-        let legal = |c: char| if c.is_ascii_alphanumeric() || "_.-".contains(c) { c } else { '_' };
-        let name = self.prefix.clone() + &definition.name.chars().map(legal).collect::<String>();
+        let name = self.names.get(&definition.name).context("it has no name")?.clone();
         ensure!(names.insert(name.clone()), "another tool is also called {name}");
         let (draft, mut notes) = self.draft(&name, &definition, tool);
         let proposed = Manifest::parse(&draft)?;

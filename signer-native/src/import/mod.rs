@@ -4,6 +4,7 @@ mod arguments;
 mod draft;
 mod installation;
 mod merge;
+mod names;
 mod proposal;
 mod request;
 mod server;

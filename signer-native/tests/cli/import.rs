@@ -122,3 +122,16 @@ fn a_repository_is_worked_within_and_a_tool_that_needs_tasks_is_flagged() {
     assert_eq!(targets("x__build"), ["\"write\" true", "\"write\" null"]);
     assert_eq!(targets("x__delete_clone"), ["\"write\" null"]);
 }
+
+#[test]
+fn a_tool_gets_a_portable_name_unless_it_already_has_a_manifest() {
+    let project = Project::new();
+    project.tool("x__old.name", json!({}));
+    let tools = json!(["old.name", "new.name", "a b", "a_b"].map(|name| json!({"name": name})));
+    for _ in 0..2 {
+        let ran = import(&project, tools.clone()).exits(0);
+        let names: Vec<_> =
+            ran.stdout.split_whitespace().filter(|word| word.starts_with("x__")).collect();
+        assert_eq!(names, ["x__old.name", "x__new_name", "x__a_b_c8687a08", "x__a_b"]);
+    }
+}

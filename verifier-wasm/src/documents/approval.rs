@@ -149,7 +149,8 @@ impl ApprovalRequest {
 
     /// Reads a request file.
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
-        let document = json::read(bytes).map_err(|error| Invalid::at("", error.to_string()))?;
+        let document =
+            json::read_arguments(bytes).map_err(|error| Invalid::at("", error.to_string()))?;
         let request: Self = match document.get("kind").and_then(Value::as_str) {
             Some(kind) if REQUEST_KINDS.contains(&kind) => form::typed(&document)?,
             _ => return Err(Invalid::at("/kind", format!("expected \"{}\"", REQUEST_KINDS[1]))),

@@ -45,7 +45,7 @@ impl<'a> Live<'a> {
             host,
             placed: Placed::new(case.settings, host),
             text,
-            arguments: json::read(text),
+            arguments: json::read_arguments(text),
             checks: Checks::default(),
             found: Extracted::default(),
             places: None,
@@ -197,8 +197,9 @@ impl Facts for Live<'_> {
     }
 
     fn arguments(&mut self, tool: &ValidTool) -> Result<(), Stop> {
+        let policy = self.case.settings.policy.content().ok().flatten().ok_or(Stop::Unknown)?;
         let checked = self.readable().and_then(|arguments| {
-            checks::arguments::check(tool, arguments)
+            checks::arguments::check(tool, policy, arguments)
                 .map_err(|detail| Stop::Denied(Reason::ArgumentsInvalid, detail))
         });
         self.checks.arguments = Some(checked.is_ok());

@@ -2,6 +2,7 @@
 
 mod checks;
 mod host;
+mod judged;
 mod judgement;
 mod live;
 mod permit;

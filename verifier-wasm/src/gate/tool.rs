@@ -2,9 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Source, Stored, settings::Settings};
+use super::{Source, Stored, judged::judged, settings::Settings};
 use crate::{
-    base::{Digest, Invalid, Time, schema::Schema},
+    base::{
+        Digest, Invalid, Time,
+        schema::{Judged, Schema},
+    },
     documents::{
         manifest::{CommandLine, Manifest},
         policy::{Candidate, Policy, Rule},
@@ -34,6 +37,7 @@ pub(super) struct ValidTool {
     signed_at: Time,
     /// The places of the rules that select it, so that a call does not walk the whole policy.
     rules: OnceLock<Vec<usize>>,
+    judged: OnceLock<Judged>,
 }
 
 impl Tool {
@@ -61,7 +65,7 @@ impl Tool {
             (Some(stored), _) if !same_keys => {
                 *self = Self::new(name, Source::Bytes(stored.bytes.to_vec()), settings);
             }
-            (_, State::Valid(tool)) => tool.rules = OnceLock::new(),
+            (_, State::Valid(tool)) => (tool.rules, tool.judged) = Default::default(),
             _ => {}
         }
     }
@@ -93,6 +97,7 @@ impl ValidTool {
             digest,
             signed_at: verified.signed_at(),
             rules: OnceLock::new(),
+            judged: OnceLock::new(),
         })
     }
 
@@ -106,13 +111,23 @@ impl ValidTool {
         policy: &'a Policy,
         agent: &'a str,
     ) -> impl Iterator<Item = &'a Rule> {
+        self.rules_of_any_agent(policy).filter(move |rule| rule.selects_agent(agent))
+    }
+
+    /// The keys that its targets, its command and the rules for it read.
+    pub(super) fn judged(&self, policy: &Policy) -> &Judged {
+        self.judged.get_or_init(|| {
+            judged(&self.manifest, self.command.as_ref(), self.rules_of_any_agent(policy))
+        })
+    }
+
+    fn rules_of_any_agent<'a>(&'a self, policy: &'a Policy) -> impl Iterator<Item = &'a Rule> {
         let places = self.rules.get_or_init(|| {
             let rules = policy.rules.iter().enumerate();
             let selecting =
                 rules.filter(|(_, rule)| rule.refusing_selector(self.subject()).is_none());
             selecting.map(|(place, _)| place).collect()
         });
-        let rules = places.iter().filter_map(|&place| policy.rules.get(place));
-        rules.filter(move |rule| rule.selects_agent(agent))
+        places.iter().filter_map(|&place| policy.rules.get(place))
     }
 }

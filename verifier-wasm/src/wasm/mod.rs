@@ -20,6 +20,12 @@ pub fn canonicalize(text: &[u8]) -> Result<String, JsError> {
     Ok(json::canonicalize(text)?)
 }
 
+/// The same for a tool's result, in which a 64-bit integer keeps its digits.
+#[wasm_bindgen(js_name = canonicalResult)]
+pub fn canonical_result(text: &[u8]) -> Result<String, JsError> {
+    Ok(json::canonical(&json::read_result(text)?))
+}
+
 /// The reader's size limit, so that a host need not copy in more than one byte past it.
 #[wasm_bindgen(js_name = maxBytes)]
 pub fn max_bytes() -> usize {

@@ -6,6 +6,7 @@ mod reader;
 pub use canonical::{canonical, canonicalize, rounded};
 pub use reader::{
     MAX_BYTES, MAX_DEPTH, MAX_INTEGER, ReadError, read, read_any_number, read_arguments,
+    read_result,
 };
 
 /// The JSON pointer of the member or element `step` of the value at `pointer`.

@@ -36,12 +36,22 @@ pub fn read_any_number(bytes: &[u8]) -> Result<Value, ReadError> {
     read_within(bytes, Numbers::Rounded)
 }
 
+/// Like [`read_any_number`], but keeps the digits of a 64-bit integer, as a tool's result may hold.
+pub fn read_result(bytes: &[u8]) -> Result<Value, ReadError> {
+    read_within(bytes, Numbers::Any)
+}
+
 /// What becomes of a number beyond [`MAX_INTEGER`].
 #[derive(Clone, Copy, PartialEq)]
 enum Numbers {
+    /// It is refused.
     Safe,
+    /// A 64-bit integer is kept, and any other is refused.
     Wide,
+    /// It becomes a double.
     Rounded,
+    /// A 64-bit integer is kept, and any other becomes a double.
+    Any,
 }
 
 fn read_within(bytes: &[u8], numbers: Numbers) -> Result<Value, ReadError> {
@@ -82,6 +92,10 @@ enum Step<'a> {
 impl Node<'_> {
     fn child<'a>(&'a self, step: Step<'a>) -> Node<'a> {
         Node { parent: Some((self, step)), depth: self.depth + 1, numbers: self.numbers }
+    }
+
+    fn keeps_digits(&self) -> bool {
+        matches!(self.numbers, Numbers::Wide | Numbers::Any)
     }
 
     fn pointer(&self) -> String {
@@ -129,15 +143,16 @@ impl<'de> Visitor<'de> for Node<'_> {
 
     // Rounding cannot bring an integer from beyond the bound to within it: 2^53 is a double.
     fn visit_i64<E: de::Error>(self, value: i64) -> Result<Value, E> {
-        if self.numbers == Numbers::Wide { Ok(value.into()) } else { self.visit_f64(value as f64) }
+        if self.keeps_digits() { Ok(value.into()) } else { self.visit_f64(value as f64) }
     }
 
     fn visit_u64<E: de::Error>(self, value: u64) -> Result<Value, E> {
-        if self.numbers == Numbers::Wide { Ok(value.into()) } else { self.visit_f64(value as f64) }
+        if self.keeps_digits() { Ok(value.into()) } else { self.visit_f64(value as f64) }
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Value, E> {
-        if value.abs() > MAX_INTEGER as f64 && self.numbers != Numbers::Rounded {
+        if value.abs() > MAX_INTEGER as f64 && matches!(self.numbers, Numbers::Safe | Numbers::Wide)
+        {
             let or = if self.numbers == Numbers::Wide {
                 "a 64-bit integer in plain digits, "
             } else {
@@ -219,7 +234,7 @@ mod tests {
     #[test]
     fn arguments_keep_every_digit_of_a_64_bit_integer() {
         let text = "[-9223372036854775808,725653563933458433,18446744073709551615]";
-        assert_eq!(crate::json::canonical(&read_arguments(text.as_bytes()).unwrap()), text);
+        assert_eq!(read_arguments(text.as_bytes()).unwrap().to_string(), text);
         for inexact in
             ["18446744073709551616", "-9223372036854775809", "9007199254740993.0", "1e17"]
         {

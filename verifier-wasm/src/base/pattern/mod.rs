@@ -4,7 +4,6 @@
 //! read it without the flag, bar a few spellings of Python, Go and Rust that keep their meaning.
 
 mod class;
-mod escape;
 mod parse;
 mod program;
 mod search;

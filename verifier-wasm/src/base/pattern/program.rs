@@ -66,7 +66,7 @@ impl Program {
     /// `None` if it would take more than `room`.
     pub(super) fn compile(parsed: Parsed, room: &mut usize) -> Option<Self> {
         let Parsed { tree, classes, groups, has_backreference, .. } = parsed;
-        let registers = 2 * groups.len();
+        let registers = if has_backreference { 2 * groups.len() } else { 0 };
         let program =
             Self { instructions: Vec::new(), classes, registers, junctions: 0, has_backreference };
         let mut writer = Writer { program, groups, room };
@@ -121,7 +121,7 @@ impl Writer<'_> {
                     false => terms.iter().try_for_each(|term| self.tree(term, false)),
                 }
             }
-            Tree::Choice(choices) => self.choice(choices, |w, choice| w.tree(choice, backward)),
+            Tree::Choice(choices) => self.choice(choices, backward),
             Tree::Group(group, body) if self.program.has_backreference => {
                 self.push(Instruction::Save(2 * group + usize::from(backward)))?;
                 self.tree(body, backward)?;
@@ -151,11 +151,7 @@ impl Writer<'_> {
         }
     }
 
-    fn choice(
-        &mut self,
-        choices: &[Tree],
-        write: impl Fn(&mut Self, &Tree) -> Option<()>,
-    ) -> Option<()> {
+    fn choice(&mut self, choices: &[Tree], backward: bool) -> Option<()> {
         let (last, others) = choices.split_last()?;
         if !others.is_empty() {
             self.junction()?;
@@ -163,11 +159,11 @@ impl Writer<'_> {
         let mut exits = Vec::new();
         for choice in others {
             let fork = self.reserve()?;
-            write(self, choice)?;
+            self.tree(choice, backward)?;
             exits.push(self.reserve()?);
             self.fill(fork, Instruction::Fork { first: fork + 1, second: self.here() })?;
         }
-        write(self, last)?;
+        self.tree(last, backward)?;
         exits.into_iter().try_for_each(|exit| self.fill(exit, Instruction::Jump(self.here())))
     }
 
@@ -192,13 +188,18 @@ impl Writer<'_> {
         };
         (0..repeat.min).try_for_each(|_| round(self))?;
         let (start, register, mut forks) = (self.here(), self.program.registers, Vec::new());
-        self.program.registers += 1;
+        self.program.registers += usize::from(self.program.has_backreference);
         for _ in 0..repeat.max.map_or(1, |max| max - repeat.min) {
             self.junction()?;
             forks.push(self.reserve()?);
-            self.push(Instruction::Save(register))?;
-            round(self)?;
-            self.push(Instruction::Advanced(register))?;
+            // Without a back-reference, the junction ends a repeat of nothing.
+            if self.program.has_backreference {
+                self.push(Instruction::Save(register))?;
+                round(self)?;
+                self.push(Instruction::Advanced(register))?;
+            } else {
+                round(self)?;
+            }
         }
         if repeat.max.is_none() {
             self.push(Instruction::Jump(start))?;

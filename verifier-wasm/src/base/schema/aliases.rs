@@ -27,9 +27,8 @@ pub(crate) struct Judged {
 
 impl Judged {
     /// Adds the steps of a pointer, in which `*` stands for every element.
-    #[expect(dead_code, reason = "the gate does not ask yet")]
-    pub(crate) fn add<'a>(&mut self, steps: impl IntoIterator<Item = &'a str>) {
-        steps.into_iter().fold(self, |judged, step| {
+    pub(crate) fn add(&mut self, steps: &[String]) {
+        steps.iter().fold(self, |judged, step| {
             // As an index, "01" is "1".
             let index = step.parse::<usize>().ok().map(|index| index.to_string());
             judged.spellings.entry(folded(step)).or_default().insert(step.into());

@@ -67,7 +67,6 @@ impl Schema {
     }
 
     /// Refuses a key that differs only in case from one that the schema names or that is judged.
-    #[expect(dead_code, reason = "the gate does not ask yet")]
     pub(crate) fn refuse_aliases(&self, judged: &Judged, arguments: &Value) -> Result<(), String> {
         let Some(alias) = aliases::find(self, judged, arguments).map_err(too_much)? else {
             return Ok(());

@@ -35,6 +35,11 @@ impl CommandLine {
         }))
     }
 
+    /// The arguments that it takes.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.elements.iter().flat_map(Template::names)
+    }
+
     /// The argument vector. An absent argument takes its default from the schema.
     pub(crate) fn fill(&self, arguments: &Value) -> Result<Vec<String>, String> {
         let value_of = |name: &str| {

@@ -1,9 +1,17 @@
 use serde_json::Value;
 
-use crate::{documents::manifest::TargetKind, gate::tool::ValidTool};
+use crate::{
+    documents::{manifest::TargetKind, policy::Policy},
+    gate::tool::ValidTool,
+};
 
-pub(in crate::gate) fn check(tool: &ValidTool, arguments: &Value) -> Result<(), String> {
+pub(in crate::gate) fn check(
+    tool: &ValidTool,
+    policy: &Policy,
+    arguments: &Value,
+) -> Result<(), String> {
     tool.schema.validate(arguments)?;
+    tool.schema.refuse_aliases(tool.judged(policy), arguments)?;
     let manifest = &tool.manifest;
     if manifest.run.as_ref().is_some_and(|run| run.upstream().is_some()) && !arguments.is_object() {
         return Err("the arguments of an MCP tool must be an object".into());

@@ -1,9 +1,7 @@
 //! Reads what follows a backslash, and what stands between square brackets.
 
-use super::{
-    class::{DIGIT, Item, SPACE, WORD},
-    parse::{Edge, Parser, Reading, Tree, is_group_name},
-};
+use super::{Edge, Parser, Reading, Tree, is_group_name};
+use crate::base::pattern::class::{DIGIT, Item, SPACE, WORD};
 
 pub(super) enum Escaped {
     Point(u32),

@@ -1,11 +1,11 @@
 //! Reads a pattern into a tree.
 
+mod escape;
+
 use std::ops::Range;
 
-use super::{
-    class::{Class, Item, LINE_END},
-    escape::Escaped,
-};
+use self::escape::Escaped;
+use super::class::{Class, Item, LINE_END};
 
 /// It bounds every recursion over a tree.
 const MAX_NESTING: usize = 100;
@@ -58,28 +58,28 @@ pub(super) struct Parsed {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Flags {
-    pub(super) ignores_case: bool,
+struct Flags {
+    ignores_case: bool,
     multiline: bool,
     dot_all: bool,
     verbose: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Parser<'a> {
-    pub(super) rest: &'a str,
-    pub(super) flags: Flags,
-    pub(super) is_loose: bool,
+struct Parser<'a> {
+    rest: &'a str,
+    flags: Flags,
+    is_loose: bool,
     /// How many groups the whole pattern has, once a first reading has counted them.
-    pub(super) group_count: Option<usize>,
-    pub(super) backreferences: Vec<String>,
+    group_count: Option<usize>,
+    backreferences: Vec<String>,
     classes: Vec<Class>,
     groups: Vec<String>,
 }
 
-pub(super) type Reading<T> = Result<T, &'static str>;
+type Reading<T> = Result<T, &'static str>;
 
-pub(super) fn parse(source: &str) -> Reading<Parsed> {
+pub(super) fn parse(source: &str) -> Result<Parsed, &'static str> {
     let read = |group_count| {
         let mut parser = Parser { rest: source, group_count, ..Parser::default() };
         let tree = parser.choice(0)?;
@@ -98,18 +98,18 @@ pub(super) fn parse(source: &str) -> Reading<Parsed> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn eat(&mut self, text: &str) -> bool {
+    fn eat(&mut self, text: &str) -> bool {
         self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
     }
 
-    pub(super) fn next(&mut self) -> Option<char> {
+    fn next(&mut self) -> Option<char> {
         let mut chars = self.rest.chars();
         let next = chars.next();
         self.rest = chars.as_str();
         next
     }
 
-    pub(super) fn until(&mut self, end: &str) -> Option<&'a str> {
+    fn until(&mut self, end: &str) -> Option<&'a str> {
         let (text, rest) = self.rest.split_once(end)?;
         self.rest = rest;
         Some(text)
@@ -260,7 +260,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-pub(super) fn is_group_name(name: &str) -> bool {
+fn is_group_name(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_numeric())
         && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '$'))
 }
