@@ -3,6 +3,7 @@ use toolstamp_verifier::text::visible;
 
 use super::ExitStatus;
 use crate::{
+    confine,
     dispatch::{Dispatcher, Gatehouse},
     gateway, runtime,
     store::project::Project,
@@ -25,6 +26,7 @@ pub(super) struct Serve {
 
 impl Serve {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
+        confine::expect_many_calls();
         let gate = Gatehouse::open(project)?;
         for (name, offer) in gate.keeper().offers(&self.agent).map_err(Error::msg)? {
             if let Err(decision) = offer {

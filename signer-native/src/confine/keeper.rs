@@ -22,10 +22,11 @@ pub(super) fn run(
     sandbox: &Sandbox,
     temp: &Path,
     socket: &UnixStream,
+    warden: UnixStream,
 ) -> Result<WardenReport> {
     // With no controlling terminal, a tool can neither read from the user's nor type into it.
     setsid()?;
-    let (confinement, shortfall) = sandbox.enter(plan)?;
+    let (confinement, shortfall) = sandbox.enter(plan, warden)?;
     if let Some(shortfall) = shortfall.as_ref().filter(|_| plan.required) {
         bail!("the policy requires confinement, but {shortfall}");
     }

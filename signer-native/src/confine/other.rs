@@ -2,15 +2,26 @@
 
 use std::{
     env, io,
+    os::{fd::BorrowedFd, unix::net::UnixStream},
     path::{Path, PathBuf},
 };
 
 use anyhow::Result;
 
-use super::Plan;
+use super::{Plan, protocol::Match};
 
 pub(super) fn this_program() -> io::Result<PathBuf> {
     env::current_exe()
+}
+
+pub(crate) fn expect_many_calls() {}
+
+pub(super) fn explain(_: &Plan, _: &str) -> Option<String> {
+    None
+}
+
+pub(super) fn remedy(_: &[String]) -> &'static str {
+    "run toolstamp on Linux, which may be in a virtual machine"
 }
 
 pub(super) struct Sandbox;
@@ -20,8 +31,34 @@ impl Sandbox {
         Ok(Self)
     }
 
-    pub(super) fn enter(&self, _: &Plan) -> Result<(Vec<String>, Option<String>)> {
+    pub(super) fn enter(&self, _: &Plan, _: UnixStream) -> Result<(Vec<String>, Option<String>)> {
         let shortfall = "tools are confined only on Linux, so here they can reach all that you can";
         Ok((Vec::new(), Some(shortfall.to_owned())))
+    }
+
+    pub(super) fn take_post(&mut self, _: UnixStream) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub(super) fn requests(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    pub(super) fn answer(&self) {}
+
+    pub(super) fn renew(&mut self, _: &Plan) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) struct Watch;
+
+impl Watch {
+    pub(super) async fn begin(_: &mut Plan) -> Result<Self> {
+        Ok(Self)
+    }
+
+    pub(super) async fn changes(&mut self) -> Result<Option<Vec<Match>>> {
+        Ok(None)
     }
 }

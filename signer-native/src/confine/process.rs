@@ -1,16 +1,21 @@
 //! A confined process, seen through its warden.
 
-use std::{path::Path, process::Stdio, sync::Once};
+use std::{mem, path::Path, process::Stdio, sync::Once};
 
 use anyhow::{Context, Result, bail};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
     net::UnixStream,
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    sync::Mutex,
 };
 use toolstamp_verifier::project::Ticket;
 
-use super::Launch;
+use super::{
+    Launch,
+    platform::{self, Watch},
+    protocol::line,
+};
 use crate::{
     confine::{self, Exit, Plan, WardenReport},
     terminal,
@@ -19,10 +24,25 @@ use crate::{
 /// Dropping it ends the tool and all that the tool started.
 pub(crate) struct Process {
     warden: Child,
-    reports: Lines<BufReader<UnixStream>>,
+    channel: Mutex<Channel>,
+    plan: Plan,
     /// What the operating system enforces.
     pub(crate) confinement: Vec<String>,
 }
+
+type Reports = Lines<BufReader<UnixStream>>;
+
+/// The socket to the warden.
+struct Channel {
+    reports: Reports,
+    /// `Err` once the boundary is beyond mending, and while a renewal is under way.
+    watch: Result<Watch, Stale>,
+}
+
+/// Why a running server must not be sent another call. A new one starts with a whole boundary.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("the server must be started again, because {0}")]
+pub(crate) struct Stale(String);
 
 /// The tool's standard streams.
 pub(crate) struct Pipes {
@@ -35,16 +55,19 @@ impl Process {
     pub(crate) async fn start(ticket: &Ticket, root: &Path) -> Result<(Self, Pipes)> {
         static SHORTFALL: Once = Once::new();
         let mut plan = Launch::of(ticket)?.plan(root)?;
+        let watch = Watch::begin(&mut plan).await?;
         loop {
-            let (mut process, pipes) = Self::spawn(&plan).await?;
-            match process.report().await {
+            let (mut warden, mut reports, pipes) = spawn(&plan).await?;
+            match report(&mut reports).await {
                 Some(WardenReport::Started { confinement, shortfall }) => {
                     shortfall.inspect(|text| SHORTFALL.call_once(|| terminal::warning(text)));
-                    return Ok((Self { confinement, ..process }, pipes));
+                    let channel = Mutex::new(Channel { reports, watch: Ok(watch) });
+                    return Ok((Self { warden, channel, plan, confinement }, pipes));
                 }
                 Some(WardenReport::NoNamespaces) if plan.namespaces => plan.namespaces = false,
                 Some(WardenReport::Failed(cause)) => {
-                    process.end().await;
+                    drop(reports);
+                    let _ = warden.wait().await;
                     bail!(cause)
                 }
                 _ => bail!("the process that confines the tool ended before the tool started"),
@@ -52,9 +75,32 @@ impl Process {
         }
     }
 
+    /// Puts out of the tool's reach what has been made or replaced under a withheld name since it
+    /// started. Call it after a call is decided and before it is sent, and wait for it: a renewal
+    /// that is given up leaves the process stale.
+    pub(crate) async fn renew(&self) -> Result<(), Stale> {
+        if !self.plan.namespaces {
+            return Ok(());
+        }
+        let mut channel = self.channel.lock().await;
+        let unfinished = Err(Stale("its boundary could not be renewed".into()));
+        let mut watch = mem::replace(&mut channel.watch, unfinished)?;
+        let renewed = renew(&mut watch, &mut channel.reports).await;
+        let renewed = renewed.map_err(|error| Stale(format!("{error:#}")));
+        channel.watch = renewed.clone().map(|()| watch);
+        renewed
+    }
+
+    /// If what a failed tool printed suggests that confinement stopped it, what to add.
+    pub(crate) fn explain(&self, output: &str) -> Option<String> {
+        let is_confined = !self.confinement.is_empty();
+        let advice = is_confined.then(|| platform::explain(&self.plan, output))??;
+        Some(format!("confinement may be the cause: {advice}"))
+    }
+
     /// Waits for the tool itself to exit. Nothing is lost if the wait is given up.
     pub(crate) async fn exit(&mut self) -> Exit {
-        match self.report().await {
+        match report(&mut self.channel.get_mut().reports).await {
             Some(WardenReport::Ended(exit)) => exit,
             _ => Exit::default(),
         }
@@ -62,28 +108,36 @@ impl Process {
 
     /// Ends whatever still runs, and waits until it is gone.
     pub(crate) async fn end(mut self) {
-        drop(self.reports);
+        drop(self.channel);
         let _ = self.warden.wait().await;
     }
+}
 
-    async fn spawn(plan: &Plan) -> Result<(Self, Pipes)> {
-        let (command, socket) = confine::command()?;
-        let mut warden = (Command::from(command).stdin(Stdio::piped()))
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .context("cannot start a process")?;
-        let pipes = Pipes::of(&mut warden)?;
-        socket.set_nonblocking(true)?;
-        let mut socket = UnixStream::from_std(socket)?;
-        socket.write_all(&plan.to_line()?).await?;
-        let reports = BufReader::new(socket).lines();
-        Ok((Self { warden, reports, confinement: Vec::new() }, pipes))
-    }
+async fn spawn(plan: &Plan) -> Result<(Child, Reports, Pipes)> {
+    let (command, socket) = confine::command()?;
+    let mut warden = (Command::from(command).stdin(Stdio::piped()))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .context("cannot start a process")?;
+    let pipes = Pipes::of(&mut warden)?;
+    socket.set_nonblocking(true)?;
+    let mut socket = UnixStream::from_std(socket)?;
+    socket.write_all(&line(plan)?).await?;
+    Ok((warden, BufReader::new(socket).lines(), pipes))
+}
 
-    async fn report(&mut self) -> Option<WardenReport> {
-        serde_json::from_str(&self.reports.next_line().await.ok()??).ok()
+async fn renew(watch: &mut Watch, reports: &mut Reports) -> Result<()> {
+    let Some(matches) = watch.changes().await? else { return Ok(()) };
+    reports.get_mut().write_all(&line(&matches)?).await.context("it has ended")?;
+    match report(reports).await {
+        Some(WardenReport::Renewed(renewed)) => renewed.map_err(anyhow::Error::msg),
+        _ => bail!("it has ended"),
     }
+}
+
+async fn report(reports: &mut Reports) -> Option<WardenReport> {
+    serde_json::from_str(&reports.next_line().await.ok()??).ok()
 }
 
 impl Pipes {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use toolstamp_verifier::Digest;
+use toolstamp_verifier::{Digest, documents::scope::PathPattern};
 
 use super::{limits::Ceilings, proxy::Entrance};
 
@@ -32,6 +32,12 @@ pub(crate) struct Plan {
     pub(crate) extra_write: Vec<PathBuf>,
     pub(crate) denied: Vec<PathBuf>,
     pub(crate) protected: Vec<PathBuf>,
+    /// Read-only, except for a writable path inside it.
+    pub(crate) code: Vec<PathBuf>,
+    /// Links that may not be replaced.
+    pub(crate) anchors: Vec<PathBuf>,
+    pub(crate) patterns: Vec<PathPattern>,
+    pub(crate) matches: Vec<Match>,
     /// Whether the tool has the machine's whole network.
     pub(crate) network: bool,
     /// Without that, the proxy that it has instead.
@@ -42,13 +48,17 @@ pub(crate) struct Plan {
     pub(crate) required: bool,
 }
 
-impl Plan {
-    pub(crate) fn to_line(&self) -> io::Result<Vec<u8>> {
-        line(self)
-    }
+/// A file or folder that the patterns judge otherwise than the folder around it. After the plan,
+/// a line with all of these asks the warden to renew the boundary.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Match {
+    /// Unlike a `PathBuf`, this can be sent if it is not UTF-8.
+    pub(crate) path: OsString,
+    /// It is a folder that could not be searched, and so is hidden.
+    pub(crate) unreadable: bool,
 }
 
-/// `Started` and then `Ended`, or one of the others alone.
+/// `Started`, an answer to each renewal, and `Ended`; or one of the others alone.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum WardenReport {
     Started {
@@ -56,6 +66,8 @@ pub(crate) enum WardenReport {
         /// What this system leaves unconfined.
         shortfall: Option<String>,
     },
+    /// With the reason, if the tool must be started again.
+    Renewed(Result<(), String>),
     Ended(Exit),
     /// The system refuses namespaces. A process cannot leave half-made ones, so going on without
     /// them takes a new warden.
@@ -92,7 +104,7 @@ pub(crate) struct Exit {
     pub(crate) signal: Option<i32>,
 }
 
-fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
+pub(super) fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     Ok(line)

@@ -4,10 +4,11 @@ use std::{
     env, fs,
     io::{self, BufRead, BufReader, PipeReader},
     os::{
-        fd::{AsRawFd, FromRawFd, RawFd},
+        fd::{AsFd, AsRawFd, FromRawFd, RawFd},
         unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
     },
     process::{self, Command, ExitCode},
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
@@ -17,13 +18,17 @@ use rustix::{
     process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, waitpid},
 };
 
-use super::{Plan, WardenReport, keeper, platform, proxy::Entrance};
+use super::{
+    Plan, WardenReport, keeper,
+    platform::{self, Sandbox},
+    proxy::Entrance,
+};
 
 /// A warden is told apart by the name it runs under, so no command-line argument leads here.
 const NAME: &str = "toolstamp-warden";
 
 /// How long a tool has between SIGTERM and SIGKILL: enough to remove a lock file.
-const GRACE: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
+const GRACE: Duration = Duration::from_secs(1);
 
 /// The command that starts a warden, and the socket on which it expects a [`Plan`]. The tool gets
 /// the command's standard streams. Drop the command once it is spawned: it holds the other end.
@@ -56,7 +61,8 @@ pub(crate) fn run_if_warden() -> Option<ExitCode> {
 
 fn watch(socket: &UnixStream) -> Result<()> {
     let mut line = String::new();
-    BufReader::new(socket).read_line(&mut line)?;
+    let mut orders = BufReader::new(socket);
+    orders.read_line(&mut line)?;
     let mut plan: Plan = serde_json::from_str(&line)?;
     withhold_descriptors().context("cannot list the open files in /dev/fd")?;
 
@@ -66,20 +72,30 @@ fn watch(socket: &UnixStream) -> Result<()> {
         .tempdir_in(&plan.temp_parent)
         .context("cannot make the tool's temporary folder; set TMPDIR to a writable one")?;
     let temp_path = temp.path().canonicalize()?;
-    let sandbox = platform::Sandbox::prepare(&plan, &temp_path)?;
+    let mut sandbox = Sandbox::prepare(&plan, &temp_path)?;
     Entrance::open(&mut plan, socket)?;
 
     let (keeper_gone, alive) = io::pipe()?;
+    let (to_keeper, to_warden) = UnixStream::pair()?;
     let Some(keeper) = fork()? else {
-        keeper::run(&plan, &sandbox, &temp_path, socket)
+        keeper::run(&plan, &sandbox, &temp_path, socket, to_warden)
             .unwrap_or_else(WardenReport::from)
             .send(socket);
         // No destructor runs: the folders are the warden's to remove.
         process::exit(0);
     };
-    drop(alive);
-    end_when_done(keeper, &keeper_gone, socket);
-    Ok(())
+    drop((alive, to_warden));
+    let posted = sandbox.take_post(to_keeper);
+    while posted.is_ok() && attend(&sandbox, &keeper_gone, Some(socket), None) {
+        line.clear();
+        let order = orders.read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok());
+        let Some(matches) = order else { break };
+        plan.matches = matches;
+        WardenReport::Renewed(sandbox.renew(&plan).map_err(|error| format!("{error:#}")))
+            .send(socket);
+    }
+    end(keeper, &keeper_gone, &sandbox);
+    Ok(posted?)
 }
 
 /// Keeps from the tool whatever files our own parent left open.
@@ -104,13 +120,38 @@ fn fork() -> io::Result<Option<Pid>> {
     if pid < 0 { Err(io::Error::last_os_error()) } else { Ok(Pid::from_raw(pid)) }
 }
 
-/// Waits until the keeper exits or the parent hangs up, then ends all that is left. Every failure
-/// here means that a process is gone already, or leads on to the kill.
-fn end_when_done(keeper: Pid, keeper_gone: &PipeReader, socket: &UnixStream) {
-    let gone = || PollFd::new(keeper_gone, PollFlags::IN);
-    let _ = retry_on_intr(|| poll(&mut [gone(), PollFd::new(socket, PollFlags::IN)], None));
+/// Answers the tool's requests. Returns true once the parent speaks or hangs up, and false once the
+/// keeper has exited or the time is up.
+fn attend(
+    sandbox: &Sandbox,
+    keeper_gone: &PipeReader,
+    parent: Option<&UnixStream>,
+    until: Option<Instant>,
+) -> bool {
+    let sources = [Some(keeper_gone.as_fd()), parent.map(AsFd::as_fd), sandbox.requests()];
+    // The first stands in for one that is absent: it is looked at first.
+    let sources = sources.map(|source| source.unwrap_or(keeper_gone.as_fd()));
+    loop {
+        let mut polled = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN));
+        let left = until.map(|until| until.saturating_duration_since(Instant::now()));
+        let timeout = left.and_then(|left| Timespec::try_from(left).ok());
+        let _ = retry_on_intr(|| poll(&mut polled, timeout.as_ref()));
+        match polled.map(|source| source.revents()) {
+            [gone, ..] if !gone.is_empty() || left.is_some_and(|left| left.is_zero()) => {
+                return false;
+            }
+            [_, parent, _] if !parent.is_empty() => return true,
+            [.., request] if request.contains(PollFlags::IN) => sandbox.answer(),
+            _ => return false,
+        }
+    }
+}
+
+/// Ends all that is left. Every failure here means that a process is gone already, or leads on to
+/// the kill.
+fn end(keeper: Pid, keeper_gone: &PipeReader, sandbox: &Sandbox) {
     let _ = kill_process_group(keeper, Signal::TERM);
-    let _ = retry_on_intr(|| poll(&mut [gone()], Some(&GRACE)));
+    attend(sandbox, keeper_gone, None, Some(Instant::now() + GRACE));
     // The keeper first, so that it cannot start the tool in between. As the first process of a PID
     // namespace, it takes along even those that left the group.
     let _ = kill_process(keeper, Signal::KILL);

@@ -76,6 +76,9 @@ async fn supervise(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> 
         }
     };
     feeding.abort();
+    let said = [&stderr, &stdout].into_iter().filter(|_| status == Status::Failed);
+    let advice =
+        said.map(|bytes| String::from_utf8_lossy(bytes)).find_map(|text| process.explain(&text));
     let confinement = std::mem::take(&mut process.confinement);
     process.end().await;
 
@@ -90,6 +93,8 @@ async fn supervise(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> 
         (None, Some(signal)) => Some(format!("the tool was ended by signal {signal}")),
         (None, None) => Some("the tool was killed".into()),
     });
+    let problem =
+        problem.into_iter().chain(advice).reduce(|problem, advice| problem + "; " + &advice);
     let has_output_schema = permit.clearance().manifest().output_schema.is_some();
     Ok(Ran { outcome, stdout, stderr, problem, has_output_schema })
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use rmcp::model::CallToolResult;
+use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -23,7 +23,10 @@ use super::{
     pool::Pool,
     server::{Listing, RunningServer},
 };
-use crate::terminal;
+use crate::{confine::Process, terminal};
+
+/// A new server is stale at once only if the disk keeps changing under it.
+const MAX_RESTARTS: usize = 2;
 
 /// A server that was asked what it serves, just before the call was recorded.
 pub(super) struct Consulted {
@@ -72,11 +75,13 @@ impl Consulted {
     /// Fills in the outcome as far as the call gets.
     pub(super) async fn forward(
         self,
+        pool: &Pool,
         ticket: &Ticket,
         caller: Caller,
         outcome: &mut Outcome,
     ) -> Result<CallToolResult> {
-        let (server, limits) = (self.server, Limits::of(&self.clearance));
+        let limits = Limits::of(&self.clearance);
+        let server = self.renewed(pool, &caller.cancel).await?;
         let give_up = async {
             let timed_out = caller.cancel.run_until_cancelled(sleep(limits.time)).await;
             timed_out.map_or(Status::Cancelled, |()| Status::Timeout)
@@ -89,7 +94,8 @@ impl Consulted {
                 let text = canonical(&raw);
                 outcome.output = Some(Digest::of_bytes(text.as_bytes()));
                 if text.len() <= limits.output {
-                    let result = typed(&raw)?;
+                    let mut result = typed(&raw)?;
+                    advise(&mut result, &server.process);
                     outcome.status =
                         if result.is_error == Some(true) { Status::Failed } else { Status::Ok };
                     return Ok(result);
@@ -101,6 +107,36 @@ impl Consulted {
             server.retire();
         }
         bail!(limits.explain(outcome.status).unwrap_or_default())
+    }
+
+    /// The server, with all that is denied by now out of its reach. That may take a new one.
+    async fn renewed(
+        mut self,
+        pool: &Pool,
+        cancel: &CancellationToken,
+    ) -> Result<Arc<RunningServer>> {
+        let served = self.served();
+        for _ in 0..MAX_RESTARTS {
+            let Err(stale) = self.server.process.renew().await else { return Ok(self.server) };
+            terminal::message(stale);
+            self.server.retire();
+            self = Self::ask(pool, &self.clearance, cancel).await?;
+            ensure!(
+                self.served() == served,
+                "the server changed the tool during the call; try again"
+            );
+        }
+        self.server.process.renew().await?;
+        Ok(self.server)
+    }
+}
+
+/// Adds to a failure what confinement may have had to do with it.
+fn advise(result: &mut CallToolResult, process: &Process) {
+    if result.is_error == Some(true) {
+        let texts = result.content.iter().filter_map(|part| part.as_text());
+        let advice = texts.rev().find_map(|part| process.explain(&part.text));
+        result.content.extend(advice.map(ContentBlock::text));
     }
 }
 

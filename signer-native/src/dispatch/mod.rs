@@ -90,7 +90,8 @@ impl Dispatcher {
             );
         }
         let mut outcome = Outcome::of(Status::NotStarted);
-        let result = async { consulted?.forward(&ticket, caller, &mut outcome).await }.await;
+        let result =
+            async { consulted?.forward(&self.pool, &ticket, caller, &mut outcome).await }.await;
         let result = result.map_err(|error| format!("{error:#}"));
         Answer::Upstream(decision, self.gate.finish(ticket, outcome), result)
     }

@@ -2,62 +2,24 @@
 
 #![cfg(target_os = "linux")]
 
+mod advice;
+mod git;
+mod making;
+mod patterns;
+mod programs;
+mod servers;
+mod setting;
+
 use std::{
     fs,
-    net::TcpListener,
-    os::unix::{fs::symlink, process::CommandExt},
-    process::Command,
+    net::{TcpListener, UdpSocket},
+    os::unix::fs::symlink,
 };
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{BINARY, Project, Ran, available, installed};
-
-const NOBODY: u32 = 65534;
-
-struct Setting {
-    project: Project,
-    user: Option<u32>,
-}
-
-impl Setting {
-    fn script(&self, capabilities: Value, script: &str) -> Ran {
-        self.run(json!({"capabilities": capabilities}), script)
-    }
-
-    fn run(&self, members: Value, script: &str) -> Ran {
-        self.project.script(script, members);
-        let mut command = Command::new(BINARY);
-        if let Some(user) = self.user {
-            // The build folder may be closed to that user.
-            let copy = self.project.home.join("toolstamp");
-            self.project
-                .shell(&format!(
-                    "[ -e {0} ] || cp {BINARY} {0}; chown -hR {user}:{user} ..",
-                    copy.display()
-                ))
-                .exits(0);
-            command = Command::new(copy);
-            command.uid(user).gid(user);
-        }
-        Ran::of(command.args(["call", "sh", "--agent", "dev"]).current_dir(&self.project.root))
-    }
-}
-
-fn each_user(test: impl Fn(&Setting)) {
-    let is_root = rustix::process::geteuid().is_root();
-    for user in [None].into_iter().chain(is_root.then_some(Some(NOBODY))) {
-        let setting = Setting { project: Project::new(), user };
-        let warned = setting.script(json!([]), "true").exits(0).stderr;
-        if !available(warned.is_empty(), "Landlock and user namespaces") {
-            return;
-        }
-        for file in ["docs/a", "src/a", "src/secrets/a", "other/a"] {
-            setting.project.write(file, "text");
-        }
-        test(&setting);
-    }
-}
+use self::setting::{Setting, each_user};
+use crate::support::installed;
 
 #[test]
 fn capabilities_give_the_scope_and_no_more() {
@@ -93,22 +55,25 @@ fn write_access_to_the_whole_project_stops_at_what_is_withheld() {
         let deny = json!([{"path": "src/secrets"}, {"path": "later"}]);
         at.project.scope(json!({"allow": [{"path": ".", "access": "write"}], "deny": deny}));
         let (key, policy) = (at.project.key_file(), at.project.read(".toolstamp/policy.json"));
-        at.script(json!(["fs.write"]), "echo b > new && rm docs/a").exits(0);
-        for script in [
-            "echo b > .toolstamp/policy.json",
-            "touch .toolstamp/trust/mine.pub",
-            "rm .toolstamp/audit/cli-1.jsonl",
-            "mv .toolstamp moved",
-            "ln .toolstamp/policy.json alias",
-            "cat src/secrets/a",
-            "mv src moved",
-            "mkdir -p later && touch later/a",
-            "umount .toolstamp",
-            &format!("cat {key}"),
-            &format!("ln -s {key} key && cat key"),
+        at.works("echo b > new && rm docs/a");
+        let (read_only, busy, refused) = ("Read-only", "busy", "Permission denied");
+        for (script, cause) in [
+            ("echo b > .toolstamp/policy.json", read_only),
+            ("touch .toolstamp/trust/mine.pub", read_only),
+            ("rm .toolstamp/audit/cli-1.jsonl", read_only),
+            ("mv .toolstamp moved", refused),
+            ("ln .toolstamp/policy.json alias", "cross-device"),
+            ("cat src/secrets/a", "No such file"),
+            ("rmdir src/secrets", busy),
+            ("mv src moved", refused),
+            ("mkdir later", refused),
+            (&format!("cat {key}"), "No such file"),
+            (&format!("ln -s {key} key && cat key"), "No such file"),
         ] {
-            at.script(json!(["fs.write"]), script).exits(3);
+            at.fails(script, cause);
         }
+        // Whatever `umount` says or does, the folder must be read-only afterwards.
+        at.fails("umount -l .toolstamp; touch .toolstamp/mine", read_only);
         assert_eq!(at.project.read(".toolstamp/policy.json"), policy);
         assert!(!at.project.root.join("later").exists());
     });
@@ -165,7 +130,7 @@ fn only_a_net_capability_gives_the_network() {
 
 #[test]
 fn a_system_that_offers_less_is_named_and_can_be_refused() {
-    if !installed("unshare") {
+    if !installed("bash") {
         return;
     }
     each_user(|Setting { project, user }| {
@@ -178,11 +143,45 @@ fn a_system_that_offers_less_is_named_and_can_be_refused() {
         let ran = project.shell(without_namespaces).exits(0).says("text");
         assert_eq!(ran.stderr.matches("only Landlock confines").count(), 1);
         assert_eq!(project.records().pop().unwrap()["confinement"], json!(["landlock"]));
+        ran.says("change the mode");
+
+        let receiver = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let port = receiver.local_addr().unwrap().port();
+        project.script(&format!("bash -c 'echo hi > /dev/udp/127.0.0.1/{port}'"), json!({}));
+        project.shell(without_namespaces).exits(3).says("socket: Permission denied");
+        project.script("cat docs/a", json!({}));
 
         project.policy(
             json!({"confinement": "required", "rules": [{"id": "all", "effect": "allow"}]}),
         );
         project.shell(without_namespaces).exits(1).says("CONFINEMENT_UNAVAILABLE");
         project.call("sh", json!({})).exits(0);
+    });
+}
+
+#[test]
+fn what_a_tool_runs_from_is_read_only_unless_an_entry_names_it() {
+    each_user(|at| {
+        at.project.write("node_modules/server/main.js", "text");
+        at.project.write("node_modules/.cache/a", "text");
+        at.project
+            .tool("other", json!({"run": {"command": ["node", "node_modules/server/main.js"]}}));
+        let allow =
+            ["node_modules/.cache", "."].map(|path| json!({"path": path, "access": "write"}));
+        at.project.scope(json!({"allow": allow}));
+        at.fails("echo b > node_modules/server/main.js", "Read-only").says("a tool runs from");
+        at.fails("mv node_modules moved", "Permission denied");
+        at.works("cat node_modules/server/main.js && echo b > node_modules/.cache/b");
+    });
+}
+
+#[test]
+fn a_link_on_the_way_to_a_denied_path_cannot_be_replaced() {
+    each_user(|at| {
+        symlink("src", at.project.root.join("current")).unwrap();
+        at.deny(json!([{"path": "current/secrets"}]));
+        at.fails("rm current", "busy");
+        at.fails("ln -s docs new && mv -T new current", "Permission denied");
+        at.works("cat current/a");
     });
 }

@@ -5,7 +5,7 @@ use std::{io, os::fd::OwnedFd, path::Path};
 use anyhow::{Context, Result};
 use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, NetPort, PathBeneath, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, RulesetStatus, Scope,
+    RulesetCreatedAttr, RulesetStatus, Scope, make_bitflags,
 };
 
 use super::{
@@ -17,14 +17,20 @@ use crate::confine::Plan;
 /// An older kernel enforces the part of this that it knows.
 const VERSION: ABI = ABI::V10;
 
-/// Restricts this process and all that it starts. Returns whether the kernel has Landlock.
-pub(super) fn restrict(layout: &Layout, plan: &Plan) -> Result<bool> {
+/// Every way to give something a new name.
+const MAKING: BitFlags<AccessFs> = make_bitflags!(AccessFs::{
+    MakeChar | MakeDir | MakeReg | MakeSock | MakeFifo | MakeBlock | MakeSym | Refer
+});
+
+/// Restricts this process and all that it starts. Returns the version of the kernel's Landlock,
+/// which is 0 if it has none.
+pub(super) fn restrict(layout: &Layout, plan: &Plan, has_broker: bool) -> Result<i32> {
     let mut ruleset = Ruleset::default()
         .handle_access(AccessFs::from_all(VERSION))?
         .scope(Scope::from_all(VERSION))?;
-    // A network namespace has only the proxy and the tool's own servers in it.
+    // A network namespace has only the tool's own servers in it, and perhaps the proxy.
     let only_port = plan.proxy.as_ref().filter(|_| !plan.namespaces).map(|proxy| proxy.port);
-    if only_port.is_some() || (!plan.network && plan.proxy.is_none()) {
+    if !plan.namespaces && !plan.network {
         ruleset = ruleset.handle_access(AccessNet::from_all(VERSION))?;
     }
     let mut ruleset = ruleset.create()?;
@@ -32,12 +38,21 @@ pub(super) fn restrict(layout: &Layout, plan: &Plan) -> Result<bool> {
         ruleset = ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
     }
     for (path, &entry) in &layout.entries {
-        let Some(rights) = rights(entry, plan.namespaces) else { continue };
+        let Some(mut rights) = rights(entry, plan.namespaces) else { continue };
+        if has_broker && layout.brokered.contains(path) {
+            rights &= !MAKING;
+        }
+        // It may be a link, and the folder around it has the rights already.
+        if layout.is_cover(path, entry) || layout.is_hole(path) {
+            continue;
+        }
         if let Some(rule) = rule(path, rights)? {
             ruleset = ruleset.add_rule(rule)?;
         }
     }
-    Ok(ruleset.restrict_self()?.ruleset != RulesetStatus::NotEnforced)
+    let status = ruleset.restrict_self()?;
+    let is_enforced = status.ruleset != RulesetStatus::NotEnforced;
+    Ok(if is_enforced { ABI::from(status.landlock) as i32 } else { 0 })
 }
 
 /// Outside a view, the folders that it would have replaced are the real ones.
@@ -46,6 +61,7 @@ fn rights(entry: Content, in_view: bool) -> Option<BitFlags<AccessFs>> {
         Content::Read | Content::Pinned | Content::Processes => Some(AccessFs::from_read(VERSION)),
         Content::Write => Some(AccessFs::from_all(VERSION)),
         Content::Device => Some(AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev),
+        Content::Terminals => rights(Content::Device, in_view).filter(|_| in_view),
         Content::Scratch => in_view.then(|| AccessFs::from_all(VERSION)),
         Content::Empty => in_view.then(|| AccessFs::ReadDir.into()),
         Content::Hidden => None,

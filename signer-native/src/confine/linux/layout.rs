@@ -5,30 +5,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use super::links::{Trace, trace};
-use crate::confine::Plan;
-
-/// What programs need in order to run. /etc is not here whole, since it also holds private keys
-/// and password hashes, which a tool that root starts could read.
-const SYSTEM: &str = "\
-    /bin /lib /lib32 /lib64 /nix/store /sbin /usr /sys/devices/system/cpu \
-    /etc/alternatives /etc/ca-certificates /etc/crypto-policies /etc/fonts /etc/gai.conf \
-    /etc/gitconfig /etc/group /etc/host.conf /etc/hosts /etc/ld.so.cache /etc/localtime \
-    /etc/mime.types /etc/nsswitch.conf /etc/os-release /etc/passwd /etc/pki/ca-trust \
-    /etc/pki/tls/cert.pem /etc/pki/tls/certs /etc/pki/tls/openssl.cnf /etc/protocols \
-    /etc/resolv.conf /etc/services /etc/ssl/cert.pem /etc/ssl/certs /etc/ssl/openssl.cnf \
-    /etc/terminfo /etc/timezone";
-
-const DEVICES: [&str; 5] = ["/dev/full", "/dev/null", "/dev/random", "/dev/urandom", "/dev/zero"];
-
-const STREAMS: [(&str, &str); 4] = [
-    ("/dev/fd", "/proc/self/fd"),
-    ("/dev/stdin", "/proc/self/fd/0"),
-    ("/dev/stdout", "/proc/self/fd/1"),
-    ("/dev/stderr", "/proc/self/fd/2"),
-];
+use super::{
+    links::{Trace, trace},
+    system,
+    withheld::{Reason, Withheld},
+};
+use crate::confine::{Plan, protocol::Match};
 
 /// What is at a path and below it, down to the next entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,170 +30,199 @@ pub(super) enum Content {
     Scratch,
     /// The tool's own /proc.
     Processes,
+    /// The tool's own /dev/pts.
+    Terminals,
 }
 
-/// No path here has a link in it. A folder sorts before what it holds.
+/// A folder sorts before what it holds.
+type Entries = BTreeMap<PathBuf, Content>;
+
+/// No path here leads through a link.
 pub(super) struct Layout {
-    pub(super) entries: BTreeMap<PathBuf, Content>,
+    pub(super) entries: Entries,
     /// The links by which the entries are also known.
     pub(super) links: BTreeMap<PathBuf, PathBuf>,
-    /// Denied and protected paths inside writable folders.
-    pub(super) guarded: BTreeSet<PathBuf>,
-    /// The writable folders and links on the way to a denied or protected path. Moving one would
-    /// carry that path to a name that the next call does not guard.
+    /// The writable folders and links on the way to a withheld path.
     pub(super) anchors: BTreeSet<PathBuf>,
+    /// The entries in which the tool could make a withheld path, if it made files by itself.
+    pub(super) brokered: BTreeSet<PathBuf>,
+    pub(super) withheld: Withheld,
+    /// The entries before anything is taken out of them.
+    given: Entries,
 }
 
 impl Layout {
     /// Each step overrides those before it.
-    pub(super) fn new(plan: &Plan, temp: &Path) -> Result<Self> {
-        let mut layout = Self {
-            entries: BTreeMap::from([("/".into(), Content::Empty)]),
-            links: STREAMS.into_iter().map(|(link, text)| (link.into(), text.into())).collect(),
-            guarded: BTreeSet::new(),
-            anchors: BTreeSet::new(),
-        };
-        let (denied, protected) = (traces(&plan.denied)?, traces(&plan.protected)?);
-        let is_denied = |path: &Path| denied.iter().any(|denied| path.starts_with(&denied.real));
+    pub(super) fn new(plan: &Plan, temp: Option<&Path>) -> Result<Self> {
+        let mut links = system::links().collect();
+        let mut granted = granted(plan, &mut links)?;
+        let writable = granted.iter().filter(|(_, access)| *access == Content::Write);
+        let withheld = Withheld::new(plan, writable.map(|(path, _)| path.as_path()))?;
+        granted.retain(|(path, _)| withheld.reason(path) != Some(Reason::Denied));
 
-        let mut granted = layout.granted(plan)?;
-        granted.retain(|(path, _)| !is_denied(path));
-        for path in SYSTEM.split(' ') {
-            let real = layout.follow(Path::new(path))?;
-            layout.grant(real, Content::Read);
+        let mut given = Entries::from([("/".into(), Content::Empty)]);
+        for path in system::files() {
+            grant(&mut given, follow(&path, &mut links)?, Content::Read);
         }
         // A project in /usr/src is no system file.
         if !granted.iter().any(|(path, _)| plan.root.starts_with(path)) {
-            layout.entries.insert(plan.root.clone(), Content::Empty);
+            given.insert(plan.root.clone(), Content::Empty);
         }
-        for (path, access) in granted {
-            layout.grant(path, access);
+        for (path, access) in &granted {
+            grant(&mut given, path.clone(), *access);
         }
-        for way in denied.iter().chain(&protected) {
-            layout.anchor(way);
-        }
-        for way in protected {
-            layout.protect(way.real);
-        }
-        for way in &denied {
-            layout.hide(&way.real);
-        }
+        let (entries, anchors, brokered) = (given.clone(), BTreeSet::new(), BTreeSet::new());
+        let mut layout = Self { entries, links, anchors, brokered, withheld, given };
+        layout.withhold(granted.into_iter().map(|(path, _)| path), &plan.matches);
         layout.add_own(plan, temp)?;
-
-        let anchors = std::mem::take(&mut layout.anchors).into_iter();
-        layout.anchors = anchors.filter(|path| layout.at(path) == Content::Write).collect();
+        layout.guard();
         Ok(layout)
     }
 
     /// The entry that governs a path.
     pub(super) fn at(&self, path: &Path) -> Content {
-        let nearest = path.ancestors().find_map(|path| self.entries.get(path));
-        nearest.copied().unwrap_or(Content::Empty)
+        at(&self.entries, path)
+    }
+
+    /// What the tool would find at a path if it existed, whether or not it has an entry.
+    pub(super) fn access(&self, path: &Path) -> Content {
+        match (at(&self.given, path), self.withheld.reason(path)) {
+            (Content::Read | Content::Write, Some(Reason::Denied)) => Content::Hidden,
+            (Content::Write, Some(_)) => Content::Read,
+            (given, _) => given,
+        }
+    }
+
+    /// Whether an entry only takes away from the folder around it.
+    pub(super) fn is_cover(&self, path: &Path, content: Content) -> bool {
+        let is_in_writable = || path.parent().is_some_and(|up| self.at(up) == Content::Write);
+        content == Content::Hidden || (content == Content::Read && is_in_writable())
+    }
+
+    /// Whether an entry is an exception inside a folder that a pattern covers.
+    pub(super) fn is_hole(&self, path: &Path) -> bool {
+        let is_covered = |folder| self.withheld.patterns.reason(folder).is_some();
+        let is_given = |folder| matches!(at(&self.given, folder), Content::Read | Content::Write);
+        !self.given.contains_key(path)
+            && path.parent().is_some_and(|up| is_covered(up) && is_given(up))
+    }
+
+    pub(super) fn is_brokered(&self, folder: &Path) -> bool {
+        let entry = folder.ancestors().find(|path| self.entries.contains_key(*path));
+        entry.is_some_and(|entry| self.brokered.contains(entry))
     }
 
     pub(super) fn writable(&self) -> impl Iterator<Item = &PathBuf> {
         self.entries.iter().filter(|(_, entry)| **entry == Content::Write).map(|(path, _)| path)
     }
 
-    /// The scope's paths, the manifest's and the program, with folders before their contents.
-    fn granted(&mut self, plan: &Plan) -> Result<Vec<(PathBuf, Content)>> {
-        let mut granted = Vec::new();
-        for (judged, extra, access) in [
-            (&plan.write, &plan.extra_write, Content::Write),
-            (&plan.read, &plan.extra_read, Content::Read),
-        ] {
-            granted.extend(judged.iter().map(|path| (path.clone(), access)));
-            for path in extra {
-                let real = self.follow(path)?;
-                // Another tool may have made that link, and nobody signed where it leads.
-                let links = trace(path)?.links;
-                ensure!(
-                    real.starts_with(&plan.root)
-                        || !links.iter().any(|(link, _)| link.starts_with(&plan.root)),
-                    "{} in run.paths is a link out of the project; list {} itself",
-                    path.display(),
-                    real.display()
-                );
-                granted.push((real, access));
+    /// Adds an entry wherever the access differs from that of the folder around it.
+    fn withhold(&mut self, granted: impl Iterator<Item = PathBuf>, matches: &[Match]) {
+        let named = granted.chain(self.withheld.places.iter().cloned()).map(|path| (path, false));
+        let found = matches.iter().map(|found| (PathBuf::from(&found.path), found.unreadable));
+        for (path, unreadable) in named.chain(found).collect::<BTreeMap<_, _>>() {
+            let access = match self.access(&path) {
+                Content::Read | Content::Write if unreadable => Content::Hidden,
+                access => access,
+            };
+            let present = self.at(&path);
+            if access != present && access != Content::Empty {
+                self.entries.insert(path, access);
             }
         }
-        if let Some(program) = &plan.program {
-            granted.push((self.follow(program)?, Content::Read));
-        }
-        granted.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(granted)
     }
 
     /// What a tool has whatever the scope says.
-    fn add_own(&mut self, plan: &Plan, temp: &Path) -> Result<()> {
+    fn add_own(&mut self, plan: &Plan, temp: Option<&Path>) -> Result<()> {
         for (path, _) in &plan.pins {
-            let real = self.follow(path)?;
-            self.entries.insert(real, Content::Pinned);
+            self.entries.insert(follow(path, &mut self.links)?, Content::Pinned);
         }
-        self.grant(temp.to_owned(), Content::Write);
+        if let Some(temp) = temp {
+            grant(&mut self.entries, temp.to_owned(), Content::Write);
+        }
         self.entries.retain(|path, _| !path.starts_with("/proc"));
         self.entries.insert("/proc".into(), Content::Processes);
         self.entries.insert("/dev".into(), Content::Empty);
+        self.entries.insert("/dev/pts".into(), Content::Terminals);
+        self.entries.extend(system::DEVICES.map(|path| (path.into(), Content::Device)));
         self.entries.entry("/dev/shm".into()).or_insert(Content::Scratch);
-        self.entries.extend(DEVICES.map(|path| (path.into(), Content::Device)));
+        self.add_scratch(Path::new("/tmp"));
         Ok(())
     }
 
-    fn follow(&mut self, path: &Path) -> Result<PathBuf> {
-        let Trace { real, links } = traced(path)?;
-        self.links.extend(links);
-        Ok(real)
+    /// What else lies there stays at its path, behind a folder that the tool cannot move.
+    fn add_scratch(&mut self, folder: &Path) {
+        if self.at(folder) != Content::Empty || self.links.contains_key(folder) {
+            return;
+        }
+        let parents = self.links.keys().filter_map(|link| link.parent());
+        let inside = self.entries.keys().map(PathBuf::as_path).chain(parents);
+        let tops = inside.filter_map(|path| path.strip_prefix(folder).ok()?.iter().next());
+        for top in tops.map(|name| folder.join(name)).collect::<BTreeSet<_>>() {
+            self.entries.entry(top).or_insert(Content::Empty);
+        }
+        self.entries.entry(folder.to_owned()).or_insert(Content::Scratch);
     }
 
-    /// Adds no entry that changes nothing: each is a mount, and no rename crosses a mount.
-    fn grant(&mut self, path: PathBuf, access: Content) {
-        if ![Content::Write, access].contains(&self.at(&path)) {
-            if access == Content::Write {
-                self.entries.retain(|inner, _| !inner.starts_with(&path));
-            }
-            self.entries.insert(path, access);
-        }
-    }
-
-    fn anchor(&mut self, way: &Trace) {
-        let stops = way.links.iter().map(|(link, _)| link.as_path()).chain(way.real.parent());
-        for path in stops.flat_map(Path::ancestors) {
-            if !self.entries.contains_key(path) {
-                self.anchors.insert(path.to_owned());
-            }
-        }
-    }
-
-    fn protect(&mut self, path: PathBuf) {
-        for (inner, entry) in &mut self.entries {
-            if inner.starts_with(&path) && *entry == Content::Write {
-                *entry = Content::Read;
-            }
-        }
-        if self.at(&path) == Content::Write {
-            self.guarded.insert(path.clone());
-            self.entries.insert(path, Content::Read);
-        }
-    }
-
-    fn hide(&mut self, path: &Path) {
-        if self.at(path) == Content::Write {
-            self.guarded.insert(path.to_owned());
-        }
-        if matches!(self.at(path), Content::Read | Content::Write) {
-            self.entries.insert(path.to_owned(), Content::Hidden);
-        }
-        // A protected folder inside a denied one must not show through it.
-        for inner in self.guarded.iter().filter(|inner| inner.starts_with(path) && *inner != path) {
-            self.entries.remove(inner);
-        }
+    fn guard(&mut self) {
+        let is_movable =
+            |path: &&PathBuf| !self.entries.contains_key(*path) && self.at(path) == Content::Write;
+        self.anchors = self.withheld.way.iter().filter(is_movable).cloned().collect();
+        let risky = self.writable().filter(|folder| self.withheld.reaches_into(folder));
+        // Landlock's rights on a folder also hold in the mounts below it.
+        let is_open = |path: &&Path| {
+            matches!(self.entries.get(*path), Some(Content::Write | Content::Scratch))
+        };
+        let brokered = risky.flat_map(|folder| folder.ancestors()).filter(is_open);
+        self.brokered = brokered.map(Path::to_owned).collect();
     }
 }
 
-fn traces(paths: &[PathBuf]) -> Result<Vec<Trace>> {
-    paths.iter().map(|path| traced(path)).collect()
+/// The scope's paths, the manifest's and the program, with folders before their contents.
+fn granted(plan: &Plan, links: &mut BTreeMap<PathBuf, PathBuf>) -> Result<Vec<(PathBuf, Content)>> {
+    let mut granted = Vec::new();
+    for (judged, extra, access) in [
+        (&plan.write, &plan.extra_write, Content::Write),
+        (&plan.read, &plan.extra_read, Content::Read),
+    ] {
+        granted.extend(judged.iter().map(|path| (path.clone(), access)));
+        for path in extra {
+            let Trace { real, links: met } = trace(path)?;
+            // Another tool may have made that link, and nobody signed where it leads.
+            ensure!(
+                real.starts_with(&plan.root)
+                    || !met.iter().any(|(link, _)| link.starts_with(&plan.root)),
+                "{} in run.paths is a link out of the project; list {} itself",
+                path.display(),
+                real.display()
+            );
+            links.extend(met);
+            granted.push((real, access));
+        }
+    }
+    if let Some(program) = &plan.program {
+        granted.push((follow(program, links)?, Content::Read));
+    }
+    granted.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(granted)
 }
 
-fn traced(path: &Path) -> Result<Trace> {
-    trace(path).with_context(|| format!("cannot follow the links in {}", path.display()))
+fn follow(path: &Path, links: &mut BTreeMap<PathBuf, PathBuf>) -> Result<PathBuf> {
+    let traced = trace(path)?;
+    links.extend(traced.links);
+    Ok(traced.real)
+}
+
+fn at(entries: &Entries, path: &Path) -> Content {
+    path.ancestors().find_map(|path| entries.get(path)).copied().unwrap_or(Content::Empty)
+}
+
+/// Adds no entry that changes nothing: each is a mount, and no rename crosses a mount.
+fn grant(entries: &mut Entries, path: PathBuf, access: Content) {
+    if ![Content::Write, access].contains(&at(entries, &path)) {
+        if access == Content::Write {
+            entries.retain(|inner, _| !inner.starts_with(&path));
+        }
+        entries.insert(path, access);
+    }
 }

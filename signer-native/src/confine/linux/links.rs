@@ -6,13 +6,14 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use anyhow::Context;
 use rustix::{
     fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2},
     io::Errno,
 };
 
 /// The kernel's own limit for one lookup.
-const MAX_LINKS: usize = 40;
+pub(super) const MAX_LINKS: usize = 40;
 
 /// Where an absolute path leads, whether or not anything is there.
 pub(super) struct Trace {
@@ -21,9 +22,9 @@ pub(super) struct Trace {
     pub(super) links: Vec<(PathBuf, PathBuf)>,
 }
 
-pub(super) fn trace(path: &Path) -> io::Result<Trace> {
+pub(super) fn trace(path: &Path) -> anyhow::Result<Trace> {
     let mut trace = Trace { real: PathBuf::new(), links: Vec::new() };
-    trace.follow(path)?;
+    trace.follow(path).with_context(|| format!("cannot follow the links in {}", path.display()))?;
     Ok(trace)
 }
 
@@ -51,6 +52,11 @@ impl Trace {
 /// A handle on what is at a path that should hold no link; `None` if nothing reachable is there.
 pub(super) fn open(path: &Path) -> io::Result<Option<OwnedFd>> {
     open_at(CWD, path, OFlags::empty())
+}
+
+/// A handle on the file or link at an absolute path, as seen from another root.
+pub(super) fn open_in(root: impl AsFd, path: &Path) -> io::Result<Option<OwnedFd>> {
+    open_at(root, &Path::new(".").join(path.strip_prefix("/").unwrap_or(path)), OFlags::NOFOLLOW)
 }
 
 /// Like [`open`], from a folder. With `NOFOLLOW`, the last component may be a link.

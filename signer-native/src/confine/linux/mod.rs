@@ -1,27 +1,50 @@
 //! Confinement on Linux: namespaces hide what is out of reach, and Landlock refuses it.
 //!
 //! Landlock alone can only add rights below a folder, so it takes mounts to cut a denied folder or
-//! `.toolstamp/` out of a granted one.
+//! `.toolstamp/` out of a granted one, and the broker to keep one from being made.
 
+mod broker;
+mod explain;
+mod filter;
+mod handover;
 mod landlock;
 mod layout;
 mod links;
+mod mend;
 mod mounts;
+mod namespaces;
 mod placeholder;
+mod search;
+mod shortfall;
+mod stock;
+mod system;
 mod view;
+mod watch;
+mod withheld;
+mod worktree;
 
 use std::{
-    fs, io,
+    fs::File,
+    io,
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::net::UnixStream,
+    },
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
 use rustix::{
     process::{self, DumpableBehavior, Signal},
-    thread::{self, CapabilitySet, CapabilitySets, UnshareFlags},
+    thread::{self, CapabilitySet, CapabilitySets},
 };
 
-use self::{layout::Layout, placeholder::Placeholders};
+pub(crate) use self::watch::expect_many_calls;
+use self::{
+    broker::Broker, layout::Layout, namespaces::Namespaces, placeholder::Placeholders,
+    shortfall::Applied,
+};
+pub(super) use self::{explain::explain, shortfall::remedy, watch::Watch};
 use super::{Plan, protocol::NoNamespaces};
 
 /// Still this program when an upgrade has replaced its file.
@@ -31,76 +54,97 @@ pub(super) fn this_program() -> io::Result<PathBuf> {
 
 pub(super) struct Sandbox {
     layout: Layout,
+    temp: PathBuf,
+    broker: Option<Broker>,
+    /// Dropped before the placeholders, which cannot be removed from inside.
+    namespaces: Option<Namespaces>,
     _placeholders: Placeholders,
 }
 
 impl Sandbox {
     /// The warden's part, before it forks the keeper.
     pub(super) fn prepare(plan: &Plan, temp: &Path) -> Result<Self> {
-        let layout = Layout::new(plan, temp)?;
+        let layout = Layout::new(plan, Some(temp))?;
         let mut placeholders = Placeholders::default();
-        for path in layout.writable() {
+        for path in layout.writable().filter(|path| !layout.is_hole(path)) {
             // The tool could not have made it either, and will say so if it tries.
             let _ = placeholders.hold(path);
         }
-        if plan.namespaces {
-            for path in &layout.guarded {
-                let failed = || format!("cannot keep the tool out of {}", path.display());
-                placeholders.hold(path).with_context(failed)?;
-            }
-            enter_namespaces(plan.network).context(NoNamespaces)?;
-        }
-        Ok(Self { layout, _placeholders: placeholders })
+        let namespaces = plan.namespaces.then(|| Namespaces::enter(plan.network));
+        let namespaces = namespaces.transpose().context(NoNamespaces)?;
+        Ok(Self {
+            layout,
+            temp: temp.into(),
+            broker: None,
+            namespaces,
+            _placeholders: placeholders,
+        })
     }
 
     /// The keeper's part. Returns the names of what applied, and what did not in words.
-    pub(super) fn enter(&self, plan: &Plan) -> Result<(Vec<String>, Option<String>)> {
-        let mut applied = Vec::new();
+    pub(super) fn enter(
+        &self,
+        plan: &Plan,
+        warden: UnixStream,
+    ) -> Result<(Vec<String>, Option<String>)> {
         if plan.namespaces {
             process::set_parent_process_death_signal(Some(Signal::KILL))?;
-            unshare(UnshareFlags::NEWNS).context(NoNamespaces)?;
             view::enter(&self.layout)?;
-            applied.extend(["mount_namespace", "pid_namespace"]);
-            applied.extend((!plan.network).then_some("network_namespace"));
         }
-        let landlocked = landlock::restrict(&self.layout, plan)?;
-        applied.extend(landlocked.then_some("landlock"));
         drop_privileges()?;
-        let shortfall = shortfall(plan.namespaces, landlocked).map(str::to_owned);
-        Ok((applied.into_iter().map(str::to_owned).collect(), shortfall))
+        // A rehearsal has nothing to guard, but must find out whether it could.
+        let is_needed = !self.layout.brokered.is_empty() || plan.program.is_none();
+        let listener = (plan.namespaces && is_needed).then(broker::install).and_then(Result::ok);
+        listener.as_ref().map(|listener| handover::send(warden, listener)).transpose()?;
+        let landlock = landlock::restrict(&self.layout, plan, listener.is_some())?;
+        let sockets = filter::close_sockets(filter::Sockets::of(plan, landlock)).is_ok();
+        let broker = listener.is_some() || !is_needed;
+        let names = [
+            ("mount_namespace", plan.namespaces),
+            ("pid_namespace", plan.namespaces),
+            ("network_namespace", plan.namespaces && !plan.network),
+            ("landlock", landlock > 0),
+        ];
+        let names = names.into_iter().filter(|(_, applied)| *applied).map(|(name, _)| name.into());
+        let applied = Applied { namespaces: plan.namespaces, landlock, sockets, broker };
+        Ok((names.collect(), applied.shortfall()))
     }
-}
 
-fn shortfall(namespaces: bool, landlock: bool) -> Option<&'static str> {
-    match (namespaces, landlock) {
-        (true, true) => None,
-        (true, false) => Some("this system has no Landlock, so only namespaces confine tools"),
-        (false, true) => Some(
-            "this system refuses user namespaces, so only Landlock confines tools: one that is \
-             given a folder can also reach the denied paths and the .toolstamp/ inside it",
-        ),
-        (false, false) => Some(
-            "this system has neither Landlock nor user namespaces, so tools can reach all that \
-             you can",
-        ),
+    /// The warden's part again, once it has forked. It waits until the keeper is in the view.
+    pub(super) fn take_post(&mut self, keeper: UnixStream) -> io::Result<()> {
+        if self.namespaces.is_some() {
+            Namespaces::stand_by()?;
+            self.broker = handover::receive(keeper)?.map(Broker::new);
+        }
+        Ok(())
     }
-}
 
-/// The user keeps their own ids, so the files that a tool makes are theirs.
-fn enter_namespaces(network: bool) -> io::Result<()> {
-    let (user, group) = (process::geteuid().as_raw(), process::getegid().as_raw());
-    let mut flags = UnshareFlags::NEWUSER | UnshareFlags::NEWPID | UnshareFlags::NEWIPC;
-    flags.set(UnshareFlags::NEWNET, !network);
-    unshare(flags)?;
-    fs::write("/proc/self/setgroups", "deny")?;
-    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
-}
+    /// Readable when the tool waits for [`Self::answer`].
+    pub(super) fn requests(&self) -> Option<BorrowedFd<'_>> {
+        self.broker.as_ref().map(AsFd::as_fd)
+    }
 
-fn unshare(namespaces: UnshareFlags) -> io::Result<()> {
-    #[expect(unsafe_code, reason = "rustix marks the call unsafe for the sake of one flag")]
-    // SAFETY: that flag is `FILES`, and the callers pass only namespaces.
-    Ok(unsafe { thread::unshare_unsafe(namespaces) }?)
+    pub(super) fn answer(&self) {
+        if let Some((broker, namespaces)) = self.broker.as_ref().zip(self.namespaces.as_ref()) {
+            broker.answer(&self.layout, &namespaces.processes);
+        }
+    }
+
+    /// Covers what has been made or replaced. After an error, the tool must be started again.
+    pub(super) fn renew(&mut self, plan: &Plan) -> Result<()> {
+        let Some(namespaces) = &mut self.namespaces else { return Ok(()) };
+        let root = File::open("/")?.into();
+        let mended = namespaces.step_outside().map_err(Into::into).and_then(|()| {
+            let layout = Layout::new(plan, Some(&self.temp))?;
+            mend::mend(&layout, &root, namespaces).map(|()| layout)
+        });
+        if namespaces.step_inside().and_then(|()| Namespaces::stand_by()).is_err() {
+            // From outside, the broker would make the tool's files past its covers.
+            self.broker = None;
+        }
+        self.layout = mended?;
+        Ok(())
+    }
 }
 
 fn drop_privileges() -> io::Result<()> {

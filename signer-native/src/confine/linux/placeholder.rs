@@ -1,4 +1,4 @@
-//! Empty folders that stand in for paths that do not exist yet, since a mount needs a place.
+//! Empty folders for the writable paths that do not exist yet, since only what exists can be given.
 //!
 //! Removing a folder undoes the mounts on it in every namespace. So the calls that use a
 //! placeholder share a lock on it, and the last one to finish removes it.
@@ -13,7 +13,6 @@ use std::{
 use rustix::{
     fs::{self, AtFlags, FlockOperation, Mode, OFlags},
     io::{Errno, Result},
-    process::geteuid,
 };
 
 /// Tells a placeholder from the user's own folders: sticky, yet closed to everyone else.
@@ -31,15 +30,13 @@ struct Placeholder {
 }
 
 impl Placeholders {
-    /// Makes sure that something is at the path, or that a tool cannot put anything there.
+    /// Makes sure that something is at the path, if the user could put something there.
     pub(super) fn hold(&mut self, path: &Path) -> io::Result<()> {
         let mut parent = fs::open("/", FOLDER | OFlags::PATH, Mode::empty())?;
         for name in path.iter().skip(1) {
             parent = match self.enter(&parent, name) {
                 Ok(folder) => folder,
-                Err(Errno::NOTDIR | Errno::ROFS) => break,
-                // In a folder of the user's own, a tool could change the permissions first.
-                Err(Errno::ACCESS) if fs::fstat(&parent)?.st_uid != geteuid().as_raw() => break,
+                Err(Errno::NOTDIR) => break,
                 Err(error) => return Err(error.into()),
             };
         }

@@ -2,9 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
-    os::{fd::OwnedFd, unix::fs::MetadataExt},
-    path::Path,
+    io,
+    os::fd::OwnedFd,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
@@ -18,105 +18,54 @@ use rustix::{
 use super::{
     layout::{Content, Layout},
     links::{self, is_folder},
-    mounts::{self, attach, bind, freeze},
+    mounts::{attach, bind, freeze},
+    stock::Stock,
 };
-use crate::{confine::protocol::NoNamespaces, store::files};
+use crate::confine::protocol::NoNamespaces;
 
-/// A pinned file up to this size is copied, so that no later write reaches the tool. Larger ones
-/// are programs, and the kernel refuses to write to a program that is running.
-const MAX_COPY: u64 = 16 << 20;
-
-/// The caller has a mount namespace of its own.
+/// The caller is in a mount namespace that only its warden shares.
 pub(super) fn enter(layout: &Layout) -> Result<()> {
-    let stock = stock().context(NoNamespaces)?;
-    let failed = |path: &Path| format!("cannot confine the tool at {}", path.display());
+    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+        .context(NoNamespaces)?;
+    let mut stock = Stock::inherited()?;
+    let top = Path::new("/");
+    let root = stock.make(layout, top, layout.at(top))?.context("the layout has no root")?;
+    // Paths still lead through the old root, which the new one only lies on.
+    attach(&root, File::open(top)?)?;
+    let view = View { layout, root: &root };
 
-    // Every mount is made before any is attached, so that none holds a copy of the view.
-    let mut parts = Vec::new();
-    for (path, &entry) in &layout.entries {
-        let mount = make(path, entry, &stock, parts.len()).with_context(|| failed(path))?;
-        parts.extend(mount.map(|mount| (path, entry, mount)));
-    }
-    let mut anchors = Vec::new();
+    let mut anchored_links = Vec::new();
     for path in &layout.anchors {
-        let source = links::open_at(CWD, path, OFlags::NOFOLLOW).with_context(|| failed(path))?;
-        anchors.extend(source.map(bind).transpose()?.map(|mount| (path, mount)));
+        let link = view.anchor_folder(path).with_context(|| failed(path))?;
+        anchored_links.extend(link.map(|link| (path, link)));
     }
-
-    let ((_, _, root), inner) = parts.split_first().context("the layout has no root")?;
-    attach(root, File::open("/")?)?;
-    let view = View { layout, root };
-    for (path, mount) in &anchors {
-        view.anchor_folder(mount).with_context(|| failed(path))?;
-    }
-    for (path, _, mount) in inner {
-        view.attach(path, mount).with_context(|| failed(path))?;
-    }
-    for (path, mount) in &anchors {
-        if !is_folder(mount)? {
-            view.attach(path, mount).with_context(|| failed(path))?;
+    // These are frozen once all that they hold has its place.
+    let mut unfinished: Vec<OwnedFd> = Vec::new();
+    for (path, &content) in layout.entries.iter().skip(1) {
+        let mount = view.add(&mut stock, path, content).with_context(|| failed(path))?;
+        let Some(mount) = mount else { continue };
+        if matches!(content, Content::Empty | Content::Hidden) {
+            match view.has_inner(path) {
+                true => unfinished.push(mount),
+                false => freeze(mount, false)?,
+            }
         }
+    }
+    for (path, link) in &anchored_links {
+        view.attach(path, link).with_context(|| failed(path))?;
     }
     for (path, text) in &layout.links {
         view.link(path, text).with_context(|| failed(path))?;
     }
-    for (_, entry, mount) in &parts {
-        if matches!(entry, Content::Empty | Content::Hidden) {
-            freeze(mount, false)?;
-        }
+    unfinished.iter().try_for_each(|mount| freeze(mount, false))?;
+    if view.is_ours(top) {
+        freeze(&root, false)?;
     }
-    move_into(root).context("cannot enter the tool's file system")
+    move_into(&root).context("cannot enter the tool's file system")
 }
 
-/// A folder in memory for the files that the view does not take from the disk. It is attached
-/// because older kernels bind nothing from a loose mount, and goes away with the old root.
-fn stock() -> io::Result<OwnedFd> {
-    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-    let stock = mounts::create("tmpfs", &[])?;
-    attach(&stock, File::open("/proc/tty")?)?;
-    // Proves that the kernel has the newest of the calls that the view needs.
-    freeze(bind(&stock)?, false)?;
-    Ok(stock)
-}
-
-/// The mount for an entry; `None` where there is nothing to show.
-fn make(
-    path: &Path,
-    entry: Content,
-    stock: &OwnedFd,
-    number: usize,
-) -> io::Result<Option<OwnedFd>> {
-    let folder = |mode| mounts::create("tmpfs", &[("mode", mode)]);
-    let file = |content: &mut dyn Read, mode| {
-        let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
-        let mut file = File::from(fs::openat(stock, number.to_string(), flags, mode)?);
-        io::copy(content, &mut file)?;
-        bind(file)
-    };
-    let mount = match entry {
-        Content::Empty => return folder("755").map(Some),
-        Content::Scratch => return folder("700").map(Some),
-        // A container that masks parts of its own /proc may not mount another.
-        Content::Processes => mounts::create("proc", &[]).or_else(|_| folder("555"))?,
-        _ => match (entry, links::open(path)?) {
-            (_, None) => return Ok(None),
-            (Content::Write, Some(source)) => return bind(source).map(Some),
-            // It can be passed through, to a pinned file, but not listed.
-            (Content::Hidden, Some(source)) if is_folder(&source)? => {
-                return folder("111").map(Some);
-            }
-            (Content::Hidden, _) => file(&mut io::empty(), Mode::empty())?,
-            (Content::Pinned, Some(source)) => match files::open_regular(path)? {
-                (_, metadata) if metadata.len() > MAX_COPY => bind(source)?,
-                (content, metadata) => {
-                    file(&mut content.take(MAX_COPY), Mode::from_raw_mode(metadata.mode() & 0o777))?
-                }
-            },
-            (_, Some(source)) => bind(source)?,
-        },
-    };
-    freeze(&mount, true)?;
-    Ok(Some(mount))
+pub(super) fn failed(path: &Path) -> String {
+    format!("cannot confine the tool at {}", path.display())
 }
 
 struct View<'a> {
@@ -125,15 +74,37 @@ struct View<'a> {
 }
 
 impl View<'_> {
+    fn add(&self, stock: &mut Stock, path: &Path, content: Content) -> io::Result<Option<OwnedFd>> {
+        let Some(mount) = stock.make(self.layout, path, content)? else { return Ok(None) };
+        match self.attach(path, &mount) {
+            // It was removed a moment ago, which leaves nothing to cover.
+            Err(error) if is_missing(&error) && self.layout.is_cover(path, content) => Ok(None),
+            attached => attached.map(|()| Some(mount)),
+        }
+    }
+
     fn attach(&self, path: &Path, mount: &OwnedFd) -> io::Result<()> {
         attach(mount, self.place(path, is_folder(mount)?)?)
     }
 
     /// The kernel moves or removes no folder that has a mount on it anywhere in the namespace. A
     /// mount in its own place would also stop renames across it, so these are stacked out of
-    /// sight, each on the one before, and the real /dev goes on top.
-    fn anchor_folder(&self, mount: &OwnedFd) -> io::Result<()> {
-        if is_folder(mount)? { self.attach(Path::new("/dev"), mount) } else { Ok(()) }
+    /// sight, each on the one before, and the real /dev goes on top. For a link, this returns the
+    /// mount that is to go in its own place.
+    fn anchor_folder(&self, path: &Path) -> io::Result<Option<OwnedFd>> {
+        let Some(source) = links::open_at(CWD, path, OFlags::NOFOLLOW)? else { return Ok(None) };
+        let mount = bind(source)?;
+        if is_folder(&mount)? {
+            return self.attach(Path::new("/dev"), &mount).map(|()| None);
+        }
+        Ok(Some(mount))
+    }
+
+    fn has_inner(&self, folder: &Path) -> bool {
+        let is_inner = |path: &PathBuf| path.starts_with(folder);
+        let after = (std::ops::Bound::Excluded(folder), std::ops::Bound::Unbounded);
+        self.layout.entries.range::<Path, _>(after).next().is_some_and(|(path, _)| is_inner(path))
+            || self.layout.links.keys().any(is_inner)
     }
 
     /// A link inside a granted folder is there already.
@@ -150,9 +121,7 @@ impl View<'_> {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return self.root.try_clone();
         };
-        let inside = path.strip_prefix("/").unwrap_or(path);
-        let open = || links::open_at(self.root, inside, OFlags::NOFOLLOW);
-        if let Some(place) = open()? {
+        if let Some(place) = links::open_in(self.root, path)? {
             return Ok(place);
         }
         if self.is_ours(parent) {
@@ -163,12 +132,16 @@ impl View<'_> {
                 fs::mknodat(parent, name, fs::FileType::RegularFile, Mode::empty(), 0)?;
             }
         }
-        open()?.ok_or(Errno::NOENT.into())
+        links::open_in(self.root, path)?.ok_or(Errno::NOENT.into())
     }
 
     fn is_ours(&self, folder: &Path) -> bool {
         matches!(self.layout.at(folder), Content::Empty | Content::Hidden | Content::Scratch)
     }
+}
+
+fn is_missing(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound
 }
 
 fn move_into(root: &OwnedFd) -> io::Result<()> {

@@ -52,9 +52,36 @@ impl PathPattern {
             && denied > self.except.iter().filter_map(|one| one.deepest_match(relative)).max()
     }
 
+    /// Whether any of the patterns can judge a file of this name otherwise than its folder. It
+    /// spares a search of the project from trying every pattern on every whole path.
+    pub fn any_turns_on(patterns: &[Self], name: &str) -> bool {
+        let spelt = text::folded(name);
+        let trimmed = spelt.trim_end_matches([' ', '.']);
+        patterns.iter().any(|Self { glob, except, .. }| {
+            glob.ends_with(&spelt)
+                || (trimmed != spelt && glob.ends_with(trimmed))
+                || except.iter().any(|one| one.ends_with(name))
+        })
+    }
+
+    /// The spelling in which paths are compared with what is denied.
+    pub fn fold(path: &str) -> String {
+        folded(path)
+    }
+
+    /// Whether something below a folder that it covers may be left uncovered.
+    pub fn has_exceptions(&self) -> bool {
+        !self.except.is_empty()
+    }
+
+    /// The `glob`, in the spelling that is compared.
+    pub fn glob(&self) -> String {
+        self.glob.0.join("/")
+    }
+
     /// Whether the pattern names this folder on its way down, so that under another name the
     /// folder's files would escape it.
-    pub(super) fn leads_through(&self, relative: &str) -> bool {
+    pub fn leads_through(&self, relative: &str) -> bool {
         let reached = self.glob.walk(&folded(relative)).last().unwrap_or_default();
         let is_name = |step: &str| step != "*" && step != ANY_DEPTH;
         let last = self.glob.0.iter().rposition(|step| step != ANY_DEPTH).unwrap_or_default();
@@ -88,6 +115,10 @@ impl Steps {
         } else {
             Ok(Self(steps))
         }
+    }
+
+    fn ends_with(&self, name: &str) -> bool {
+        self.0.iter().rfind(|step| *step != ANY_DEPTH).is_none_or(|step| glob::matches(step, name))
     }
 
     /// How many of the path's names the longest match takes in. A closing `**` adds nothing to

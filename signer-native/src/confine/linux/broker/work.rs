@@ -1,0 +1,201 @@
+//! Judges a new name and makes it. Only one request is worked on at a time, and the tool can make
+//! no name by itself, so what was judged is still so when the work is done.
+
+use std::{
+    ffi::OsStr,
+    os::{fd::OwnedFd, unix::ffi::OsStrExt},
+    path::Path,
+};
+
+use rustix::{
+    fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags},
+    io::Errno,
+    net::{self, SocketAddrUnix},
+    process::{fchdir, umask},
+};
+
+use super::{
+    caller::{Caller, Named, Place},
+    listener::Reply,
+    request::Request,
+};
+use crate::confine::platform::{
+    layout::Layout,
+    links::MAX_LINKS,
+    search::{Found, Search},
+};
+
+pub(super) struct Work<'a> {
+    pub(super) layout: &'a Layout,
+    pub(super) caller: &'a Caller<'a>,
+}
+
+/// An error is the reply with which the work stops early.
+type Step<T> = Result<T, Reply>;
+
+impl From<Errno> for Reply {
+    fn from(error: Errno) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Work<'_> {
+    pub(super) fn run(&self, request: Request) -> Reply {
+        let done = match request {
+            Request::Open(named, flags, mode) => {
+                return self.open(&named, flags, mode).unwrap_or_else(|reply| reply);
+            }
+            Request::Folder(named, mode) => {
+                self.make(&named, FileType::Directory, |to| fs::mkdirat(&to.folder, &to.name, mode))
+            }
+            Request::Node(named, bits) => self.make(&named, FileType::RegularFile, |to| {
+                let kind = match FileType::from_raw_mode(bits) {
+                    FileType::Unknown => FileType::RegularFile,
+                    FileType::BlockDevice | FileType::CharacterDevice => return Err(Errno::PERM),
+                    kind => kind,
+                };
+                fs::mknodat(&to.folder, &to.name, kind, Mode::from_raw_mode(bits), 0)
+            }),
+            Request::Symlink(text, named) => {
+                self.make(&named, FileType::Symlink, |to| fs::symlinkat(text, &to.folder, &to.name))
+            }
+            Request::Bind(socket, named) => self.make(&named, FileType::Socket, |to| {
+                fchdir(&to.folder)?;
+                net::bind(socket, &SocketAddrUnix::new(to.name.as_os_str())?)
+            }),
+            Request::Link(from, to, flags) => self.link(&from, &to, flags),
+            Request::Rename(from, to, flags) => self.rename(&from, &to, flags),
+            Request::Ring => Err(Errno::NOSYS.into()),
+        };
+        done.err().unwrap_or(Reply::Done)
+    }
+
+    fn make(
+        &self,
+        named: &Named,
+        kind: FileType,
+        make: impl FnOnce(&Place) -> Result<(), Errno>,
+    ) -> Step<()> {
+        let to = self.caller.place(named).ok_or(Reply::Pass)?;
+        self.take_over(&to)?;
+        if !self.may_be(&to.path, kind) {
+            // `mkdir -p` asks for folders that exist.
+            return Err(if kind_of(&to).is_ok() { Errno::EXIST } else { Errno::ACCESS }.into());
+        }
+        self.take_umask()?;
+        Ok(make(&to)?)
+    }
+
+    fn open(&self, named: &Named, flags: OFlags, mode: Mode) -> Step<Reply> {
+        let follows = !flags.intersects(OFlags::EXCL | OFlags::NOFOLLOW);
+        let mut to = self.caller.place(named).ok_or(Reply::Pass)?;
+        for _ in 0..MAX_LINKS {
+            match kind_of(&to) {
+                Ok(FileType::Symlink) if follows && named.resolve.is_empty() => {
+                    let text = fs::readlinkat(&to.folder, &to.name, Vec::new())?;
+                    let text = Path::new(OsStr::from_bytes(text.as_bytes()));
+                    to = self
+                        .caller
+                        .place_from(&to.folder, text, named.resolve)
+                        .ok_or(Reply::Pass)?;
+                }
+                Err(Errno::NOENT) if self.may_be(&to.path, FileType::RegularFile) => {
+                    return self.open_file(&to, flags, mode);
+                }
+                Err(Errno::NOENT) => return self.take_over(&to).and(Err(Errno::ACCESS.into())),
+                // Left to the kernel, it would fail if another thread removed the file first.
+                Ok(FileType::RegularFile) if self.may_be(&to.path, FileType::RegularFile) => {
+                    return self.open_file(&to, flags, mode);
+                }
+                // Opening a pipe could keep the warden waiting.
+                _ => break,
+            }
+        }
+        Err(Reply::Pass)
+    }
+
+    fn open_file(&self, to: &Place, flags: OFlags, mode: Mode) -> Step<Reply> {
+        self.take_over(to)?;
+        self.take_umask()?;
+        let careful = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let file = fs::openat(&to.folder, &to.name, flags | careful, mode)?;
+        fs::fcntl_setfl(&file, flags - OFlags::ASYNC)?;
+        Ok(Reply::Opened { file, close_on_exec: flags.contains(OFlags::CLOEXEC) })
+    }
+
+    fn link(&self, from: &Named, to: &Named, flags: AtFlags) -> Step<()> {
+        let is_bare = flags.contains(AtFlags::EMPTY_PATH) && from.text.as_os_str().is_empty();
+        let file = match is_bare || flags.contains(AtFlags::SYMLINK_FOLLOW) {
+            true => self.caller.file(from),
+            false => self.caller.place(from).and_then(|from| handle(&from).ok()),
+        };
+        let file = file.ok_or(Reply::Pass)?;
+        let path = self.caller.path_of(&file).ok_or(Reply::Pass)?;
+        self.make(to, FileType::from_raw_mode(fs::fstat(&file)?.st_mode), |to| {
+            if self.layout.withheld.reason(&path).is_some() {
+                // This is what the kernel says of a covered file, and programs then copy it.
+                return Err(Errno::XDEV);
+            }
+            let (processes, entry) = self.caller.in_proc(&file);
+            fs::linkat(processes, entry, &to.folder, &to.name, AtFlags::SYMLINK_FOLLOW)
+        })
+    }
+
+    fn rename(&self, from: &Named, to: &Named, flags: RenameFlags) -> Step<()> {
+        let (from, to) = self.caller.place(from).zip(self.caller.place(to)).ok_or(Reply::Pass)?;
+        self.take_over(&to)?;
+        let swaps = flags.contains(RenameFlags::EXCHANGE);
+        if !self.may_move(&from, &to)? || (swaps && !self.may_move(&to, &from)?) {
+            return Err(Errno::ACCESS.into());
+        }
+        Ok(fs::renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags)?)
+    }
+
+    /// A folder takes what it holds along, to names that may be judged otherwise.
+    fn may_move(&self, from: &Place, to: &Place) -> Step<bool> {
+        let (withheld, kind) = (&self.layout.withheld, kind_of(from)?);
+        let is_free = |place: &Place| {
+            let mut found = Found::new();
+            let (patterns, entering) = (&withheld.patterns, |_: &Path| {});
+            let search = Search { patterns, found: &mut found, entering };
+            !withheld.is_on_the_way(&place.path)
+                && (!patterns.reach_into(&place.path)
+                    || search.run(&from.path, &place.path).is_ok() && found.is_empty())
+        };
+        Ok(withheld.reason(&from.path).is_none()
+            && self.may_be(&to.path, kind)
+            && (!kind.is_dir() || is_free(from) && is_free(to)))
+    }
+
+    /// Only a new, empty folder may stand on the way to a withheld path. Behind a link, or a file
+    /// such as a `.git` that names another folder, the tool could put what it likes.
+    fn may_be(&self, path: &Path, kind: FileType) -> bool {
+        let withheld = &self.layout.withheld;
+        withheld.reason(path).is_none()
+            && (kind.is_dir() || !withheld.is_on_the_way(path))
+            && !(kind.is_symlink() && withheld.patterns.lead_through(path))
+    }
+
+    /// Elsewhere Landlock and the mounts decide.
+    fn take_over(&self, to: &Place) -> Step<()> {
+        let folder = to.path.parent().filter(|folder| self.layout.is_brokered(folder));
+        folder.map(drop).ok_or(Reply::Pass)
+    }
+
+    fn take_umask(&self) -> Step<()> {
+        umask(self.caller.umask().ok_or(Reply::Pass)?);
+        Ok(())
+    }
+}
+
+fn handle(place: &Place) -> Result<OwnedFd, Errno> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    fs::openat(&place.folder, &place.name, flags, Mode::empty())
+}
+
+/// A closing slash would have the kernel follow a link, so the name is taken without.
+fn kind_of(place: &Place) -> Result<FileType, Errno> {
+    let name = place.path.file_name().unwrap_or_default();
+    let found = fs::statat(&place.folder, name, AtFlags::SYMLINK_NOFOLLOW)?;
+    Ok(FileType::from_raw_mode(found.st_mode))
+}

@@ -1,0 +1,130 @@
+//! Reads a failed tool's messages for signs that confinement stopped it.
+//!
+//! The kernel tells nobody else what it refused. The advice never depends on whether a file outside
+//! the project exists, since a model may read it.
+
+use std::path::Path;
+
+use toolstamp_verifier::text::quoted;
+
+use super::{
+    layout::{Content, Layout},
+    links::trace,
+    withheld::Reason,
+};
+use crate::confine::Plan;
+
+/// Only the end of long output is read, which is where a program says why it stops.
+const MAX_LINES: usize = 200;
+const MAX_WORDS: usize = 40;
+
+const MISSING: [&str; 5] = ["no such file", "enoent", "not found", "cannot find", "nonexistent"];
+const REFUSED: [&str; 7] =
+    ["permission denied", "eacces", "read-only file", "erofs", "not permitted", "busy", "eperm"];
+const OFFLINE: [&str; 7] = [
+    "network is unreachable",
+    "enetunreach",
+    "could not resolve",
+    "eai_again",
+    "enotfound",
+    "name resolution",
+    "name or service not known",
+];
+
+/// What stood in the tool's way, and what would let it pass.
+pub(in crate::confine) fn explain(plan: &Plan, output: &str) -> Option<String> {
+    let layout = Layout::new(plan, None).ok()?;
+    output.lines().rev().take(MAX_LINES).find_map(|line| {
+        let lower = line.to_lowercase();
+        let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
+        if says(&OFFLINE) && !plan.network && plan.proxy.is_none() {
+            return Some(offline(line));
+        }
+        let is_refusal = says(&REFUSED);
+        let mut words = words(line).filter(|_| is_refusal || says(&MISSING));
+        words.find_map(|word| about_path(plan, &layout, word, is_refusal))
+    })
+}
+
+/// What could be a path or a host: quoted text first, and otherwise from the end of the line.
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    // A message starts with the name of the program, which did run.
+    let message = line.split_once(": ").filter(|(_, rest)| rest.contains(": "));
+    let line = message.map_or(line, |(_, rest)| rest);
+    let quoted = line.split(['\'', '"', '`', '‘', '’']).skip(1).step_by(2);
+    let bare = line
+        .split_whitespace()
+        .rev()
+        .map(|word| word.trim_end_matches('.').trim_matches(|c| "'\"`‘’:;,()[]<>".contains(c)));
+    quoted
+        .take(MAX_WORDS)
+        .chain(bare.take(MAX_WORDS))
+        .filter(|word| (1..4096).contains(&word.len()))
+}
+
+fn offline(line: &str) -> String {
+    let is_host = |word: &&str| word.contains('.') && !word.contains(' ') && !word.starts_with('/');
+    let host =
+        words(line).find(is_host).map(|host| format!(", so it cannot reach {}", quoted(host)));
+    format!(
+        "the tool has no network{}; to give it one, add \"net\" to its manifest's capabilities and sign it again",
+        host.unwrap_or_default()
+    )
+}
+
+fn about_path(plan: &Plan, layout: &Layout, word: &str, is_refusal: bool) -> Option<String> {
+    let path = trace(&plan.root.join(word)).ok()?.real;
+    let (name, withheld) = (quoted(word), &layout.withheld);
+    let is_path = word.contains('/') && !word.contains("://") || path.symlink_metadata().is_ok();
+    let rule = match withheld.patterns.covering(&path) {
+        Some(pattern) => format!("the scope's deny entry {}", quoted(&pattern.glob())),
+        None => "a deny entry of the scope".into(),
+    };
+    let entry = |access| format!("{{\"path\": {name}, \"access\": \"{access}\"}}");
+    let give = |access| {
+        format!(
+            "add {} to run.paths in its manifest, or allow that in the scope and give the tool \"fs.{access}\"; then sign again",
+            entry(access)
+        )
+    };
+    Some(match (layout.access(&path), withheld.reason(&path)) {
+        (_, Some(Reason::Denied)) => format!("{name} is covered by {rule}, so no tool can use it"),
+        _ if !is_path || is_own(plan, layout, &path) => return None,
+        (Content::Empty, _) => {
+            let access = if is_refusal { "write" } else { "read" };
+            format!("{name} is outside the tool's reach; if the tool needs it, {}", give(access))
+        }
+        _ if !is_refusal => return None,
+        (_, Some(Reason::Protected)) => {
+            format!(
+                "{name} is one of Toolstamp's own files or is covered by {rule}, so no tool can write it"
+            )
+        }
+        (_, Some(Reason::Code)) => format!(
+            "{name} is part of what a tool runs from, so it is read-only; to let tools write it, allow {} in the scope and sign it again",
+            entry("write")
+        ),
+        (Content::Read, None) => {
+            format!("{name} is read-only for the tool; if it must write there, {}", give("write"))
+        }
+        _ if path != plan.root && holds_withheld(plan, layout, &path) => {
+            format!(
+                "{name} leads to a path that the scope denies, so no tool can move or replace it"
+            )
+        }
+        _ => return None,
+    })
+}
+
+/// Whether the path is in one of the folders that are made for the tool.
+fn is_own(plan: &Plan, layout: &Layout, path: &Path) -> bool {
+    let inside = path.strip_prefix(&plan.temp_parent).ok().and_then(Path::to_str);
+    inside.is_some_and(|inside| inside.starts_with("toolstamp-"))
+        || layout.at(path) == Content::Scratch
+        || ["/proc", "/dev"].iter().any(|folder| path.starts_with(folder))
+}
+
+fn holds_withheld(plan: &Plan, layout: &Layout, path: &Path) -> bool {
+    layout.withheld.is_on_the_way(path)
+        || plan.matches.iter().any(|found| Path::new(&found.path).starts_with(path))
+}

@@ -1,0 +1,99 @@
+//! The namespaces of one tool, as its warden holds them.
+//!
+//! The warden has two mount namespaces. It shares the *view* with the tool, so that a path means
+//! the same to both. It steps *outside* to look at the real disk.
+
+use std::{
+    fs::{self, File},
+    io,
+    os::fd::{AsFd, AsRawFd, OwnedFd},
+};
+
+use rustix::{
+    net::{self, AddressFamily, SocketType},
+    process,
+    thread::{self, CapabilitySet, LinkNameSpaceType, UnshareFlags},
+};
+
+use super::stock::Stock;
+
+pub(super) struct Namespaces {
+    outside: OwnedFd,
+    view: OwnedFd,
+    /// The machine's /proc, which numbers processes as the warden does.
+    pub(super) processes: OwnedFd,
+    pub(super) stock: Stock,
+}
+
+impl Namespaces {
+    /// The user keeps their own ids, so the files that a tool makes are theirs.
+    pub(super) fn enter(network: bool) -> io::Result<Self> {
+        let (user, group) = (process::geteuid().as_raw(), process::getegid().as_raw());
+        let mut flags = UnshareFlags::NEWUSER | UnshareFlags::NEWPID | UnshareFlags::NEWIPC;
+        flags.set(UnshareFlags::NEWNET, !network);
+        unshare(flags | UnshareFlags::NEWNS)?;
+        fs::write("/proc/self/setgroups", "deny")?;
+        fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+        fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+
+        if !network {
+            raise_loopback()?;
+        }
+
+        let current = || File::open("/proc/self/ns/mnt").map(OwnedFd::from);
+        let (outside, processes, stock) = (current()?, File::open("/proc")?, Stock::create()?);
+        unshare(UnshareFlags::NEWNS)?;
+        Ok(Self { outside, view: current()?, processes: processes.into(), stock })
+    }
+
+    /// Also takes up the capabilities that mounting needs.
+    pub(super) fn step_outside(&self) -> io::Result<()> {
+        use_capabilities(CapabilitySet::all())?;
+        step_into(&self.outside)
+    }
+
+    pub(super) fn step_inside(&self) -> io::Result<()> {
+        step_into(&self.view)
+    }
+
+    /// Leaves the warden no more power over files than the tool has.
+    pub(super) fn stand_by() -> io::Result<()> {
+        use_capabilities(CapabilitySet::SYS_PTRACE)
+    }
+}
+
+impl Drop for Namespaces {
+    /// The warden's folders can be removed only from outside.
+    fn drop(&mut self) {
+        let _ = self.step_outside();
+    }
+}
+
+/// Lets the tool reach its own servers.
+fn raise_loopback() -> io::Result<()> {
+    let socket = net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    let mut ifr_name = [0; libc::IFNAMSIZ];
+    ifr_name.iter_mut().zip(b"lo").for_each(|(slot, byte)| *slot = *byte as _);
+    let ifr_ifru = libc::__c_anonymous_ifr_ifru { ifru_flags: libc::IFF_UP as _ };
+    let request = libc::ifreq { ifr_name, ifr_ifru };
+    #[expect(unsafe_code, reason = "rustix cannot set an interface's flags")]
+    // SAFETY: the kernel only reads the structure, which is the one that the request takes.
+    let result = unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+fn step_into(namespace: &OwnedFd) -> io::Result<()> {
+    Ok(thread::move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Mount))?)
+}
+
+fn use_capabilities(wanted: CapabilitySet) -> io::Result<()> {
+    let mut sets = thread::capabilities(None)?;
+    sets.effective = sets.permitted & wanted;
+    Ok(thread::set_capabilities(None, sets)?)
+}
+
+fn unshare(namespaces: UnshareFlags) -> io::Result<()> {
+    #[expect(unsafe_code, reason = "rustix marks the call unsafe for the sake of one flag")]
+    // SAFETY: that flag is `FILES`, and the callers pass only namespaces.
+    Ok(unsafe { thread::unshare_unsafe(namespaces) }?)
+}

@@ -1,0 +1,92 @@
+//! Finds the files that the scope's patterns cover, since the kernel can only hide what is named.
+
+mod index;
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+
+pub(super) use self::index::{Index, Matches};
+use super::withheld::{Patterns, Reason};
+
+/// Each match is a mount, of which Linux allows a namespace 100,000.
+const MAX_MATCHES: usize = 20_000;
+/// No name in a folder with a longer path is sure to fit in `PATH_MAX`.
+const MAX_FOLDER_BYTES: usize = 4096 - 260;
+
+/// Each path that the patterns judge otherwise than its folder, and each folder that cannot be
+/// searched, for which the value is true.
+pub(super) type Found = BTreeMap<PathBuf, bool>;
+
+/// One search. It follows no link.
+pub(super) struct Search<'a, F> {
+    pub(super) patterns: &'a Patterns,
+    pub(super) found: &'a mut Found,
+    /// Is told of each folder before it is read.
+    pub(super) entering: F,
+}
+
+impl<F: FnMut(&Path)> Search<'_, F> {
+    /// Searches what is at `place`, as if it were at `path`.
+    pub(super) fn run(mut self, place: &Path, path: &Path) -> Result<()> {
+        let Ok(metadata) = fs::symlink_metadata(place) else { return Ok(()) };
+        let reason = self.patterns.reason(path);
+        if reason != path.parent().and_then(|folder| self.patterns.reason(folder)) {
+            self.found.insert(path.to_owned(), false);
+        }
+        let has_exceptions = self.patterns.list.iter().any(|pattern| pattern.has_exceptions());
+        let mut pending = Vec::new();
+        pending.extend(metadata.is_dir().then(|| (place.to_owned(), path.to_owned(), reason)));
+        while let Some((place, path, reason)) = pending.pop() {
+            let is_hidden = reason == Some(Reason::Denied);
+            if is_hidden && !has_exceptions {
+                continue;
+            }
+            (self.entering)(&place);
+            match self.read(&place, &path, reason, &mut pending).map_err(|e| (e.kind(), e)) {
+                Ok(()) | Err((io::ErrorKind::NotFound | io::ErrorKind::NotADirectory, _)) => {}
+                // A tool could open it up again, so all of it is hidden.
+                Err((io::ErrorKind::PermissionDenied, _)) => _ = self.found.insert(path, true),
+                Err((_, error)) => Err(error).with_context(|| {
+                    format!("cannot search {} for denied files", place.display())
+                })?,
+            }
+            ensure!(
+                self.found.len() <= MAX_MATCHES,
+                "the scope's globs match over {MAX_MATCHES} files; deny their folders instead"
+            );
+        }
+        Ok(())
+    }
+
+    fn read(
+        &mut self,
+        place: &Path,
+        path: &Path,
+        around: Option<Reason>,
+        pending: &mut Vec<(PathBuf, PathBuf, Option<Reason>)>,
+    ) -> io::Result<()> {
+        if place.as_os_str().len() > MAX_FOLDER_BYTES {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        // The dot takes the right to enter the folder, as well as the right to list it.
+        for entry in fs::read_dir(place.join("."))? {
+            let entry = entry?;
+            let (name, mut reason) = (entry.file_name(), around);
+            if self.patterns.turn_on(&name) {
+                reason = self.patterns.reason(&path.join(&name));
+            }
+            if reason != around {
+                self.found.insert(path.join(&name), false);
+            }
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.push((place.join(&name), path.join(&name), reason));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! Tells a warden's parent, cheaply, whether the disk has changed under a tool's view.
+
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use anyhow::Result;
+
+use super::{
+    search::{Index, Matches},
+    withheld::Patterns,
+    worktree,
+};
+use crate::{
+    confine::{Plan, protocol::Match},
+    store::lock,
+};
+
+/// The coarsest clock of a file system. A file younger than this could be replaced by one with the
+/// same stamp.
+const TICK: Duration = Duration::from_secs(2);
+
+/// The latest patterns and their index, which all tools share.
+static INDEX: Mutex<Option<(Patterns, Arc<Mutex<Index>>)>> = Mutex::new(None);
+static STAYING: AtomicBool = AtomicBool::new(false);
+
+/// Says that this process will start many tools, so that it pays to watch the project.
+pub(crate) fn expect_many_calls() {
+    STAYING.store(true, Ordering::Relaxed);
+}
+
+/// The disk as it was just before the view was last built or mended.
+pub(in crate::confine) struct Watch {
+    paths: Vec<PathBuf>,
+    stamps: Option<Vec<Option<Stamp>>>,
+    /// `None` if no pattern bears on the tool.
+    patterns: Option<Patterns>,
+    matches: Matches,
+}
+
+/// Differs for a file that has taken another's place.
+#[derive(PartialEq, Eq)]
+struct Stamp {
+    file: (u64, u64),
+    time: SystemTime,
+}
+
+impl Watch {
+    /// Completes the plan with what only the disk can tell.
+    pub(in crate::confine) async fn begin(plan: &mut Plan) -> Result<Self> {
+        worktree::extend(plan)?;
+        let given = [&plan.read, &plan.write, &plan.extra_read, &plan.extra_write];
+        let given = || given.into_iter().flatten();
+        let withheld = [&plan.denied, &plan.protected, &plan.code, &plan.anchors];
+        let pins = plan.pins.iter().map(|(path, _)| path);
+        let paths = given().chain(withheld.into_iter().flatten()).chain(pins).cloned().collect();
+        let patterns = Some(Patterns::of(plan)).filter(|patterns| {
+            given().any(|path| patterns.reach_into(path.canonicalize().as_ref().unwrap_or(path)))
+        });
+        let mut watch = Self { paths, stamps: None, patterns, matches: Arc::new([]) };
+        plan.matches = watch.changes().await?.unwrap_or_default();
+        Ok(watch)
+    }
+
+    /// The matches with which to mend the view; `None` if it cannot be out of date.
+    pub(in crate::confine) async fn changes(&mut self) -> Result<Option<Vec<Match>>> {
+        let settled = SystemTime::now() - TICK;
+        let stamps: Vec<_> = self.paths.iter().map(Stamp::of).collect();
+        let matches = match &self.patterns {
+            Some(patterns) => search(patterns).await?,
+            None => self.matches.clone(),
+        };
+        if self.stamps.as_ref() == Some(&stamps) && Arc::ptr_eq(&matches, &self.matches) {
+            return Ok(None);
+        }
+        let are_settled = stamps.iter().flatten().all(|stamp| stamp.time < settled);
+        (self.stamps, self.matches) = (are_settled.then_some(stamps), matches);
+        Ok(Some(self.matches.to_vec()))
+    }
+}
+
+impl Stamp {
+    /// A folder's change time moves with what it holds, so its birth is taken where that is known.
+    fn of(path: &PathBuf) -> Option<Self> {
+        let found = fs::symlink_metadata(path).ok()?;
+        let changed = Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32);
+        let born = found.created().ok().filter(|_| found.is_dir());
+        let time = born.or(UNIX_EPOCH.checked_add(changed)).unwrap_or_else(SystemTime::now);
+        Some(Self { file: (found.dev(), found.ino()), time })
+    }
+}
+
+async fn search(patterns: &Patterns) -> Result<Matches> {
+    let index = {
+        let mut shared = lock(&INDEX);
+        shared.take_if(|(known, _)| known != patterns);
+        let new = || Index::new(patterns.clone(), STAYING.load(Ordering::Relaxed));
+        shared.get_or_insert_with(|| (patterns.clone(), Arc::new(Mutex::new(new())))).1.clone()
+    };
+    if let Some(matches) = index.try_lock().ok().and_then(|index| index.unchanged()) {
+        return Ok(matches);
+    }
+    tokio::task::spawn_blocking(move || lock(&index).refresh()).await?
+}
