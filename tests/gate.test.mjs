@@ -130,7 +130,7 @@ test("arguments that are not JSON are denied and recorded", async (t) => {
     undefined,
     Number.NaN,
     Infinity,
-    1n,
+    2n ** 64n,
     cycle,
     () => {},
     new Date(),
@@ -144,7 +144,10 @@ test("arguments that are not JSON are denied and recorded", async (t) => {
     assert.equal((await gate.authorize("read", args)).reason, "ARGUMENTS_INVALID");
   }
   assert.equal(project.records().length, 13);
-  await assert.rejects(gate.call("sh", { script: "true", a: 1n }), /ARGUMENTS_INVALID.*bigint/);
+  await assert.rejects(
+    gate.call("sh", { script: "true", a: Number.NaN }),
+    /ARGUMENTS_INVALID.*NaN/,
+  );
 });
 
 test("a call that cannot be recorded does not run, and a moved log is started again", async (t) => {

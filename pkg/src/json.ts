@@ -1,5 +1,6 @@
 // Turns JavaScript's strings and values into the bytes that the verifier reads, changing nothing.
 
+import { stringifyExact } from "./exact.js";
 import type { Decision } from "./generated/types.js";
 import { maxBytes } from "./generated/verifier.js";
 
@@ -24,10 +25,15 @@ export interface Arguments {
 
 export function encodeArguments(args: unknown): Arguments {
   try {
-    return { bytes: utf8(args instanceof JsonText ? args.text : stringify(args)) };
+    return { bytes: utf8(args instanceof JsonText ? args.text : stringify(args, inexactKind)) };
   } catch (error) {
     return { bytes: new Uint8Array(), problem: messageOf(error).replaceAll(/\s+/g, " ") };
   }
+}
+
+/** What a handler returned. Throws a TypeError if JSON cannot hold it. */
+export function resultBytes(result: unknown): Uint8Array {
+  return utf8(result instanceof JsonText ? result.text : stringify(result, () => undefined));
 }
 
 /** The verifier saw only that the arguments were unreadable; this adds why. */
@@ -46,7 +52,7 @@ const encoder = new TextEncoder();
 export function jsonBytes(source: JsonSource): Uint8Array {
   if (source instanceof ArrayBuffer) return utf8(new Uint8Array(source));
   const isText = typeof source === "string" || ArrayBuffer.isView(source);
-  return utf8(isText ? source : stringify(source));
+  return utf8(isText ? source : stringify(source, bigintKind));
 }
 
 /** At most one byte past the reader's limit: enough to be refused, and wasm memory never shrinks. */
@@ -64,13 +70,15 @@ export function utf8(text: string | ArrayBufferView): Uint8Array {
 }
 
 /** Like `JSON.stringify`, but throws where that would drop or convert something. */
-function stringify(value: unknown): string {
+function stringify(value: unknown, refusedKind: (value: unknown) => string | undefined): string {
   let room = maxBytes();
-  return JSON.stringify(value, function (this: Record<string, unknown>, key, converted: unknown) {
-    const kind = foreignKind(converted) ?? (this[key] === converted ? undefined : "not plain data");
+  return stringifyExact(value, function (key, converted) {
+    const foreign =
+      foreignKind(converted) ?? (this[key] === converted ? undefined : "not plain data");
+    const kind = foreign ? `${foreign}, which JSON cannot hold` : refusedKind(converted);
     if (kind) {
       const place = key === "" ? "the value" : `the member ${JSON.stringify(key)}`;
-      throw new TypeError(`${place} is ${kind}, which JSON cannot hold`);
+      throw new TypeError(`${place} is ${kind}`);
     }
     // A few objects that share members can spell out to any length.
     room -= typeof converted === "string" ? converted.length + 1 : 1;
@@ -80,10 +88,24 @@ function stringify(value: unknown): string {
   });
 }
 
+/** As digits, such a number would pass for a 64-bit id, though it may have been rounded. */
+function inexactKind(value: unknown): string | undefined {
+  const isInexact = typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  return isInexact
+    ? "a number beyond 2^53, which JavaScript rounds; give a BigInt or a string"
+    : undefined;
+}
+
+/** A document holds only what a double does. */
+function bigintKind(value: unknown): string | undefined {
+  return typeof value === "bigint" ? "a bigint, which JSON cannot hold" : undefined;
+}
+
 function foreignKind(value: unknown): string | undefined {
   switch (typeof value) {
     case "string":
     case "boolean":
+    case "bigint":
       return undefined;
     case "number":
       return Number.isFinite(value) ? undefined : String(value);

@@ -1,7 +1,9 @@
 // What every adapter does: pair the verified manifests with the harness's handlers.
 
 import type { JsonValue } from "../generated/types.js";
+import { shownSchema } from "../generated/verifier.js";
 import type { CallOptions, Gate, HandlerContext } from "../node/gate.js";
+import { contentOf } from "./content.js";
 
 type Arguments = Record<string, JsonValue>;
 
@@ -21,6 +23,8 @@ export interface BoundTool {
   name: string;
   description: string;
   schema: ObjectSchema;
+  /** Whether the binary runs it. Its result is then a string, or `Pictured`. */
+  isRun: boolean;
   invoke(args: unknown, options?: CallOptions): Promise<unknown>;
 }
 
@@ -30,11 +34,8 @@ export function bind(gate: Gate, handlers: Handlers): BoundTool[] {
   return runnable.map(({ name, description, input_schema }) => ({
     name,
     description,
-    // Providers refuse a schema that does not say it is of an object.
-    schema: {
-      ...(input_schema instanceof Object ? input_schema : {}),
-      type: "object",
-    } as ObjectSchema,
+    schema: JSON.parse(shownSchema(JSON.stringify(input_schema))),
+    isRun: !Object.hasOwn(handlers, name),
     invoke: invoker(gate, name, Object.hasOwn(handlers, name) ? handlers[name] : undefined),
   }));
 }
@@ -47,9 +48,10 @@ export function byName(gate: Gate, tools: BoundTool[], name: string): BoundTool[
 function invoker(gate: Gate, name: string, handler?: AnyHandler): BoundTool["invoke"] {
   if (handler) return gate.guard(name, handler);
   return async (args, options) => {
-    const { outcome, stdout, stderr, error } = await gate.call(name, args, options);
-    if (outcome.status === "ok") return stdout;
-    throw new Error([error, stdout, stderr].filter(Boolean).join("\n"));
+    const ended = await gate.call(name, args, options);
+    const content = contentOf(ended);
+    if (ended.outcome.status === "ok") return content;
+    throw new Error([ended.error, content, ended.stderr].filter(Boolean).join("\n"));
   };
 }
 

@@ -10,6 +10,7 @@ import {
 import { DeniedError } from "../node/denial.js";
 import type { Gate } from "../node/gate.js";
 import { type BoundTool, bind, type Handlers } from "./bind.js";
+import { Pictured } from "./content.js";
 
 /** For an agent's `tools`. A denial reaches the model as a tool message with the status `error`. */
 export function gatedTools(gate: Gate, handlers: Handlers = {}): StructuredToolInterface[] {
@@ -43,7 +44,9 @@ function gatedTool(bound: BoundTool): StructuredToolInterface {
 
 async function run(bound: BoundTool, args: unknown, config?: ToolRunnableConfig): Promise<unknown> {
   try {
-    return await bound.invoke(args, { signal: config?.signal });
+    const result = await bound.invoke(args, { signal: config?.signal });
+    if (!(result instanceof Pictured)) return result;
+    return result.map(({ mediaType, data }) => ({ type: "image", mimeType: mediaType, data }));
   } catch (error) {
     const tool_call_id = config?.toolCall?.id;
     if (!(error instanceof DeniedError) || tool_call_id === undefined) throw error;

@@ -1,8 +1,30 @@
 // `toolstamp/providers`: plain tool arrays for the OpenAI and Anthropic APIs. It needs no SDK.
 
+import { stringifyExact } from "../exact.js";
 import { JsonText, messageOf } from "../json.js";
 import type { CallOptions, Gate } from "../node/gate.js";
 import { bind, byName, type Handlers, type ObjectSchema } from "./bind.js";
+import { dataUrl, type ImageType, Pictured } from "./content.js";
+
+interface OpenAiCall {
+  id: string;
+  function: { name: string; arguments: string };
+}
+
+interface OpenAiAnswer {
+  role: "tool";
+  tool_call_id: string;
+  content: string;
+}
+
+interface OpenAiImages {
+  role: "user";
+  content: ({ type: "text"; text: string } | { type: "image_url"; image_url: { url: string } })[];
+}
+
+type AnthropicBlock =
+  | { type: "text"; text: string }
+  | { type: "image"; source: { type: "base64"; media_type: ImageType; data: string } };
 
 export interface OpenAiTools {
   /** For `tools` in a Chat Completions request. */
@@ -11,33 +33,64 @@ export interface OpenAiTools {
     function: { name: string; description: string; parameters: ObjectSchema };
   }[];
   /** Answers one of a message's `tool_calls`. A denial or a failure is the answer's content. */
-  run(
-    call: { id: string; function: { name: string; arguments: string } },
+  run(call: OpenAiCall, options?: CallOptions): Promise<OpenAiAnswer>;
+  /** Answers them all, in order. An answer holds only text, so images follow in a user message. */
+  runAll(
+    calls: readonly OpenAiCall[],
     options?: CallOptions,
-  ): Promise<{ role: "tool"; tool_call_id: string; content: string }>;
+  ): Promise<(OpenAiAnswer | OpenAiImages)[]>;
 }
 
 export interface AnthropicTools {
   /** For `tools` in a Messages request. */
   tools: { name: string; description: string; input_schema: ObjectSchema }[];
-  /** Answers a `tool_use` block. A denial or a failure sets `is_error`. */
+  /** Answers a `tool_use` block. A denial or a failure sets `is_error`. Only a result with an image is a list. */
   run(
     block: { id: string; name: string; input: unknown },
     options?: CallOptions,
-  ): Promise<{ type: "tool_result"; tool_use_id: string; content: string; is_error: boolean }>;
+  ): Promise<{
+    type: "tool_result";
+    tool_use_id: string;
+    content: string | AnthropicBlock[];
+    is_error: boolean;
+  }>;
 }
 
 export function openaiTools(gate: Gate, handlers: Handlers = {}): OpenAiTools {
   const bound = bind(gate, handlers);
+  const reply = async ({ id, function: called }: OpenAiCall, options?: CallOptions) => {
+    // For a function with no parameters, some models send no text at all.
+    const args = new JsonText(called.arguments || "{}");
+    const { content, is_error } = await answer(byName(gate, bound, called.name)(args, options));
+    const message: OpenAiAnswer = {
+      role: "tool",
+      tool_call_id: id,
+      content: `${is_error ? "Error: " : ""}${content}`,
+    };
+    const images =
+      content instanceof Pictured ? content.parts.filter((part) => part.type === "image") : [];
+    return { message, images };
+  };
   return {
     tools: bound.map(({ name, description, schema }) => ({
       type: "function",
       function: { name, description, parameters: schema },
     })),
-    async run({ id, function: called }, options) {
-      const args = new JsonText(called.arguments);
-      const { content, is_error } = await answer(byName(gate, bound, called.name)(args, options));
-      return { role: "tool", tool_call_id: id, content: is_error ? `Error: ${content}` : content };
+    run: async (call, options) => (await reply(call, options)).message,
+    async runAll(calls, options) {
+      const answers: OpenAiAnswer[] = [];
+      const content: OpenAiImages["content"] = [];
+      for (const call of calls) {
+        const { message, images } = await reply(call, options);
+        answers.push(message);
+        for (const image of images) {
+          content.push(
+            { type: "text", text: `An image that the tool call ${call.id} returned:` },
+            { type: "image_url", image_url: { url: dataUrl(image) } },
+          );
+        }
+      }
+      return content.length > 0 ? [...answers, { role: "user", content }] : answers;
     },
   };
 }
@@ -51,16 +104,31 @@ export function anthropicTools(gate: Gate, handlers: Handlers = {}): AnthropicTo
       input_schema: schema,
     })),
     async run({ id, name, input }, options) {
-      const answered = await answer(byName(gate, bound, name)(input, options));
-      return { type: "tool_result", tool_use_id: id, ...answered };
+      const { content, is_error } = await answer(byName(gate, bound, name)(input, options));
+      return {
+        type: "tool_result",
+        tool_use_id: id,
+        content: content instanceof Pictured ? anthropicBlocks(content) : content,
+        is_error,
+      };
     },
   };
 }
 
-async function answer(running: Promise<unknown>): Promise<{ content: string; is_error: boolean }> {
+function anthropicBlocks(content: Pictured): AnthropicBlock[] {
+  return content.map(({ mediaType, data }) => ({
+    type: "image",
+    source: { type: "base64", media_type: mediaType, data },
+  }));
+}
+
+async function answer(
+  running: Promise<unknown>,
+): Promise<{ content: string | Pictured; is_error: boolean }> {
   try {
     const result = await running;
-    const content = typeof result === "string" ? result : JSON.stringify(result ?? null);
+    const isContent = typeof result === "string" || result instanceof Pictured;
+    const content = isContent ? result : stringifyExact(result ?? null);
     return { content, is_error: false };
   } catch (error) {
     return { content: messageOf(error), is_error: true };

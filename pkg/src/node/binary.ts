@@ -6,6 +6,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { parseExact } from "../exact.js";
 import type { JsonValue, Outcome } from "../generated/types.js";
 import { type Arguments, withCause } from "../json.js";
 import { DeniedError, type GateDecision } from "./denial.js";
@@ -74,7 +75,7 @@ async function run(call: BinaryCall, options: string[]): Promise<CallResult> {
   signal?.throwIfAborted();
   if (!stdout) throw new Error(`toolstamp could not run the call: ${stderr.trim()}`);
   warnOnce(stderr);
-  const result: CallResult = withCause(JSON.parse(stdout), call.args);
+  const result: CallResult = withCause(parseExact<CallResult>(stdout), call.args);
   if (result.decision !== "allow") throw new DeniedError(result);
   return result;
 }

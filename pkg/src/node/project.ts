@@ -1,10 +1,10 @@
 // Drives the verifier's project, and does its waiting for the disk.
 
 import { delimiter, isAbsolute } from "node:path";
+import { parseExact } from "../exact.js";
 import type { Decision, Manifest, OutcomeStatus } from "../generated/types.js";
 import * as wasm from "../generated/verifier.js";
-import { encodeArguments } from "../json.js";
-import { canonicalize } from "../verifier.js";
+import { resultBytes } from "../json.js";
 import { crypto } from "./builtins.js";
 import type { GateDecision } from "./denial.js";
 import { perform, store } from "./store.js";
@@ -58,7 +58,7 @@ export class Project {
       this.#turn = this.#turn.then(() => this.#advance(call));
       await this.#turn;
     }
-    const [decision, judged, resolved]: [GateDecision, unknown, unknown] = JSON.parse(
+    const [decision, judged, resolved]: [GateDecision, unknown, unknown] = parseExact(
       call.result(),
     );
     const release = () => call.free();
@@ -90,7 +90,7 @@ export class Project {
 function digestOf(output: unknown): string | undefined {
   try {
     const isRaw = typeof output === "string" || output instanceof Uint8Array;
-    const bytes = isRaw ? output : canonicalize(encodeArguments(output).bytes);
+    const bytes = isRaw ? output : wasm.canonicalResult(resultBytes(output));
     return `sha256:${crypto().createHash("sha256").update(bytes).digest("hex")}`;
   } catch {
     return undefined;
