@@ -122,13 +122,11 @@ test("a plain OpenAI tool array", async () => {
 });
 
 test("a plain Anthropic tool array", async () => {
-  const { run } = anthropicTools(gate);
+  const { run, runAll } = anthropicTools(gate);
+  const image = { id: "c", name: "p__image", input: {} };
+  assert.match((await run(image)).content, /^A chart.\n\[an image/);
   const source = { type: "base64", media_type: "image/png", data: "aGk=" };
-  assert.deepEqual((await run({ id: "c", name: "p__image", input: {} })).content, [
-    CAPTION,
-    { type: "image", source },
-    SOUND,
-  ]);
+  assert.deepEqual((await runAll([image]))[0].content, [CAPTION, { type: "image", source }, SOUND]);
   assert.equal(
     (await run({ id: "c", name: "p__echo", input: { id: ID } })).content,
     `${ARGUMENTS}\n`,

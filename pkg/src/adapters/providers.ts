@@ -22,6 +22,19 @@ interface OpenAiImages {
   content: ({ type: "text"; text: string } | { type: "image_url"; image_url: { url: string } })[];
 }
 
+interface AnthropicCall {
+  id: string;
+  name: string;
+  input: unknown;
+}
+
+interface AnthropicAnswer<Content> {
+  type: "tool_result";
+  tool_use_id: string;
+  content: Content;
+  is_error: boolean;
+}
+
 type AnthropicBlock =
   | { type: "text"; text: string }
   | { type: "image"; source: { type: "base64"; media_type: ImageType; data: string } };
@@ -44,16 +57,13 @@ export interface OpenAiTools {
 export interface AnthropicTools {
   /** For `tools` in a Messages request. */
   tools: { name: string; description: string; input_schema: ObjectSchema }[];
-  /** Answers a `tool_use` block. A denial or a failure sets `is_error`. Only a result with an image is a list. */
-  run(
-    block: { id: string; name: string; input: unknown },
+  /** Answers a `tool_use` block with text. A denial or a failure sets `is_error`. */
+  run(block: AnthropicCall, options?: CallOptions): Promise<AnthropicAnswer<string>>;
+  /** Answers them all, in order, with images as images. */
+  runAll(
+    blocks: readonly AnthropicCall[],
     options?: CallOptions,
-  ): Promise<{
-    type: "tool_result";
-    tool_use_id: string;
-    content: string | AnthropicBlock[];
-    is_error: boolean;
-  }>;
+  ): Promise<AnthropicAnswer<string | AnthropicBlock[]>[]>;
 }
 
 export function openaiTools(gate: Gate, handlers: Handlers = {}): OpenAiTools {
@@ -97,25 +107,31 @@ export function openaiTools(gate: Gate, handlers: Handlers = {}): OpenAiTools {
 
 export function anthropicTools(gate: Gate, handlers: Handlers = {}): AnthropicTools {
   const bound = bind(gate, handlers);
+  const reply = async <Content>(
+    { id, name, input }: AnthropicCall,
+    shown: (content: string | Pictured) => Content,
+    options?: CallOptions,
+  ): Promise<AnthropicAnswer<Content>> => {
+    const { content, is_error } = await answer(byName(gate, bound, name)(input, options));
+    return { type: "tool_result", tool_use_id: id, content: shown(content), is_error };
+  };
   return {
     tools: bound.map(({ name, description, schema }) => ({
       name,
       description,
       input_schema: schema,
     })),
-    async run({ id, name, input }, options) {
-      const { content, is_error } = await answer(byName(gate, bound, name)(input, options));
-      return {
-        type: "tool_result",
-        tool_use_id: id,
-        content: content instanceof Pictured ? anthropicBlocks(content) : content,
-        is_error,
-      };
+    run: (block, options) => reply(block, String, options),
+    async runAll(blocks, options) {
+      const answers = [];
+      for (const block of blocks) answers.push(await reply(block, anthropicContent, options));
+      return answers;
     },
   };
 }
 
-function anthropicBlocks(content: Pictured): AnthropicBlock[] {
+function anthropicContent(content: string | Pictured): string | AnthropicBlock[] {
+  if (typeof content === "string") return content;
   return content.map(({ mediaType, data }) => ({
     type: "image",
     source: { type: "base64", media_type: mediaType, data },

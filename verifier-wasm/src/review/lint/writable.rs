@@ -13,9 +13,10 @@ use crate::documents::{
 
 /// Git's hooks and what names them, and the files in which coding agents find servers, hooks and
 /// permissions. Each is a path from the project's root; one that is missing could be created.
-pub const RUN_BY_OTHERS: [&str; 13] = [
+pub const RUN_BY_OTHERS: [&str; 14] = [
     ".git/hooks",
     ".git/config",
+    ".git/commondir",
     ".githooks",
     ".husky",
     ".mcp.json",
