@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { connect, eventually, succeeded, withTestServer } from "./support/gateway.mjs";
+import { connect, eventually, sign, succeeded, withTestServer } from "./support/gateway.mjs";
 import { Project } from "./support/project.mjs";
 
 /** A server with no SDK, which would not let it misbehave. `answers` is source text. */
@@ -45,4 +45,36 @@ test("the error with which a server refuses to initialize is shown", () => {
   const ran = scripted(`initialize: () => ({ error: { code: -32603, message: "Set API_KEY" } })`);
   assert.equal(ran.status, 2);
   assert.match(ran.stderr, /refused to start a session: Set API_KEY/);
+});
+
+test("a server's input is closed, and it may finish its work, before any signal", () => {
+  const { project } = scripted(
+    `"tools/call": () => ({ result: { content: [] } })`,
+    `lines.on("close", () => setTimeout(() => console.error("SAVED"), 100));`,
+  );
+  sign(project);
+  assert.match(project.run("call", "s__a", "--agent", "dev").stderr, /server: SAVED/);
+});
+
+test("a server that stays after its input is closed is ended all the same", () => {
+  const { project } = scripted(
+    `"tools/call": () => ({ result: { content: [] } })`,
+    "setInterval(() => {}, 1000);",
+  );
+  sign(project);
+  project.ok("call", "s__a", "--agent", "dev");
+});
+
+test("content of an unknown type is passed on as text, beside the rest", async (t) => {
+  const content = [
+    { type: "text", text: "known" },
+    { type: "hologram", depth: 3 },
+  ];
+  const { project } = scripted(`"tools/call": () => (${JSON.stringify({ result: { content } })})`);
+  sign(project);
+  const { call } = await connect(t, project);
+  assert.deepEqual((await call("s__a")).content, [
+    content[0],
+    { type: "text", text: JSON.stringify(content[1]) },
+  ]);
 });

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Context, Result};
 use toolstamp_verifier::{review::definition::read_list, text::visible};
@@ -20,6 +20,7 @@ use crate::{
 Examples:
   toolstamp import --name fs --agent dev -- mcp-server-filesystem .
   toolstamp import --name github --env GITHUB_TOKEN -- github-mcp-server stdio
+  toolstamp import --name tracker --url https://mcp.example.com/mcp
   toolstamp import --name app --from tools.json")]
 pub(super) struct Import {
     /// The drafts are named PREFIX__tool
@@ -37,19 +38,26 @@ pub(super) struct Import {
     /// An MCP tools/list result, or an OpenAI or Anthropic array of tools; - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     from: Option<PathBuf>,
+    /// The URL of a remote server
+    #[arg(long, conflicts_with_all = ["command", "env", "from"])]
+    url: Option<String>,
+    /// A header for it, such as 'Authorization: Bearer ${TOKEN}'; may be repeated
+    #[arg(long, value_name = "NAME: VALUE", requires = "url")]
+    header: Vec<String>,
     /// The server's command
-    #[arg(last = true, required_unless_present = "from")]
+    #[arg(last = true, required_unless_present_any = ["from", "url"])]
     command: Vec<String>,
 }
 
 impl Import {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let source = match &self.from {
-            Some(file) => {
+        let source = match (&self.from, &self.url) {
+            (_, Some(url)) => Source::Remote(import::endpoint(url, &headers(&self.header)?)?),
+            (Some(file), None) => {
                 let tools = read_list(&files::read_input(file)?);
                 Source::Definitions(tools.with_context(|| file.display().to_string())?)
             }
-            None => Source::Program(Program {
+            (None, None) => Source::Program(Program {
                 command: self.command,
                 variables: self.env,
                 ..Program::default()
@@ -75,6 +83,13 @@ impl Import {
         }
         Ok(ExitStatus::refused_if(tools.iter().any(Result::is_err)))
     }
+}
+
+/// A faulty one is not quoted, since it may be a secret.
+fn headers(given: &[String]) -> Result<BTreeMap<String, String>> {
+    let split = given.iter().map(|text| text.split_once(':'));
+    let headers = split.map(|pair| pair.map(|(name, value)| (name.into(), value.trim().into())));
+    headers.collect::<Option<_>>().context("--header takes 'NAME: VALUE'")
 }
 
 fn print(imported: &Imported) -> Result<()> {

@@ -9,6 +9,7 @@ mod diff;
 mod import;
 mod lint;
 mod list;
+mod login;
 mod request;
 mod serve;
 mod signing;
@@ -56,6 +57,7 @@ enum Command {
     Call(call::Call),
     Approve(signing::approve::Approve),
     Import(import::Import),
+    Login(login::Login),
     Serve(serve::Serve),
     Diff(diff::Diff),
     Lint(lint::Lint),
@@ -79,6 +81,7 @@ impl Command {
             Self::Call(command) => command.run(project),
             Self::Approve(command) => command.run(project),
             Self::Import(command) => command.run(project),
+            Self::Login(command) => command.run(project),
             Self::Serve(command) => command.run(project),
             Self::Diff(command) => command.run(project),
             Self::Lint(command) => command.run(project),

@@ -15,7 +15,7 @@ use toolstamp_verifier::{
     text::quoted,
 };
 
-use crate::confine::Plan;
+use crate::{confine::Plan, store::logins};
 
 /// What every tool gets, beside a `HOME` and a `TMPDIR` of its own.
 const BASE_VARIABLES: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
@@ -75,7 +75,7 @@ impl Launch {
         if !self.reach.network {
             environment.extend(OFFLINE_VARIABLES.map(|name| (name.into(), "true".into())));
         }
-        Ok(Plan {
+        let mut plan = Plan {
             program: Some(find_program(program, root)?),
             arguments: arguments.to_vec(),
             environment,
@@ -97,7 +97,25 @@ impl Launch {
             ceilings: Default::default(),
             namespaces: true,
             required: self.reach.required,
-        })
+        };
+        hide_logins(&mut plan);
+        Ok(plan)
+    }
+}
+
+/// The folder is made if the tool could see it, so that a later login is hidden too.
+fn hide_logins(plan: &mut Plan) {
+    let Some(folder) = logins::folder() else { return };
+    let real = |path: &Path| {
+        let mut found = path.ancestors().filter_map(|up| Some((up, up.canonicalize().ok()?)));
+        found.find_map(|(up, real)| Some(real.join(path.strip_prefix(up).ok()?)))
+    };
+    let place = real(&folder).unwrap_or(folder);
+    let granted = [&plan.read, &plan.write, &plan.extra_read, &plan.extra_write];
+    let mut granted = granted.into_iter().flatten().filter_map(|path| real(path));
+    if granted.any(|path| place.starts_with(&path) || path.starts_with(&place)) {
+        // If it cannot be made, nobody can log in either.
+        plan.denied.extend(logins::create_folder().ok());
     }
 }
 

@@ -87,15 +87,15 @@ impl Consulted {
             timed_out.map_or(Status::Cancelled, |()| Status::Timeout)
         };
         outcome.status = Status::Failed;
-        outcome.confinement.clone_from(&server.process.confinement);
+        outcome.confinement = server.process.iter().flat_map(|p| p.confinement.clone()).collect();
         outcome.status = match server.session.call(ticket, caller.progress, give_up).await? {
             Err(status) => status,
             Ok(raw) => {
                 let text = canonical(&raw);
                 outcome.output = Some(Digest::of_bytes(text.as_bytes()));
                 if text.len() <= limits.output {
-                    let mut result = typed(&raw)?;
-                    advise(&mut result, &server.process);
+                    let mut result = typed(raw)?;
+                    server.process.iter().for_each(|process| advise(&mut result, process));
                     outcome.status =
                         if result.is_error == Some(true) { Status::Failed } else { Status::Ok };
                     return Ok(result);
@@ -117,7 +117,7 @@ impl Consulted {
     ) -> Result<Arc<RunningServer>> {
         let served = self.served();
         for _ in 0..MAX_RESTARTS {
-            let Err(stale) = self.server.process.renew().await else { return Ok(self.server) };
+            let Err(stale) = self.server.renew().await else { return Ok(self.server) };
             terminal::message(stale);
             self.server.retire();
             self = Self::ask(pool, &self.clearance, cancel).await?;
@@ -126,7 +126,7 @@ impl Consulted {
                 "the server changed the tool during the call; try again"
             );
         }
-        self.server.process.renew().await?;
+        self.server.renew().await?;
         Ok(self.server)
     }
 }
@@ -141,9 +141,15 @@ fn advise(result: &mut CallToolResult, process: &Process) {
 }
 
 /// Only a finished result passes. A request for more input would put unsigned words to the user.
-fn typed(raw: &Value) -> Result<CallToolResult> {
+fn typed(mut raw: Value) -> Result<CallToolResult> {
     let is_complete = raw.get("resultType").is_none_or(|kind| kind == "complete");
     ensure!(is_complete, "the server asks for more input, which Toolstamp does not relay");
+    // A client would refuse the whole result over one block of a kind that it does not know.
+    for block in raw.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
+        if ContentBlock::deserialize(&*block).is_err() {
+            *block = serde_json::json!({"type": "text", "text": block.to_string()});
+        }
+    }
     let mut result =
         CallToolResult::deserialize(raw).ok().context("the server's answer is no tool result")?;
     result.meta = None;

@@ -10,8 +10,8 @@ use toolstamp_verifier::{
     gate::{Clearance, Served},
 };
 
-use super::Dispatcher;
-use crate::{confine::Launch, terminal};
+use super::{Dispatcher, site::Site};
+use crate::terminal;
 
 /// How long a list waits for the servers. A slower one's tools are listed, and checked when called.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -23,9 +23,9 @@ pub(crate) enum Servers {
     AsTheyAre,
 }
 
-/// The process that is asked about a tool.
+/// The server that is asked about a tool.
 struct Witness {
-    launch: Launch,
+    site: Site,
     clearance: Clearance,
     /// Whether it lacks some of the reach that it would have for a call.
     is_curtailed: bool,
@@ -44,9 +44,8 @@ impl Dispatcher {
             cleared.filter_map(|(_, offer)| offer.ok()).filter(|c| c.manifest().run.is_some());
         let tools: Vec<_> = runnable.map(|tool| (self.witness(&tool), tool)).collect();
         let witnesses = tools.iter().filter_map(|(witness, _)| witness.as_ref());
-        let witnesses: HashMap<_, _> =
-            witnesses.map(|witness| (&witness.launch, witness)).collect();
-        let for_calls = tools.iter().filter_map(|(_, tool)| Launch::of_server(tool));
+        let witnesses: HashMap<_, _> = witnesses.map(|witness| (&witness.site, witness)).collect();
+        let for_calls = tools.iter().filter_map(|(_, tool)| Site::of(tool));
         self.pool.keep(&for_calls.chain(witnesses.keys().copied().cloned()).collect());
 
         let ask = |witness: &Witness| {
@@ -68,22 +67,18 @@ impl Dispatcher {
 
     /// The server that takes the tool's calls if it is running, or else one with no reach into the scope.
     fn witness(&self, tool: &Clearance) -> Option<Witness> {
-        let for_calls = Launch::of_server(tool)?;
+        let for_calls = Site::of(tool)?;
         if self.pool.running(&for_calls).is_some() {
-            return Some(Witness {
-                launch: for_calls,
-                clearance: tool.clone(),
-                is_curtailed: false,
-            });
+            return Some(Witness { site: for_calls, clearance: tool.clone(), is_curtailed: false });
         }
         let clearance = tool.for_listing();
-        let launch = Launch::of_server(&clearance)?;
-        Some(Witness { is_curtailed: launch != for_calls, launch, clearance })
+        let site = Site::of(&clearance)?;
+        Some(Witness { is_curtailed: site != for_calls, site, clearance })
     }
 
     /// A server may well not start without its reach. Its tools are then checked when called.
     async fn refresh(self: Arc<Self>, clearance: Clearance, is_curtailed: bool, servers: Servers) {
-        let running = || self.pool.running(&Launch::of_server(&clearance)?);
+        let running = || self.pool.running(&Site::of(&clearance)?);
         let asked = async {
             let server = match servers {
                 Servers::Start => Some(self.pool.get(&clearance).await?),
@@ -100,7 +95,7 @@ impl Dispatcher {
 
     fn has_changed(&self, witness: &Witness) -> bool {
         let manifest = witness.clearance.manifest();
-        let listing = self.pool.running(&witness.launch).and_then(|server| server.known_listing());
+        let listing = self.pool.running(&witness.site).and_then(|server| server.known_listing());
         let pinned = manifest.run.as_ref().and_then(|run| run.upstream()).map(|up| up.definition);
         match listing.map(|listing| listing.served(manifest)) {
             Some(Served::Definition(found)) => Some(found) != pinned,

@@ -7,6 +7,7 @@ mod limits;
 mod listing;
 mod pool;
 mod server;
+mod site;
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The upstream servers of one gateway: one process for each distinct launch, started on demand.
+//! The upstream servers of one gateway: one for each distinct site, started on demand.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,15 +10,15 @@ use tokio::sync::watch;
 
 use toolstamp_verifier::{Digest, gate::Clearance};
 
-use super::{Gatehouse, server::RunningServer};
-use crate::{confine::Launch, store::lock};
+use super::{Gatehouse, server::RunningServer, site::Site};
+use crate::store::lock;
 
 /// `None` while the server starts. All who wait for it get the same answer.
 type Slot = watch::Receiver<Option<Result<Arc<RunningServer>, String>>>;
 
 pub(super) struct Pool {
     gate: Arc<Gatehouse>,
-    slots: Mutex<HashMap<Launch, Slot>>,
+    slots: Mutex<HashMap<Site, Slot>>,
 }
 
 impl Pool {
@@ -28,15 +28,15 @@ impl Pool {
 
     /// The running server, or a new one if it has failed. The start goes on if the caller gives up.
     pub(super) async fn get(&self, clearance: &Clearance) -> Result<Arc<RunningServer>> {
-        let launch = Launch::of_server(clearance).context("the tool has no server")?;
-        let mut slot = self.slot(launch, clearance);
+        let site = Site::of(clearance).context("the tool has no server")?;
+        let mut slot = self.slot(site, clearance);
         let started = slot.wait_for(Option::is_some).await?.clone();
         started.unwrap_or(Err(String::new())).map_err(|cause| anyhow!(cause))
     }
 
     /// The server, if it is running.
-    pub(super) fn running(&self, launch: &Launch) -> Option<Arc<RunningServer>> {
-        let started = lock(&self.slots).get(launch)?.borrow().clone();
+    pub(super) fn running(&self, site: &Site) -> Option<Arc<RunningServer>> {
+        let started = lock(&self.slots).get(site)?.borrow().clone();
         started?.ok().filter(|upstream| upstream.is_usable())
     }
 
@@ -52,8 +52,8 @@ impl Pool {
     }
 
     /// Lets go of the servers that have failed, or that no tool needs any more.
-    pub(super) fn keep(&self, needed: &HashSet<Launch>) {
-        lock(&self.slots).retain(|launch, slot| needed.contains(launch) && is_usable(slot));
+    pub(super) fn keep(&self, needed: &HashSet<Site>) {
+        lock(&self.slots).retain(|site, slot| needed.contains(site) && is_usable(slot));
     }
 
     /// Ends every server that no call is using, and waits until they are gone.
@@ -61,17 +61,17 @@ impl Pool {
         let slots = std::mem::take(&mut *lock(&self.slots));
         let running: Vec<_> =
             slots.into_values().filter_map(|s| s.borrow().clone()?.ok()).collect();
-        let ends = running.into_iter().filter_map(Arc::into_inner).map(|up| up.process.end());
+        let ends = running.into_iter().filter_map(Arc::into_inner).map(|mut up| up.end());
         ends.collect::<tokio::task::JoinSet<_>>().join_all().await;
     }
 
-    fn slot(&self, launch: Launch, clearance: &Clearance) -> Slot {
+    fn slot(&self, site: Site, clearance: &Clearance) -> Slot {
         let mut slots = lock(&self.slots);
-        if let Some(slot) = slots.get(&launch).filter(|slot| is_usable(slot)) {
+        if let Some(slot) = slots.get(&site).filter(|slot| is_usable(slot)) {
             return slot.clone();
         }
         let (result, slot) = watch::channel(None);
-        slots.insert(launch, slot.clone());
+        slots.insert(site, slot.clone());
         let (gate, clearance) = (self.gate.clone(), clearance.clone());
         tokio::spawn(async move {
             let started = RunningServer::start(&gate, &clearance).await;

@@ -1,4 +1,4 @@
-//! A running, confined upstream server, and the definitions that it serves.
+//! A confined local server or a session with a remote one, and the definitions that it serves.
 
 use std::{
     collections::HashMap,
@@ -9,13 +9,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::{runtime::Handle, sync::Mutex};
 use toolstamp_verifier::{
     Digest,
     documents::manifest::{Manifest, definition_digest},
-    gate::{Clearance, Served},
+    gate::{Clearance, Job, Served},
 };
 
 use super::Gatehouse;
@@ -24,10 +24,11 @@ use crate::{confine::Process, mcp::Session};
 /// How long a server is taken at its word that it would have announced a change.
 const LISTING_LIFE: Duration = Duration::from_secs(1);
 
-/// Its process ends when the last call lets go of it.
+/// It ends when the last call lets go of it.
 pub(super) struct RunningServer {
     pub(super) session: Session,
-    pub(super) process: Process,
+    /// A remote server has none.
+    pub(super) process: Option<Process>,
     listing: Mutex<Option<Arc<Listing>>>,
     retired: AtomicBool,
 }
@@ -43,8 +44,16 @@ pub(super) struct Listing {
 
 impl RunningServer {
     pub(super) async fn start(gate: &Gatehouse, clearance: &Clearance) -> Result<Self> {
-        let start = || async { Process::start(&*gate.start(clearance).await?, gate.root()).await };
-        let (session, process) = Session::open(start).await?;
+        let (session, process) = if clearance.manifest().endpoint().is_some() {
+            let ticket = gate.start(clearance).await?;
+            let Job::Connect(endpoint) = ticket.permit().job() else { bail!("it has no URL") };
+            (Session::connect(endpoint).await?, None)
+        } else {
+            let start =
+                || async { Process::start(&*gate.start(clearance).await?, gate.root()).await };
+            let (session, process) = Session::open(start).await?;
+            (session, Some(process))
+        };
         Ok(Self { session, process, listing: Mutex::new(None), retired: AtomicBool::new(false) })
     }
 
@@ -80,13 +89,38 @@ impl RunningServer {
         known.filter(|listing| listing.list_changes == self.session.list_changes())
     }
 
-    /// Has the next call start another process.
+    /// Brings a local server's confinement up to date. On failure it must be started again.
+    pub(super) async fn renew(&self) -> Result<()> {
+        let Some(process) = &self.process else { return Ok(()) };
+        Ok(process.renew().await?)
+    }
+
+    /// Has the next call start another process, or open another session.
     pub(super) fn retire(&self) {
         self.retired.store(true, Ordering::Relaxed);
     }
 
+    /// Closes the session, and signals a process only if it then stays.
+    pub(super) fn end(&mut self) -> impl Future<Output = ()> + use<> {
+        let (closing, process) = (self.session.close(), self.process.take());
+        async move {
+            closing.await;
+            if let Some(process) = process {
+                process.end().await;
+            }
+        }
+    }
+
     pub(super) fn is_usable(&self) -> bool {
         !self.retired.load(Ordering::Relaxed) && !self.session.is_closed()
+    }
+}
+
+impl Drop for RunningServer {
+    fn drop(&mut self) {
+        if let Ok(runtime) = Handle::try_current() {
+            runtime.spawn(self.end());
+        }
     }
 }
 

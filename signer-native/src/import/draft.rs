@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use toolstamp_verifier::{
     documents::{
         self, Kind,
-        manifest::{Manifest, definition_digest},
+        manifest::{Endpoint, Manifest, definition_digest},
     },
     json::MAX_BYTES,
     review::{
@@ -19,10 +19,14 @@ use toolstamp_verifier::{
 use super::{
     merge, names,
     proposal::{Proposal, Setting, is_hosted},
+    remote,
     server::ServerDraft,
     sharing, untargeted,
 };
-use crate::store::{files, project::Project};
+use crate::{
+    mcp::remote::Mirrors,
+    store::{files, project::Project},
+};
 
 pub(super) struct Importer<'a> {
     project: &'a Project,
@@ -31,6 +35,7 @@ pub(super) struct Importer<'a> {
     names: BTreeMap<String, String>,
     agents: &'a [String],
     server: Option<&'a ServerDraft>,
+    endpoint: Option<Endpoint>,
     setting: Setting,
     /// The reach of all its tools, if the server holds a session.
     joint: Option<BTreeSet<&'static str>>,
@@ -70,7 +75,22 @@ impl<'a> Importer<'a> {
         let proposals = definitions.iter().map(|d| Proposal::new(&d.name, &d.members, setting));
         let joint = holds_session.then(|| sharing::joint_reach(&proposals.collect::<Vec<_>>()));
         let names = names::choose(project, prefix, &definitions);
-        Self { project, prefix: format!("{prefix}__"), names, agents, server, setting, joint }
+        Self {
+            project,
+            prefix: format!("{prefix}__"),
+            names,
+            agents,
+            server,
+            endpoint: None,
+            setting,
+            joint,
+        }
+    }
+
+    /// For the tools of a remote server, whose paths are its own and not this machine's.
+    pub(super) fn at(mut self, endpoint: Option<Endpoint>) -> Self {
+        self.setting.hosted |= endpoint.is_some();
+        Self { endpoint, ..self }
     }
 
     /// What a reviewer should know of the drafts as a whole.
@@ -91,6 +111,9 @@ impl<'a> Importer<'a> {
         ensure!(names.insert(name.clone()), "another tool is also called {name}");
         let (draft, mut notes) = self.draft(&name, &definition, tool);
         let proposed = Manifest::parse(&draft)?;
+        if self.endpoint.is_some() {
+            Mirrors::of(&proposed.input_schema)?;
+        }
 
         let path = self.project.manifest_file(&name);
         let old =
@@ -168,6 +191,9 @@ impl<'a> Importer<'a> {
         }
         if let Some(server) = self.server {
             set("run", server.run(&definition.name, definition_digest(served)));
+        }
+        if let Some(endpoint) = &self.endpoint {
+            set("run", remote::run(endpoint, &definition.name, definition_digest(served)));
         }
         let mut draft = Value::Object(draft);
         merge::remember(&mut draft);

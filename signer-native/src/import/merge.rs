@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use toolstamp_verifier::Digest;
 
 /// Each part that comes from the server: the object that holds it, and its name there.
-const PARTS: [(&str, &str); 9] = [
+const PARTS: [(&str, &str); 11] = [
     ("", "title"),
     ("", "description"),
     ("", "input_schema"),
@@ -15,6 +15,8 @@ const PARTS: [(&str, &str); 9] = [
     ("", "annotations"),
     ("/run", "paths"),
     ("/run/mcp", "command"),
+    ("/run/mcp", "url"),
+    ("/run/mcp", "headers"),
     ("/run/mcp", "env"),
     ("/run/mcp", "pins"),
 ];

@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use toolstamp_verifier::{documents::manifest::is_tool_name, text::quoted};
+use toolstamp_verifier::{
+    documents::manifest::{Endpoint, is_tool_name},
+    text::quoted,
+};
 
 use super::{
     draft::{Imported, Importer},
+    remote,
     server::{Program, ServerDraft},
 };
 use crate::{runtime, store::project::Project};
@@ -26,6 +30,7 @@ pub(crate) struct Request {
 pub(crate) enum Source {
     Definitions(Vec<Value>),
     Program(Program),
+    Remote(Endpoint),
 }
 
 /// What an import did.
@@ -45,8 +50,10 @@ pub(crate) fn import(project: &Project, request: Request) -> Result<Report> {
         is_tool_name(&name) && name.len() <= 64,
         "--name takes up to 64 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\""
     );
+    let mut endpoint = None;
     let (mut tools, server) = match source {
         Source::Definitions(tools) => (tools, None),
+        Source::Remote(remote) => (remote::tools(endpoint.insert(remote))?, None),
         Source::Program(program) => {
             let server = ServerDraft::new(program, &project.real_root()?)?;
             (ask(&server)?, Some(server))
@@ -55,7 +62,7 @@ pub(crate) fn import(project: &Project, request: Request) -> Result<Report> {
     ensure!(!tools.is_empty(), "the list of tools is empty, so there is nothing to import");
     tools.retain(|tool| !exclude.iter().any(|excluded| name_of(tool) == Some(excluded)));
 
-    let importer = Importer::new(project, &name, &agents, server.as_ref(), &tools);
+    let importer = Importer::new(project, &name, &agents, server.as_ref(), &tools).at(endpoint);
     let mut names = BTreeSet::new();
     let each = tools.iter().enumerate().map(|(index, tool)| {
         importer.import(tool, &mut names).with_context(|| match name_of(tool) {

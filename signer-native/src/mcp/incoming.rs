@@ -22,6 +22,7 @@ use rmcp::{
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::store::lock;
 
@@ -34,6 +35,8 @@ pub(super) struct Notices {
     pub(super) progress: Mutex<HashMap<ProgressToken, mpsc::Sender<ProgressNotificationParam>>>,
     /// Why the connection was given up.
     pub(super) fault: Mutex<Option<&'static str>>,
+    /// Cancelled once a local server has exited, or a remote session has been ended.
+    pub(super) gone: CancellationToken,
 }
 
 #[derive(Deserialize)]

@@ -1,13 +1,17 @@
 //! The Model Context Protocol alone: the wire to a client, and a session with a server.
 
 mod client_wire;
+mod greeting;
 mod incoming;
 mod lines;
+mod login;
+pub(crate) mod remote;
 mod server_wire;
 mod session;
 mod stdio;
 
 pub(crate) use client_wire::{ClientWire, RawArguments};
+pub(crate) use login::{LoginOptions, PendingLogin};
 use rmcp::model::Implementation;
 pub(crate) use session::Session;
 

@@ -11,6 +11,7 @@ use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     process::{ChildStderr, ChildStdin, ChildStdout},
 };
+use tokio_util::sync::DropGuard;
 use toolstamp_verifier::text::visible;
 
 use super::{
@@ -98,7 +99,7 @@ impl Transport<RoleClient> for ServerWire {
 }
 
 /// Passes on what a server says to its operator. It ends when the server does.
-pub(super) async fn relay_log(errors: ChildStderr) {
+pub(super) async fn relay_log(errors: ChildStderr, _running: DropGuard) {
     let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
     while let Ok(1..) = (&mut errors).take(MAX_LOG_LINE as u64).read_until(b'\n', &mut line).await {
         log("server", &line);

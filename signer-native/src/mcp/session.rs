@@ -1,81 +1,60 @@
-//! A conversation with an upstream server, in whichever generation of the protocol it speaks.
+//! A conversation with an upstream server, local or remote.
 
-use std::{
-    mem::take,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{mem::take, sync::atomic::Ordering, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rmcp::{
-    RoleClient, ServiceError,
+    ServiceError,
     model::{
-        CallToolRequest, CallToolRequestParams, ClientCapabilities, ClientRequest,
-        InitializeRequestParams, ListToolsRequest, PaginatedRequestParams,
-        ProgressNotificationParam, ProtocolVersion, ServerResult, SubscriptionFilter,
+        CallToolRequest, CallToolRequestParams, ClientRequest, ListToolsRequest,
+        PaginatedRequestParams, ProgressNotificationParam, ServerResult,
     },
-    service::{
-        ClientInitializeError, ClientLifecycleMode, ClientServiceExt, PeerRequestOptions,
-        RunningService,
-    },
+    service::PeerRequestOptions,
 };
 use serde_json::Value;
 use tokio::{sync::mpsc, time::timeout};
-use toolstamp_verifier::{gate::Job, project::Ticket};
+use toolstamp_verifier::{documents::manifest::Endpoint, gate::Job, project::Ticket};
 
 use super::{
-    implementation,
-    incoming::Notices,
-    server_wire::{ServerWire, relay_log},
+    greeting::{self, Connection, PATIENCE},
+    remote::{Credentials, Failure, Mirrors},
 };
 use crate::{confine::Pipes, store::lock};
 
-/// Enough for a launcher to download a server.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a server has to end by itself once the session is closed.
+const FAREWELL: Duration = Duration::from_secs(2);
 /// These end a listing that never would. The largest public server has about 100 tools.
 const MAX_TOOLS: usize = 10_000;
 const MAX_PAGES: usize = 1000;
 
-pub(crate) struct Session {
-    service: RunningService<RoleClient, InitializeRequestParams>,
-    notices: Arc<Notices>,
-    /// Whether the server has promised to say when its tools change.
-    announces_changes: bool,
-}
+pub(crate) struct Session(Connection);
 
 impl Session {
-    /// Opens with `initialize`, which every server of the older generation answers at once. One that
-    /// refuses it is started again and asked in the stateless way.
+    /// With a local server, which may have to be started twice.
     pub(crate) async fn open<P, F>(start: impl Fn() -> F) -> Result<(Self, P)>
     where
         F: Future<Output = Result<(P, Pipes)>>,
     {
-        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-        let mut refusals = Vec::new();
-        for mode in
-            [ClientLifecycleMode::Initialize, ClientLifecycleMode::Discover { preferred_versions }]
-        {
-            let (process, pipes) = start().await?;
-            let greeting = timeout(PATIENCE, Self::greet(pipes, mode)).await.ok();
-            match greeting.context("the server did not answer within 60 seconds")? {
-                Ok(session) => return Ok((session, process)),
-                Err(ClientInitializeError::JsonRpcError(error)) => refusals.push(error.message),
-                Err(ClientInitializeError::NoCompatibleProtocolVersion {
-                    server_supported,
-                    ..
-                }) => {
-                    let known: Vec<_> = server_supported.iter().map(ToString::to_string).collect();
-                    refusals.push(format!("it speaks only MCP {}", known.join(", ")).into());
-                }
-                Err(_) if !refusals.is_empty() => {}
-                Err(_) => bail!("the server ended, or does not speak MCP on its standard output"),
-            }
-        }
-        refusals.dedup();
-        bail!(
-            "the server refused to start a session: {}",
-            refusals.join("; and asked statelessly: ")
-        )
+        let (connection, process) = greeting::local(start).await?;
+        Ok((Self(connection), process))
+    }
+
+    /// With a remote server.
+    pub(crate) async fn connect(endpoint: &Endpoint) -> Result<Self> {
+        greeting::remote(Credentials::of(endpoint)?).await.map(Self)
+    }
+
+    /// The same, as someone who has not logged in.
+    pub(super) async fn connect_as_stranger(endpoint: &Endpoint) -> Result<Self> {
+        greeting::remote(Credentials::without_login(endpoint)?).await.map(Self)
+    }
+
+    /// Closes a local server's input, or ends a remote session. The future waits a moment for the
+    /// server to finish, which should come before any signal.
+    pub(crate) fn close(&self) -> impl Future<Output = ()> + use<> {
+        self.0.service.cancellation_token().cancel();
+        let gone = self.0.notices.gone.clone();
+        async move { timeout(FAREWELL, gone.cancelled()).await.unwrap_or_default() }
     }
 
     /// Every page of `tools/list`, as it was served.
@@ -83,7 +62,7 @@ impl Session {
         let (mut tools, mut cursor) = (Vec::new(), None);
         for _ in 0..MAX_PAGES {
             let page = PaginatedRequestParams::default().with_cursor(cursor.clone());
-            let asked = self.service.send_request(ListToolsRequest::with_param(page).into());
+            let asked = self.0.service.send_request(ListToolsRequest::with_param(page).into());
             let answer = timeout(PATIENCE, asked).await.ok();
             let mut page =
                 self.raw(answer.context("the server did not list its tools in time")?)?;
@@ -116,17 +95,24 @@ impl Session {
             bail!("the server has not said that it serves this tool");
         };
         let arguments = ticket.permit().resolved().as_object().cloned().unwrap_or_default();
-        let call = CallToolRequestParams::new(tool.clone()).with_arguments(arguments);
-        let request = ClientRequest::CallToolRequest(CallToolRequest::new(call));
-        let sent = self.service.send_cancellable_request(request, PeerRequestOptions::no_options());
+        let manifest = ticket.permit().clearance().manifest();
+        let mirrors = manifest.endpoint().map(|_| Mirrors::of(&manifest.input_schema));
+        let headers = mirrors.transpose()?.map(|mirrors| mirrors.headers(&arguments));
+        let mut call = CallToolRequest::new(
+            CallToolRequestParams::new(tool.clone()).with_arguments(arguments),
+        );
+        call.extensions.insert(headers.unwrap_or_default());
+        let request = ClientRequest::CallToolRequest(call);
+        let sent =
+            self.0.service.send_cancellable_request(request, PeerRequestOptions::no_options());
         let mut handle = sent.await.map_err(|error| self.failure(error))?;
         let token = handle.progress_token.clone();
-        lock(&self.notices.progress).extend(progress.map(|listener| (token.clone(), listener)));
+        lock(&self.0.notices.progress).extend(progress.map(|listener| (token.clone(), listener)));
         let ended = tokio::select! {
             answer = &mut handle.rx => Ok(answer.unwrap_or(Err(ServiceError::TransportClosed))),
             cause = give_up => Err(cause),
         };
-        lock(&self.notices.progress).remove(&token);
+        lock(&self.0.notices.progress).remove(&token);
         match ended {
             Ok(answer) => self.raw(answer).map(Ok),
             Err(cause) => {
@@ -139,34 +125,11 @@ impl Session {
 
     /// How often the server has said that its tools changed; `None` if it would not say.
     pub(crate) fn list_changes(&self) -> Option<u64> {
-        self.announces_changes.then(|| self.notices.list_changes.load(Ordering::Relaxed))
+        self.0.announces_changes.then(|| self.0.notices.list_changes.load(Ordering::Relaxed))
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.service.is_transport_closed() || lock(&self.notices.fault).is_some()
-    }
-
-    async fn greet(pipes: Pipes, mode: ClientLifecycleMode) -> Result<Self, ClientInitializeError> {
-        tokio::spawn(relay_log(pipes.errors));
-        let notices = Arc::new(Notices::default());
-        let wire = ServerWire::new(pipes.input, pipes.output, notices.clone());
-        // With no capabilities, a server cannot ask for the model, the user or the client's roots.
-        let client = InitializeRequestParams::new(ClientCapabilities::default(), implementation())
-            .with_protocol_version(ProtocolVersion::V_2025_11_25);
-        let is_stateless = mode != ClientLifecycleMode::Initialize;
-        let service = client.serve_with_lifecycle(wire, mode).await?;
-        let tools = service.peer_info().and_then(|server| server.capabilities.tools.clone());
-        let mut announces_changes = tools.is_some_and(|tools| tools.list_changed == Some(true));
-        if is_stateless && announces_changes {
-            let filter = SubscriptionFilter::builder().tools_list_changed().build();
-            match service.listen(filter).await {
-                Ok(mut subscription) => drop(tokio::spawn(async move {
-                    while let Ok(Some(_)) = subscription.next().await {}
-                })),
-                Err(_) => announces_changes = false,
-            }
-        }
-        Ok(Self { service, notices, announces_changes })
+        self.0.service.is_transport_closed() || lock(&self.0.notices.fault).is_some()
     }
 
     fn raw(&self, answer: Result<ServerResult, ServiceError>) -> Result<Value> {
@@ -177,10 +140,14 @@ impl Session {
     }
 
     fn failure(&self, error: ServiceError) -> anyhow::Error {
-        match (error, *lock(&self.notices.fault)) {
+        match (error, *lock(&self.0.notices.fault)) {
             (ServiceError::McpError(error), _) => {
                 anyhow!("the server answered with an error: {}", error.message)
             }
+            (ServiceError::TransportSend(sent), _) if sent.error.is::<Failure>() => sent
+                .error
+                .downcast::<Failure>()
+                .map_or_else(|other| anyhow!(other), |it| anyhow!(*it)),
             (_, fault) => anyhow!("the server {}", fault.unwrap_or("ended before it answered")),
         }
     }

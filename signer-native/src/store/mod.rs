@@ -6,6 +6,7 @@ pub(crate) mod disk;
 #[expect(dead_code, reason = "`review` is its caller")]
 mod dropped;
 pub(crate) mod files;
+pub(crate) mod logins;
 pub(crate) mod project;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

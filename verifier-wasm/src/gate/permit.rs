@@ -8,7 +8,7 @@ use super::{Reach, Stored};
 use crate::{
     base::Time,
     documents::{
-        manifest::{Manifest, Run},
+        manifest::{Endpoint, Manifest, Run},
         record::{Purpose, Record, StartRecord},
     },
 };
@@ -36,10 +36,11 @@ impl Clearance {
         &self.reach
     }
 
-    /// The command that starts its MCP server, if it has one.
+    /// The command that starts its MCP server, if it has a local one.
     pub fn server_command(&self) -> Option<Vec<String>> {
         let run = self.manifest.run.as_ref()?;
-        Some(with_pinned_program(run, run.upstream()?.command.clone()))
+        let upstream = run.upstream().filter(|upstream| upstream.url.is_none())?;
+        Some(with_pinned_program(run, upstream.command.clone()))
     }
 
     /// The same with nothing that the scope gives, which is enough to ask a server for its tools.
@@ -81,6 +82,8 @@ pub enum Job {
     Harness,
     /// This command is started: a tool's with the arguments put in, or a server's.
     Start(Vec<String>),
+    /// A session is opened with this remote server.
+    Connect(Box<Endpoint>),
     /// The call goes to the tool's server, which serves the pinned definition under this name.
     Send(String),
     /// Nothing: the tool's server has not said what it serves.
@@ -89,7 +92,10 @@ pub enum Job {
 
 impl Permit {
     pub(crate) fn to_start(clearance: Clearance) -> Self {
-        let job = clearance.server_command().map_or(Job::Unconfirmed, Job::Start);
+        let job = match clearance.manifest.endpoint() {
+            Some(endpoint) => Job::Connect(endpoint.into()),
+            None => clearance.server_command().map_or(Job::Unconfirmed, Job::Start),
+        };
         Self { clearance, arguments: Value::Null, resolved: Value::Null, job }
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use toolstamp_verifier::{
     Digest, Time, TrustStore,
-    documents::{Kind, approval::ApprovalRequest, manifest::Run},
+    documents::{Kind, approval::ApprovalRequest},
     json,
     text::{quoted, visible},
 };
@@ -103,14 +103,15 @@ fn show(request: &ApprovalRequest, project: &Project) -> Result<()> {
         |_| "not verified here, for want of a trust store; the gate will verify it".into(),
         |trust| request.provenance(&trust).to_string(),
     );
-    let command = tool.run.as_ref().map(Run::command);
+    let command = tool.run.as_ref().map(|run| serde_json::json!(run.command()).to_string());
+    let runs = tool.endpoint().map(|endpoint| format!("at {}", endpoint.url())).or(command);
     let situation = request.situation.as_ref();
     let anywhere = "any: the request is from an earlier release, and names no project or target";
     let facts = [
         ("project", situation.map_or(anywhere, |here| &here.project).into()),
         ("agent", request.agent.clone()),
         ("tool", format!("{} ({} risk): {}", tool.name, tool.risk_tier, tool.description)),
-        ("runs", command.map_or("in the harness".into(), |c| serde_json::json!(c).to_string())),
+        ("runs", runs.unwrap_or("in the harness".into())),
         ("manifest", provenance),
         ("rules", request.rules.join(", ")),
         ("asked at", request.requested_at.to_string()),

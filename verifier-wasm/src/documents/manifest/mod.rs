@@ -1,6 +1,7 @@
 //! A tool's manifest: what the tool is, who may call it, and what it reaches.
 
 mod command;
+mod endpoint;
 mod run;
 mod target;
 mod template;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use command::CommandLine;
+pub use endpoint::{Endpoint, is_confidential, is_loopback};
 pub use run::{ExtraPath, Run, Setup, Upstream, definition_digest};
 pub use target::{Access, Target, TargetKind};
 pub(crate) use template::Template;
@@ -112,6 +114,12 @@ impl Manifest {
     /// Whether confinement leaves it the network.
     pub fn uses_network(&self) -> bool {
         self.can("net") || self.capabilities.iter().any(|declared| declared.starts_with("net."))
+    }
+
+    /// Where the tool's server is, if that is remote.
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        let upstream = self.run.as_ref()?.upstream()?;
+        Endpoint::new(upstream.url.as_ref()?, &upstream.headers).ok()
     }
 
     pub(crate) fn compile_schema(&self) -> Result<Schema, Invalid> {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Access, MAX_ENTRIES};
+use super::{Access, Endpoint, MAX_ENTRIES};
 use crate::{
-    base::{Digest, Invalid},
+    base::{Digest, Invalid, json::rounded},
     documents::form::at_most,
 };
 
@@ -68,14 +68,23 @@ pub(super) struct Written {
     paths: Vec<ExtraPath>,
 }
 
-/// A tool of a stdio MCP server.
+/// A tool of an MCP server, which has either a `command` or a `url`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[cfg_attr(feature = "codegen", derive(ts_rs::TS, schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Upstream {
     /// The server's program and arguments. It has no placeholders.
+    #[serde(default)]
     pub command: Vec<String>,
+    /// Instead of `command`, where a remote server is. `${NAME}` in the path or query is a variable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub url: Option<String>,
+    /// The headers that a remote server is sent. `${NAME}` in a value is a variable.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(optional, as = "Option<BTreeMap<String, String>>"))]
+    pub headers: BTreeMap<String, String>,
     /// The environment variables that the server gets.
     #[serde(default)]
     pub env: Vec<String>,
@@ -108,7 +117,7 @@ impl Run {
         }
     }
 
-    /// The tool's command, or its server's, as the manifest has it.
+    /// The tool's command, or its server's, as the manifest has it. A remote server's is empty.
     pub fn command(&self) -> &[String] {
         match self {
             Self::Command(command, _) => command,
@@ -140,6 +149,18 @@ impl Run {
     pub(super) fn check(&self) -> Result<(), Invalid> {
         match self {
             Self::Command(command, _) => check_command(command, "/command")?,
+            Self::Mcp(upstream @ Upstream { url: Some(url), headers, .. }, setup) => {
+                Endpoint::new(url, headers).map_err(|invalid| invalid.under("/mcp"))?;
+                let variables = upstream.env.len() + setup.env.len();
+                let files = self.all_pins().count() + setup.paths.len();
+                if upstream.command.len() + variables + files > 0 {
+                    let problem = "is of a remote server, which has no command, env, pins or paths";
+                    return Err(Invalid::at("/mcp/url", problem));
+                }
+            }
+            Self::Mcp(upstream, _) if !upstream.headers.is_empty() => {
+                return Err(Invalid::at("/mcp/headers", "are for a server that has a \"url\""));
+            }
             Self::Mcp(upstream, _) => {
                 check_command(&upstream.command, "/mcp/command")?;
                 check_variables(&upstream.env, "/mcp/env")?;
@@ -206,7 +227,7 @@ fn check_variables(names: &[String], pointer: &str) -> Result<(), Invalid> {
 /// The digest of the parts of a served MCP tool that can steer a model or a client.
 pub fn definition_digest(served: &Value) -> Digest {
     let parts = ["name", "title", "description", "inputSchema", "outputSchema", "annotations"];
-    let present = |name: &str| Some((name.into(), served.get(name)?.clone()));
+    let present = |name: &str| Some((name.into(), rounded(served.get(name)?)));
     let definition: Map<_, _> =
         parts.into_iter().filter_map(present).filter(|(_, value)| !value.is_null()).collect();
     Digest::of_value(&definition.into())
