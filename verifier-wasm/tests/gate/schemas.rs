@@ -57,6 +57,7 @@ fn patterns_of_python_go_and_rust_keep_their_meaning() {
         (r"\A(?P<n>a)\Z", "a", "AaZ"),
         (r"^[[:alpha:][:digit:]]+$", "a1", "a:"),
         (r"^\pL\p{Greek}\x{1F600}$", "éπ😀", "éa😀"),
+        (r"^[\U0001F600-\U0001F64F]$", "😀", "U"),
         (r"^(?s:.)(?m:$)", "\n\n", "\na"),
         ("(?x) ^a + # letters\n $", "aa", "a a"),
     ] {
@@ -116,6 +117,27 @@ fn subschemas_end_at_their_limit() {
         |count: usize| manifest(&json!({"input_schema": {"anyOf": vec![json!({}); count - 1]}}));
     assert!(validate(&with(100_000)).is_ok());
     assert!(validate(&with(100_001)).unwrap_err().problem.contains("limit of 100000"));
+}
+
+#[test]
+fn a_served_integer_may_be_spelt_as_a_fraction() {
+    let served = json!({"name": "a", "inputSchema": {"minimum": 1.0, "enum": [1e2]}});
+    let read = Definition::read(&served).unwrap();
+    assert_eq!(read.members["input_schema"], json!({"minimum": 1, "enum": [100]}));
+    assert!(read.adjustments.is_empty());
+}
+
+#[test]
+fn patterns_end_at_their_limits() {
+    let problem = |patterns: Vec<String>| {
+        let each: Vec<_> = patterns.iter().map(|pattern| json!({"pattern": pattern})).collect();
+        let tool = manifest(&json!({"input_schema": {"anyOf": each}}));
+        validate(&tool).err().map(|fault| fault.problem).unwrap_or_default()
+    };
+    assert_eq!(problem(vec!["a".repeat(8192)]), "");
+    assert!(problem(vec!["a".repeat(8193)]).contains("8192 bytes"));
+    assert!(problem(vec!["a".repeat(8192); 40]).contains("500000 instructions"));
+    assert!(problem(vec!["(?:){999999999}".into()]).contains("500000 instructions"));
 }
 
 fn some_number(random: &mut fastrand::Rng) -> Value {

@@ -13,13 +13,15 @@ pub fn canonical(value: &Value) -> String {
     String::from_utf8(text).expect("JSON text is UTF-8")
 }
 
-/// The value with every integer rounded to a double, as plain RFC 8785 reads it.
+/// The value as plain RFC 8785 reads it: `1.0` is an integer, and a 64-bit integer is rounded.
 pub fn rounded(value: &Value) -> Value {
     match value {
-        Value::Number(number) => {
-            let beyond = number.as_f64().filter(|number| number.abs() > MAX_INTEGER as f64);
-            beyond.map_or_else(|| value.clone(), Into::into)
-        }
+        Value::Number(number) => match number.as_f64().unwrap_or_default() {
+            whole if whole.fract() == 0.0 && whole.abs() <= MAX_INTEGER as f64 => {
+                (whole as i64).into()
+            }
+            other => other.into(),
+        },
         Value::Array(elements) => elements.iter().map(rounded).collect(),
         Value::Object(members) => members.iter().map(|(name, one)| (name, rounded(one))).collect(),
         _ => value.clone(),

@@ -29,14 +29,17 @@ impl Pattern {
         if source.len() > MAX_BYTES {
             return Err(format!("the pattern is over the limit of {MAX_BYTES} bytes; shorten it"));
         }
-        let parsed = parse::parse(source)
-            .map_err(|problem| format!("not a valid regular expression: {problem}"))?;
-        let is_standard = parsed.is_standard;
-        let program = Program::compile(parsed, room).ok_or_else(|| {
+        let too_large = || {
             format!(
                 "the patterns are over the limit of {MAX_INSTRUCTIONS} instructions; use maxLength in place of large repeat counts"
             )
-        })?;
+        };
+        // A long class is one instruction, and still takes time to read.
+        *room = room.checked_sub(source.len()).ok_or_else(too_large)?;
+        let parsed = parse::parse(source)
+            .map_err(|problem| format!("not a valid regular expression: {problem}"))?;
+        let is_standard = parsed.is_standard;
+        let program = Program::compile(parsed, room).ok_or_else(too_large)?;
         Ok(Self { source: source.into(), program, is_standard })
     }
 

@@ -10,7 +10,7 @@ pub use self::names::tool_names;
 use super::diff::{Change, diff};
 use crate::{
     base::{
-        json::{ReadError, child_pointer, read_any_number},
+        json::{ReadError, child_pointer, read_any_number, rounded},
         text::with_hidden,
     },
     documents::manifest::Manifest,
@@ -75,7 +75,7 @@ impl Definition {
         for (member, spellings) in MEMBERS {
             let given = spellings.iter().find_map(|key| tool.get(key).filter(|v| !v.is_null()));
             let mut value = match (given, member) {
-                (Some(value), _) => value.clone(),
+                (Some(value), _) => rounded(value),
                 (None, "description") => json!(""),
                 (None, "input_schema") => {
                     // OpenAI lets a function leave out its parameters. Any other type without a

@@ -80,6 +80,7 @@ impl Parser<'_> {
                 (1..=longest).rev().find_map(|length| self.digits(length, 8))
             }
             'x' => self.digits(2, 16).or_else(|| self.braced().inspect(|_| self.is_loose = true)),
+            'U' => self.digits(8, 16).inspect(|_| self.is_loose = true),
             'u' => self.braced().or_else(|| self.code_units()),
             '-' if in_class => Some('-'.into()),
             _ => "^$\\.*+?()[]{}|/".contains(letter).then_some(letter.into()),
