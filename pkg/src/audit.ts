@@ -1,9 +1,9 @@
 // Verifies and replays an audit log, given as files.
 
-import type { CallSummary, Decision, Explanation, Prediction, Report } from "./generated/types.js";
-import * as wasm from "./generated/verifier.js";
-import { type JsonSource, jsonBytes } from "./json.js";
-import { keyFiles, type PublicKey } from "./verifier.js";
+import type { CallSummary, Decision, Explanation, Report } from "./generated/types.js";
+import type { JsonSource } from "./json.js";
+import { kindOf, Log, type LogPart, startOf } from "./log.js";
+import type { PublicKey } from "./verifier.js";
 import { loadWasm } from "./wasm.js";
 
 /** A `File`, or a `Blob` with a name. Only the last part of the name counts. */
@@ -30,11 +30,6 @@ export interface AuditLog {
   close(): void;
 }
 
-/** Every call is held in memory, at about twice its size on disk, and wasm can address 4 GiB. */
-const MAX_LOG_BYTES = 2 ** 30;
-const PIECE = 2 ** 20;
-const SUMMARIES_AT_ONCE = 10_000;
-
 /**
  * Reads the files of an audit folder, or one evidence file, and any seals. Other files are passed
  * over. `onProgress` is given the fraction that has been read.
@@ -44,90 +39,44 @@ export async function openAuditLog(
   options: { onProgress?: (fraction: number) => void } = {},
 ): Promise<AuditLog> {
   await loadWasm();
-  const { whole, streamed } = await sorted(files);
-  const total = [...whole, ...streamed].reduce((sum, { file }) => sum + file.size, 0);
-  if (total > MAX_LOG_BYTES) {
-    throw new Error(
-      "the log is over the limit of 1 GiB; `toolstamp audit replay` streams any size",
-    );
-  }
-  const audit = wasm.Audit.start();
-  try {
-    for (const { name, file } of whole) audit.file(name, await start(file));
-    let read = 0;
-    for (const { name, file, kind } of streamed) {
-      const feed = (piece?: Uint8Array) =>
-        kind === "chain" ? audit.chain(name, piece) : audit.evidence(piece);
-      for (let at = 0; at < file.size; at += PIECE) {
-        const piece = new Uint8Array(await file.slice(at, at + PIECE).arrayBuffer());
-        feed(piece);
-        read += piece.length;
-        options.onProgress?.(read / total);
-      }
-      feed();
-    }
-    return opened(audit);
-  } catch (error) {
-    audit.free();
-    throw error;
-  }
+  const { parts, seals, offered } = await sorted(files);
+  const log = await Log.read(parts, options.onProgress);
+  return {
+    calls: log.calls,
+    report: ({ trust = [], approvers = [] } = {}) =>
+      log.report({ trust, approvers, offered, seals }),
+    explain: (index) => log.explain(index),
+    tryPolicy: (policy) => log.tryPolicy(policy),
+    close: () => log.close(),
+  };
 }
 
-interface Part {
-  name: string;
-  kind: string;
-  file: Blob;
-}
-
-async function sorted(files: Iterable<LogFile>): Promise<{ whole: Part[]; streamed: Part[] }> {
-  const [whole, streamed]: [Part[], Part[]] = [[], []];
+async function sorted(files: Iterable<LogFile>) {
+  const [parts, doubtful]: [LogPart[], LogPart[]] = [[], []];
+  const [seals, offered]: [Uint8Array[], string[]] = [[], []];
   for (const file of files) {
-    const name = file.name.replace(/^.*[\\/]/, "");
-    const kind = wasm.logFileKind(name, await start(file));
-    if (kind)
-      (kind === "chain" || kind === "evidence" ? streamed : whole).push({ name, kind, file });
+    const [name, start] = [file.name.replace(/^.*[\\/]/, ""), await startOf(file)];
+    const found = kindOf(name, start);
+    if (found.kind === "seal") seals.push(start);
+    else if (found.kind === "key") offered.push(found.pem);
+    else if (found.kind === "no_chain") doubtful.push({ name, kind: "chain", file });
+    else if (found.kind === "stored" || found.kind === "chain" || found.kind === "evidence") {
+      parts.push({ name, kind: found.kind, file });
+    }
   }
+  const hasEvidence = parts.some(({ kind }) => kind === "evidence");
+  if (!hasEvidence && parts.length + seals.length > 0) parts.push(...doubtful);
+  const streamed = parts.filter(({ kind }) => kind !== "stored");
   const names = new Set(streamed.map(({ name }) => name));
-  if (streamed.length === 0 && !whole.some(({ kind }) => kind === "seal")) {
+  if (streamed.length + seals.length === 0) {
     throw new Error(
       "these files hold no audit log; give the folder .toolstamp/audit, or a file that `toolstamp audit export` wrote",
     );
   }
-  if (names.size < streamed.length || (names.size > 1 && streamed.some(isEvidence))) {
+  if (names.size < streamed.length || (names.size > 1 && hasEvidence)) {
     throw new Error(
       "these files hold more than one log; give one audit folder or one evidence file",
     );
   }
-  return { whole, streamed };
-}
-
-function isEvidence({ kind }: Part): boolean {
-  return kind === "evidence";
-}
-
-/** All of a document, or enough of it to be refused. */
-async function start(file: Blob): Promise<Uint8Array> {
-  return new Uint8Array(await file.slice(0, wasm.maxBytes() + 1).arrayBuffer());
-}
-
-function opened(audit: wasm.Audit): AuditLog {
-  const calls: CallSummary[] = [];
-  let isOpen = true;
-  for (const count = audit.finish(); calls.length < count; ) {
-    calls.push(...JSON.parse(audit.summaries(calls.length, SUMMARIES_AT_ONCE)));
-  }
-  return {
-    calls,
-    report: ({ trust, approvers } = {}) =>
-      JSON.parse(audit.report(keyFiles("trust", trust), keyFiles("approvers", approvers))),
-    explain: (index) => JSON.parse(audit.explain(index)),
-    tryPolicy(policy) {
-      const found: [number, Prediction][] = JSON.parse(audit.trial(jsonBytes(policy)));
-      return found.map(([index, one]) => ({ index, to: one.result === "changes" ? one.to : null }));
-    },
-    close() {
-      if (isOpen) audit.free();
-      isOpen = false;
-    },
-  };
+  return { parts, seals, offered };
 }

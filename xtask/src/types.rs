@@ -15,6 +15,7 @@ pub(crate) fn declarations() -> String {
     found.visit::<verifier::documents::manifest::Manifest>();
     found.visit::<verifier::audit::CallSummary<'static>>();
     found.visit::<verifier::audit::Explanation>();
+    found.visit::<verifier::audit::FileKind>();
     found.visit::<verifier::audit::Prediction>();
     found.visit::<verifier::audit::Report>();
     found.by_name.into_values().collect()

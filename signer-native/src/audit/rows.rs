@@ -3,7 +3,10 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use toolstamp_verifier::{Digest, audit::LoggedCall, text::visible};
+use toolstamp_verifier::{
+    audit::{COLUMNS, LoggedCall},
+    text::visible,
+};
 
 use crate::terminal;
 
@@ -69,50 +72,13 @@ pub(crate) fn is_csv(file: &[u8]) -> bool {
 }
 
 pub(crate) fn write_csv(calls: &[LoggedCall], mut output: impl Write) -> Result<()> {
-    const COLUMNS: &str = "time agent tool decision reason provenance rules targets outcome \
-        exit_code duration_ms signer approver manifest chain line";
     // Without the mark, Excel reads UTF-8 as its local code page.
     output.write_all("\u{feff}".as_bytes())?;
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(output);
     writer.write_record(COLUMNS.split(' '))?;
-    let digest = |digest: Option<Digest>| digest.map(String::from).unwrap_or_default();
-    for call @ LoggedCall { record, outcome, .. } in calls {
-        let outcome = outcome.as_ref();
-        let row = [
-            record.time.to_string(),
-            record.agent.clone(),
-            record.tool.clone(),
-            record.decision.to_string(),
-            record.reason.to_string(),
-            record.provenance.to_string(),
-            record.rules.join(" "),
-            targets(call),
-            outcome.map(|outcome| outcome.status.to_string()).unwrap_or_default(),
-            outcome
-                .and_then(|outcome| outcome.exit_code)
-                .map(|c| c.to_string())
-                .unwrap_or_default(),
-            outcome.map(|outcome| outcome.duration_ms.to_string()).unwrap_or_default(),
-            digest(record.signer),
-            digest(record.approval.as_ref().map(|approval| approval.approver)),
-            digest(record.manifest),
-            call.chain.clone(),
-            call.line.to_string(),
-        ];
-        writer.write_record(row.map(|cell| inert(&cell)))?;
+    for call in calls {
+        writer.write_record(call.cells())?;
     }
     Ok(writer.flush()?)
-}
-
-/// Puts an apostrophe before whatever could start a formula: at the start of the cell, or after a
-/// semicolon, where a spreadsheet in some locales starts another.
-fn inert(cell: &str) -> String {
-    let cell = visible(cell);
-    let parts = cell.split(';').map(|part| {
-        let start = part.trim_start_matches([' ', '"']);
-        let is_formula = start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-        format!("{}{part}", if is_formula { "'" } else { "" })
-    });
-    parts.collect::<Vec<_>>().join(";")
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Agreement, Entry};
 use crate::{
-    base::Time,
+    base::{Digest, Time},
     documents::{
         Reason, Verdict,
         record::{DecisionRecord, Outcome, Record, Status},
@@ -27,6 +27,8 @@ pub struct LoggedCall {
     pub record: Box<DecisionRecord>,
     /// How the call ended, if it ran and that was recorded.
     pub outcome: Option<Outcome>,
+    #[serde(skip)]
+    outcome_line: Option<u64>,
     /// How its replay went, if there was one.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
@@ -48,15 +50,25 @@ impl Calls {
                 if record.decision == Verdict::Allow {
                     self.running.insert((chain.clone(), record.seq), self.list.len());
                 }
-                self.list.push(LoggedCall { chain, line, record, outcome: None, replay });
+                let (outcome, outcome_line) = (None, None);
+                self.list.push(LoggedCall { chain, line, record, outcome, outcome_line, replay });
             }
             Record::Start(_) => {}
             Record::Outcome(ended) => {
                 let place = self.running.remove(&(chain, ended.decision));
                 if let Some(call) = place.and_then(|place| self.list.get_mut(place)) {
-                    call.outcome = Some(ended.outcome);
+                    (call.outcome, call.outcome_line) = (Some(ended.outcome), Some(line));
                 }
             }
+        }
+    }
+
+    /// Keeps the records among any lines, and checks nothing.
+    pub fn add_unchecked(&mut self, chain: &str, lines: &[u8]) {
+        let lines = lines.split(|byte| *byte == b'\n');
+        for record in lines.filter_map(|line| serde_json::from_slice::<Record>(line).ok()) {
+            let line = record.link().0.saturating_add(1);
+            self.add(Entry { chain: chain.into(), line, record, replay: None });
         }
     }
 
@@ -92,6 +104,10 @@ pub struct CallSummary<'a> {
     pub targets: Vec<&'a str>,
     /// How it ended, if it ran and that was recorded.
     pub status: Option<Status>,
+    /// The line of that record, in the same chain.
+    pub outcome_line: Option<u64>,
+    /// The key whose approval let it run.
+    pub approver: Option<Digest>,
     /// How its replay went, if there was one.
     pub replay: Option<Agreement>,
 }
@@ -117,6 +133,8 @@ impl LoggedCall {
             rules: &record.rules,
             targets: targets.collect(),
             status: self.outcome.as_ref().map(|outcome| outcome.status),
+            outcome_line: self.outcome_line,
+            approver: record.approval.as_ref().map(|approval| approval.approver),
             replay: self.replay,
         }
     }

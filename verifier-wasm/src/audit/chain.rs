@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, mem};
 use super::{
     ChainReport, Line,
     ProblemCode::{ChainBroken, OutcomeUnmatched},
+    quick,
     report::Problems,
 };
 use crate::{
@@ -20,14 +21,22 @@ pub(super) struct Chain {
     head: Option<Digest>,
     torn: bool,
     broken_at: Option<u64>,
-    /// The digests of the lines that a seal fixes, once they are read.
-    marks: BTreeMap<u64, Option<Digest>>,
+    marks: Marks,
     /// For each record, whether it allowed a call that has no outcome yet.
     awaiting_outcome: Vec<bool>,
 }
 
+/// The digests of lines, kept for seals to be compared with.
+#[derive(Debug)]
+pub(super) enum Marks {
+    /// By line, those that the seals at hand fix, once they are read.
+    Sealed(BTreeMap<u64, Option<Digest>>),
+    /// All, for seals that are yet to come.
+    Every(Vec<Digest>),
+}
+
 impl Chain {
-    pub(super) fn new(name: &str, marks: impl Iterator<Item = u64>) -> Self {
+    pub(super) fn new(name: &str, marks: Marks) -> Self {
         Self {
             name: name.into(),
             lines: 0,
@@ -35,7 +44,7 @@ impl Chain {
             head: None,
             torn: false,
             broken_at: None,
-            marks: marks.map(|line| (line, None)).collect(),
+            marks,
             awaiting_outcome: Vec::new(),
         }
     }
@@ -62,8 +71,13 @@ impl Chain {
             }
         }
         self.lines += 1;
-        self.head = Some(Digest::of_bytes(text));
-        self.marks.entry(self.lines).and_modify(|mark| *mark = self.head);
+        let head = *self.head.insert(Digest::of_bytes(text));
+        match &mut self.marks {
+            Marks::Sealed(marks) => {
+                drop(marks.entry(self.lines).and_modify(|mark| *mark = Some(head)))
+            }
+            Marks::Every(marks) => marks.push(head),
+        }
         let record = record.ok()?;
         self.records += 1;
         if self.broken_at.is_none() {
@@ -77,7 +91,10 @@ impl Chain {
     }
 
     pub(super) fn marked(&self, line: u64) -> Option<Digest> {
-        *self.marks.get(&line)?
+        match &self.marks {
+            Marks::Sealed(marks) => *marks.get(&line)?,
+            Marks::Every(marks) => marks.get(usize::try_from(line.checked_sub(1)?).ok()?).copied(),
+        }
     }
 
     /// A seal vouches for earlier lines only through the links, so a break among them voids it.
@@ -134,6 +151,9 @@ impl Chain {
 }
 
 fn parse(text: &[u8]) -> Result<Record, String> {
+    if let Some(record) = quick::record(text) {
+        return Ok(record);
+    }
     serde_json::from_slice(text).map_err(|error| match text {
         [] => "the line is blank; a chain holds one record on each line".into(),
         _ if str::from_utf8(text).is_err() => {

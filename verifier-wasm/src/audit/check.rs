@@ -3,8 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Agreement, AuditVerdict, KeyReport, KeyRole, Line, Part, ProblemCode, Report, chain::Chain,
-    documents::StoredDocuments, replay::Replay, report::Problems, seal::Seal,
+    Agreement, AuditVerdict, KeyReport, KeyRole, Line, Part, ProblemCode, Report,
+    chain::{Chain, Marks},
+    documents::StoredDocuments,
+    replay::Replay,
+    report::Problems,
+    seal::Seal,
 };
 use crate::{
     base::{Digest, text::quoted},
@@ -20,6 +24,7 @@ use crate::{
 pub struct Audit {
     pub(super) documents: StoredDocuments,
     replay: Option<Replay>,
+    takes_late_seals: bool,
     offered_keys: Vec<PublicKey>,
     seals: Vec<Seal>,
     chains: BTreeMap<String, Chain>,
@@ -45,6 +50,19 @@ pub struct Entry {
     pub replay: Option<Agreement>,
 }
 
+/// What an auditor has besides the log.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Supplied<'a> {
+    /// The keys that they trust.
+    pub trusted: &'a [PublicKey],
+    /// Keys that confirm approvals, and nothing else.
+    pub approvers: &'a [PublicKey],
+    /// Keys that they have not confirmed.
+    pub offered: &'a [PublicKey],
+    /// Seals that came after the log was read. See [`Audit::taking_late_seals`].
+    pub seals: &'a [Vec<u8>],
+}
+
 impl Audit {
     /// Checks chains, stored documents and seals.
     pub fn new() -> Self {
@@ -56,6 +74,17 @@ impl Audit {
         Self { replay: Some(Replay::default()), ..Self::default() }
     }
 
+    /// Keeps every line's digest, at 32 bytes a record, so that a seal can be checked afterwards.
+    pub fn taking_late_seals(self) -> Self {
+        Self { takes_late_seals: true, ..self }
+    }
+
+    /// Whether a late seal was surely made for this log. If not, it was made for another, or this
+    /// one was cut or rewritten since; nothing in either tells which.
+    pub fn is_fitted_by(&self, seal: &[u8]) -> bool {
+        Seal::read(seal).fits(&self.chains)
+    }
+
     /// Takes the next part of the log, and gives the record if the part is one.
     pub fn add(&mut self, part: Part<'_>) -> Option<Entry> {
         match part {
@@ -64,7 +93,11 @@ impl Audit {
             Part::Seal(bytes) => self.seals.push(Seal::read(bytes)),
             Part::Document(name, content) => self.documents.add(name, content),
             Part::Chain(name) => {
-                let marks = self.seals.iter().filter_map(|seal| seal.last_line(name));
+                let sealed = self.seals.iter().filter_map(|seal| seal.last_line(name));
+                let marks = match self.takes_late_seals {
+                    true => Marks::Every(Vec::new()),
+                    false => Marks::Sealed(sealed.map(|line| (line, None)).collect()),
+                };
                 self.chains.entry(name.into()).or_insert_with(|| Chain::new(name, marks));
                 self.current = name.into();
             }
@@ -78,15 +111,23 @@ impl Audit {
     /// The result so far, for an auditor who trusts these keys. A key in `approvers` confirms
     /// approvals and nothing else.
     pub fn report(&self, trusted: &[PublicKey], approvers: &[PublicKey]) -> Report {
+        self.report_with(Supplied { trusted, approvers, ..Supplied::default() })
+    }
+
+    /// The same, with more keys and seals.
+    pub fn report_with(&self, supplied: Supplied<'_>) -> Report {
+        let Supplied { trusted, approvers, offered, .. } = supplied;
+        let late: Vec<_> = supplied.seals.iter().map(|seal| Seal::read(seal)).collect();
         let stored = self.documents.key_sets().flat_map(TrustStore::keys);
-        let at_hand = trusted.iter().chain(&self.offered_keys).chain(stored).cloned();
+        let at_hand =
+            trusted.iter().chain(offered).chain(&self.offered_keys).chain(stored).cloned();
         let at_hand = TrustStore::new(at_hand).unwrap_or_else(|_| TrustStore::nobody());
         let holds = |keys: &[PublicKey], id| keys.iter().any(|key| key.id() == id);
 
         let mut relied_on = self.replay.as_ref().map(|r| r.signers.clone()).unwrap_or_default();
         let (mut problems, mut sealed) = (Problems::default(), BTreeMap::new());
         let mut seals = Vec::new();
-        for seal in &self.seals {
+        for seal in self.seals.iter().chain(&late) {
             let mut seal = seal.check(&at_hand, &self.chains, &mut sealed, &mut problems);
             if let (Provenance::ProvenanceValid, Some(signer)) = (seal.code, seal.signer) {
                 seal.confirmed = holds(trusted, signer);

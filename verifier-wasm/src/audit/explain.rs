@@ -3,13 +3,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Audit, LoggedCall, past::PastGates};
-use crate::{
-    documents::Decision,
-    gate::Step,
-    review::{self, Change},
-    signed::Provenance,
-};
+use super::{Audit, DocumentRole, LoggedCall, Revision, past::PastGates, revision::revisions};
+use crate::{documents::Decision, gate::Step, review::Change};
 
 /// One call, with the documents that decided it.
 #[derive(Debug, Clone, Serialize)]
@@ -30,6 +25,8 @@ pub struct Explanation {
     pub manifest: Option<Value>,
     /// For a manifest that did not verify, how it differs from the tool's last one that did.
     pub tampering: Option<Vec<Change>>,
+    /// Each of its documents that does not verify, or that replaced another.
+    pub revisions: Vec<Revision>,
 }
 
 impl Audit {
@@ -37,19 +34,18 @@ impl Audit {
     pub fn explain(&self, calls: &[LoggedCall], index: usize) -> Option<Explanation> {
         let call = calls.get(index)?;
         let (record, stored) = (&call.record, &self.documents);
-        let manifest_of = |call: &LoggedCall| stored.value(&call.record.manifest?);
-        let manifest = manifest_of(call);
+        let manifest = record.manifest.and_then(|name| stored.value(&name));
 
         let policy = record.policy.and_then(|name| stored.value(&name));
         let rules = policy.as_ref().and_then(|policy| policy.get("rules")?.as_array());
         let decided = |rule: &&Value| record.rules.iter().any(|id| rule["id"] == id.as_str());
 
-        let is_valid = |call: &LoggedCall| call.record.provenance == Provenance::ProvenanceValid;
-        let tampering = manifest.as_ref().filter(|_| !is_valid(call)).and_then(|tampered| {
-            let mut earlier = calls.iter().take(index).rev();
-            let valid = earlier.find(|old| old.record.tool == record.tool && is_valid(old))?;
-            Some(review::diff(Some(&manifest_of(valid)?), Some(tampered)))
+        let revisions = revisions(stored, calls, index);
+        let tampered = revisions.iter().find(|one| {
+            let has_earlier = one.compared_with.is_some_and(|time| time <= record.time);
+            one.document == DocumentRole::Manifest && !one.valid && has_earlier
         });
+        let tampering = tampered.and_then(|one| one.changes.clone());
         let mut gates = PastGates::default();
         Some(Explanation {
             call: call.clone(),
@@ -59,6 +55,7 @@ impl Audit {
             policy,
             manifest,
             tampering,
+            revisions,
         })
     }
 }

@@ -4,6 +4,7 @@
 //! [`EvidenceReader`], gives them to an [`Audit`] and asks for the [`Report`].
 
 mod calls;
+mod cells;
 mod chain;
 mod check;
 mod documents;
@@ -11,22 +12,29 @@ mod evidence;
 mod explain;
 mod lines;
 mod past;
+mod quick;
+mod recognize;
 mod replay;
 mod report;
+mod revision;
 mod seal;
+mod sniff;
 mod trial;
 
 pub use calls::{CallSummary, Calls, LoggedCall};
-pub use check::{Audit, Entry};
+pub use cells::{COLUMNS, inert};
+pub use check::{Audit, Entry, Supplied};
 pub use documents::document_name;
 pub use evidence::{EvidenceReader, EvidenceWriter, NotEvidence};
 pub use explain::Explanation;
 pub use lines::{Line, Lines};
+pub use recognize::FileKind;
 pub use replay::Agreement;
 pub use report::{
     AuditVerdict, ChainReport, KeyReport, KeyRole, Problem, ProblemCode, ReplayCounts, Report,
     SealReport,
 };
+pub use revision::{DocumentRole, Revision};
 pub use seal::is_seal;
 pub use trial::{Prediction, Trial};
 

@@ -10,6 +10,7 @@ use super::{
     Report, SealReport,
     chain::Chain,
     report::Problems,
+    sniff::{mentions, opens_object},
 };
 use crate::{
     base::{Digest, json},
@@ -23,8 +24,13 @@ const KIND: &str = Kind::Seal.as_str();
 pub fn is_seal(bytes: &[u8]) -> bool {
     match json::read(bytes) {
         Ok(document) => Kind::of(&document) == Some(Kind::Seal),
-        Err(_) => memchr::memmem::find(bytes, format!("\"{KIND}\"").as_bytes()).is_some(),
+        Err(_) => opens_object(bytes) && mentions(bytes, KIND),
     }
+}
+
+/// Why a seal cannot be read, if it cannot.
+pub(super) fn problem(bytes: &[u8]) -> Option<String> {
+    claims(bytes).err()
 }
 
 impl Report {
@@ -60,6 +66,13 @@ impl Seal {
     /// The line of this chain whose digest the seal fixes.
     pub(super) fn last_line(&self, chain: &str) -> Option<u64> {
         Some(self.claims.as_ref().ok()?.get(chain)?.records)
+    }
+
+    /// Whether some chain has the very line that the seal fixes. Chains have the same names on every
+    /// machine, so nothing less shows that a seal was made for this log.
+    pub(super) fn fits(&self, chains: &BTreeMap<String, Chain>) -> bool {
+        let mut claims = self.claims.iter().flatten();
+        claims.any(|(name, claim)| claim.unmet_by(chains.get(name)).is_none())
     }
 
     /// Compares the log with the seal if one of `keys` signed it, and raises `sealed` for each
@@ -100,6 +113,9 @@ impl Seal {
 }
 
 fn claims(bytes: &[u8]) -> Result<BTreeMap<String, Claim>, String> {
+    if bytes.trim_ascii().is_empty() {
+        return Err("the file is empty".into());
+    }
     let seal = json::read(bytes).map_err(|error| error.to_string())?;
     let chains = seal.get("chains").filter(|_| seal.get("kind").is_some_and(|kind| kind == KIND));
     let chains = chains.ok_or(format!("it is not a {KIND} document with \"chains\""))?;

@@ -1,30 +1,56 @@
 //! An audit that is fed files, and then answers questions about them.
 
-use std::mem::take;
+use std::{hint::black_box, mem::take};
 
+use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 
 use super::{KeyFiles, to_json};
 use crate::{
     audit::{
-        self, Calls, EvidenceReader, Lines, LoggedCall, NotEvidence, Part, Prediction, Trial,
-        document_name, is_chain_name, is_seal,
+        self, COLUMNS, Calls, EvidenceReader, FileKind, Lines, LoggedCall, NotEvidence, Part,
+        Prediction, Supplied, Trial, document_name, inert,
     },
+    documents::Reason,
     signed::{PublicKey, TrustError, TrustStore},
 };
 
-/// What a file of a log is, given its name and its start. `None` for a file that is no part of one.
-#[wasm_bindgen(js_name = logFileKind)]
-pub fn log_file_kind(name: &str, start: &[u8]) -> Option<String> {
-    let kind = match () {
-        () if document_name(name).is_some() => "document",
-        () if EvidenceReader::recognizes(start) => "evidence",
-        () if is_chain_name(name) => "chain",
-        () if is_seal(start) => "seal",
-        () if TrustStore::is_key_file(name) => "key",
-        () => return None,
-    };
-    Some(kind.into())
+/// A [`FileKind`].
+#[wasm_bindgen(js_name = fileKind)]
+pub fn file_kind(path: &str, start: &[u8]) -> Result<String, JsError> {
+    to_json(&FileKind::of(path, start))
+}
+
+/// The [`audit::CallSummary`]s of any stretch of a log, with nothing checked.
+#[wasm_bindgen]
+pub fn glimpse(name: &str, lines: &[u8]) -> Result<String, JsError> {
+    let mut calls = Calls::default();
+    calls.add_unchecked(name, lines);
+    to_json(&calls.into_sorted().iter().map(LoggedCall::summary).collect::<Vec<_>>())
+}
+
+/// The [`crate::gate::Step`]s that lead to a reason, which is given as JSON.
+#[wasm_bindgen]
+pub fn steps(reason: &str) -> Result<String, JsError> {
+    to_json(&serde_json::from_str::<Reason>(reason)?.steps())
+}
+
+/// The pointer and the words of a policy's fault, or null.
+#[wasm_bindgen(js_name = policyFault)]
+pub fn policy_fault(policy: &[u8]) -> Result<String, JsError> {
+    to_json(&Trial::new(policy).err().map(|fault| (fault.pointer, fault.problem)))
+}
+
+/// The first line of a CSV file of calls, with these further columns.
+#[wasm_bindgen(js_name = csvHeader)]
+pub fn csv_header(more: Vec<String>) -> String {
+    csv_line(COLUMNS.split(' ').map(Into::into), &more)
+}
+
+fn csv_line(cells: impl IntoIterator<Item = String>, more: &[String]) -> String {
+    let cells = cells.into_iter().chain(more.iter().map(|cell| inert(cell)));
+    let quoted = cells.map(|cell| format!("\"{}\"", cell.replace('"', "\"\"")));
+    quoted.collect::<Vec<_>>().join(",") + "\n"
 }
 
 /// A replaying [`audit::Audit`] that keeps every call.
@@ -47,9 +73,12 @@ impl Sink {
 
 #[wasm_bindgen]
 impl Audit {
-    /// An audit of nothing yet.
-    pub fn start() -> Self {
-        let sink = Sink(audit::Audit::replaying(), Calls::default());
+    /// An audit of nothing yet, with room for a log of this many bytes.
+    pub fn start(bytes: usize) -> Self {
+        // The allocator would ask for a page at a time, and the engine collects garbage for each.
+        // If there is no such room, the log may still fit.
+        let _ = black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes);
+        let sink = Sink(audit::Audit::replaying().taking_late_seals(), Calls::default());
         Self {
             sink,
             lines: Lines::default(),
@@ -58,13 +87,9 @@ impl Audit {
         }
     }
 
-    /// Adds a whole stored document, seal or key file.
-    pub fn file(&mut self, name: &str, content: &[u8]) {
-        self.sink.0.add(match document_name(name) {
-            Some(digest) => Part::Document(digest, content),
-            None if is_seal(content) => Part::Seal(content),
-            None => Part::Key(content),
-        });
+    /// Adds a whole stored document.
+    pub fn document(&mut self, name: &str, content: &[u8]) {
+        document_name(name).and_then(|name| self.sink.0.add(Part::Document(name, content)));
     }
 
     /// Adds the next piece of a chain. No piece ends it.
@@ -91,9 +116,37 @@ impl Audit {
         self.sorted.len()
     }
 
-    /// An [`audit::Report`].
-    pub fn report(&self, trust: KeyFiles, approvers: KeyFiles) -> Result<String, JsError> {
-        to_json(&self.sink.0.report(&keys(trust)?, &keys(approvers)?))
+    /// An [`audit::Report`], given what is [`Supplied`].
+    pub fn report(
+        &self,
+        trusted: KeyFiles,
+        approvers: KeyFiles,
+        offered: KeyFiles,
+        seals: Vec<Uint8Array>,
+    ) -> Result<String, JsError> {
+        to_json(&self.sink.0.report_with(Supplied {
+            trusted: &keys(trusted)?,
+            approvers: &keys(approvers)?,
+            offered: &keys(offered)?,
+            seals: &seals.iter().map(Uint8Array::to_vec).collect::<Vec<_>>(),
+        }))
+    }
+
+    /// Whether a seal was surely made for this log.
+    #[wasm_bindgen(js_name = isFittedBy)]
+    pub fn is_fitted_by(&self, seal: &[u8]) -> bool {
+        self.sink.0.is_fitted_by(seal)
+    }
+
+    /// A [`LoggedCall`], or null.
+    pub fn call(&self, index: usize) -> Result<String, JsError> {
+        to_json(&self.sorted.get(index))
+    }
+
+    /// A call's line of a CSV file, with these further cells.
+    #[wasm_bindgen(js_name = csvLine)]
+    pub fn csv_line(&self, index: usize, more: Vec<String>) -> String {
+        self.sorted.get(index).map(|call| csv_line(call.cells(), &more)).unwrap_or_default()
     }
 
     /// Some [`audit::CallSummary`]s.

@@ -1,0 +1,139 @@
+// One audit log in wasm memory. `openAuditLog` and the viewer are built on it, once wasm is loaded.
+
+import type {
+  CallSummary,
+  Decision,
+  Explanation,
+  FileKind,
+  LoggedCall,
+  Prediction,
+  Report,
+} from "./generated/types.js";
+import * as wasm from "./generated/verifier.js";
+import { type JsonSource, jsonBytes } from "./json.js";
+import { keyFiles, type PublicKey } from "./verifier.js";
+
+/** Every call is held in memory, at about twice its size on disk, and wasm can address 4 GiB. */
+const MAX_LOG_BYTES = 2 ** 30;
+const PIECE = 2 ** 20;
+const SUMMARIES_AT_ONCE = 10_000;
+
+/** A file of a log, under its name without any folder. */
+export interface LogPart {
+  name: string;
+  kind: "evidence" | "chain" | "stored";
+  file: Blob;
+}
+
+/** What an auditor has besides the log. */
+export interface Supplied {
+  trust: readonly PublicKey[];
+  approvers: readonly PublicKey[];
+  /** Keys that the auditor has not confirmed. */
+  offered: readonly PublicKey[];
+  seals: Uint8Array[];
+}
+
+/** All of a document, or enough of it to be refused. */
+export async function startOf(file: Blob): Promise<Uint8Array<ArrayBuffer>> {
+  return new Uint8Array(await file.slice(0, wasm.maxBytes() + 1).arrayBuffer());
+}
+
+export function kindOf(path: string, start: Uint8Array): FileKind {
+  return JSON.parse(wasm.fileKind(path, start));
+}
+
+export function sizeOf(parts: LogPart[]): number {
+  return parts.reduce((sum, { file }) => sum + file.size, 0);
+}
+
+/** Throws if logs of this size cannot be held together. */
+export function checkSize(bytes: number): void {
+  if (bytes <= MAX_LOG_BYTES) return;
+  throw new Error("the log is over the limit of 1 GiB; `toolstamp audit replay` streams any size");
+}
+
+export class Log {
+  /** Every call of every chain, oldest first. */
+  readonly calls: CallSummary[] = [];
+  readonly #audit: wasm.Audit;
+  #isOpen = true;
+
+  /** `onProgress` is given the fraction that has been read, and may throw to stop. */
+  static async read(parts: LogPart[], onProgress?: (fraction: number) => void): Promise<Log> {
+    const total = sizeOf(parts);
+    checkSize(total);
+    const audit = wasm.Audit.start(total);
+    try {
+      let read = 0;
+      for (const { name, file } of parts.filter(({ kind }) => kind === "stored")) {
+        audit.document(name, await startOf(file));
+        read += file.size;
+      }
+      for (const { name, file, kind } of parts.filter(({ kind }) => kind !== "stored")) {
+        const feed = (piece?: Uint8Array) =>
+          kind === "chain" ? audit.chain(name, piece) : audit.evidence(piece);
+        for await (const piece of pieces(file)) {
+          feed(piece);
+          read += piece.length;
+          onProgress?.(read / total);
+        }
+        feed();
+      }
+      return new Log(audit);
+    } catch (error) {
+      audit.free();
+      throw error;
+    }
+  }
+
+  private constructor(audit: wasm.Audit) {
+    this.#audit = audit;
+    for (const count = audit.finish(); this.calls.length < count; ) {
+      this.calls.push(...JSON.parse(audit.summaries(this.calls.length, SUMMARIES_AT_ONCE)));
+    }
+  }
+
+  report({ trust, approvers, offered, seals }: Supplied): Report {
+    const own = [keyFiles("trust", trust), keyFiles("approvers", approvers)] as const;
+    return JSON.parse(this.#audit.report(...own, keyFiles("offered", offered), seals));
+  }
+
+  isFittedBy(seal: Uint8Array): boolean {
+    return this.#audit.isFittedBy(seal);
+  }
+
+  call(index: number): LoggedCall | null {
+    return JSON.parse(this.#audit.call(index));
+  }
+
+  csvLine(index: number, more: string[]): string {
+    return this.#audit.csvLine(index, more);
+  }
+
+  explain(index: number): Explanation | null {
+    return JSON.parse(this.#audit.explain(index));
+  }
+
+  tryPolicy(policy: JsonSource): { index: number; to: Decision | null }[] {
+    const found: [number, Prediction][] = JSON.parse(this.#audit.trial(jsonBytes(policy)));
+    return found.map(([index, one]) => ({ index, to: one.result === "changes" ? one.to : null }));
+  }
+
+  close(): void {
+    if (this.#isOpen) this.#audit.free();
+    this.#isOpen = false;
+  }
+}
+
+/** The browser fetches each piece while the one before is being checked. */
+async function* pieces(file: Blob): AsyncGenerator<Uint8Array> {
+  const fetch = (at: number) => file.slice(at, at + PIECE).arrayBuffer();
+  for (let [at, next] = [0, fetch(0)]; at < file.size; at += PIECE) {
+    const piece = new Uint8Array(await next);
+    next = fetch(at + PIECE);
+    // If the caller stops here, nobody awaits this piece.
+    next.catch(() => {});
+    yield piece;
+  }
+}

@@ -1,0 +1,48 @@
+//! A call as one row of a spreadsheet.
+
+use super::LoggedCall;
+use crate::base::{Digest, text::visible};
+
+/// The names of a row's cells, with a space between them.
+pub const COLUMNS: &str = "time agent tool decision reason provenance rules targets outcome \
+    exit_code duration_ms signer approver manifest chain line";
+
+impl LoggedCall {
+    /// Its value in each of the [`COLUMNS`], made [`inert`].
+    pub fn cells(&self) -> [String; 16] {
+        let (record, outcome) = (&self.record, self.outcome.as_ref());
+        let digest = |digest: Option<Digest>| digest.map(String::from).unwrap_or_default();
+        let exit_code = outcome.and_then(|outcome| outcome.exit_code);
+        [
+            record.time.to_string(),
+            record.agent.clone(),
+            record.tool.clone(),
+            record.decision.to_string(),
+            record.reason.to_string(),
+            record.provenance.to_string(),
+            record.rules.join(" "),
+            self.summary().targets.join(" "),
+            outcome.map(|outcome| outcome.status.to_string()).unwrap_or_default(),
+            exit_code.map(|code| code.to_string()).unwrap_or_default(),
+            outcome.map(|outcome| outcome.duration_ms.to_string()).unwrap_or_default(),
+            digest(record.signer),
+            digest(record.approval.as_ref().map(|approval| approval.approver)),
+            digest(record.manifest),
+            self.chain.clone(),
+            self.line.to_string(),
+        ]
+        .map(|cell| inert(&cell))
+    }
+}
+
+/// Puts an apostrophe before whatever could start a formula: at the start of the cell, or after a
+/// semicolon, where a spreadsheet in some locales starts another.
+pub fn inert(cell: &str) -> String {
+    let cell = visible(cell);
+    let parts = cell.split(';').map(|part| {
+        let start = part.trim_start_matches([' ', '"']);
+        let is_formula = start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        format!("{}{part}", if is_formula { "'" } else { "" })
+    });
+    parts.collect::<Vec<_>>().join(";")
+}
