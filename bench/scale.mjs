@@ -109,19 +109,45 @@ export async function viewer() {
     await page.locator(selector).waitFor({ timeout: 300_000 });
     return duration(performance.now() - start);
   };
-  const opens = await took(
-    () => page.locator("input[webkitdirectory]").setInputFiles(project.path(".toolstamp/audit")),
+  // Timed within the page, since a driver that waits long looks only twice a second.
+  await page.evaluate(() => {
+    const moments = {};
+    globalThis.moments = moments;
+    addEventListener("change", () => Object.assign(moments, { given: performance.now() }), true);
+    new MutationObserver(() => {
+      for (const id of ["glimpse-0", "call-0"]) {
+        if (document.getElementById(id)) moments[id] ??= performance.now() - moments.given;
+      }
+    }).observe(document.body, { childList: true, subtree: true });
+  });
+  await took(
+    () =>
+      page
+        .locator("input[webkitdirectory]")
+        .first()
+        .setInputFiles(project.path(".toolstamp/audit")),
     "#call-0",
   );
+  const { "glimpse-0": first, "call-0": verified } = await page.evaluate(() => globalThis.moments);
+  assert.match(await page.getByLabel("Verdict").innerText(), /200,000 records.*Replay agrees/s);
   const scrolls = await took(() => page.getByRole("grid").press("End"), "#call-99999");
   const searches = await took(() => page.getByLabel("Search the calls").fill("nothing"), ".none");
   const longest = await page.evaluate(() => globalThis.longest);
   await browser.close();
-  const result = longest ? `longest stall ${duration(longest)}` : "no stall of 50 ms";
+  const native = measured("-C", project.root, "audit", "replay").ms;
   row(
     "The viewer, 200,000 records",
-    `opens in ${opens}`,
-    `jump ${scrolls}, search ${searches}`,
+    `first rows in ${duration(first)}, verified in ${duration(verified)}`,
+    `\`audit replay\`, ${duration(native)}`,
+    `${(verified / native).toFixed(1)}× the time`,
+    "1 s and 3 s",
+    first < 1000 && verified < 3000,
+  );
+  const result = longest ? `longest stall ${duration(longest)}` : "no stall of 50 ms";
+  row(
+    "The viewer, once they are open",
+    `jump ${scrolls}`,
+    `search ${searches}`,
     result,
     "stalls under 200 ms",
     longest < 200,

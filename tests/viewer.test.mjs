@@ -3,73 +3,15 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { join } from "node:path";
-import { after, before, describe, test } from "node:test";
-import { pathToFileURL } from "node:url";
+import { describe, test } from "node:test";
 import axe from "axe-core";
 import { openGate } from "toolstamp/node";
-import { launchChromium, needsChromium } from "./support/browser.mjs";
-import { REPOSITORY } from "./support/needs.mjs";
+import { needsChromium } from "./support/browser.mjs";
 import { Key, Project } from "./support/project.mjs";
+import { AUDIT, CHAIN, evidence, KEY, sealedLog, viewerInChromium } from "./support/viewer.mjs";
 
-const PAGE = pathToFileURL(join(REPOSITORY, "www/dist/viewer.html")).href;
-const [AUDIT, KEY] = [".toolstamp/audit", ".toolstamp/trust/test.pub"];
-const CHAIN = `${AUDIT}/cli-1.jsonl`;
-
-/** Calls by the binary and by the Node gate, sealed in `seal.json`. */
-async function sealedLog() {
-  const project = Project.create();
-  project.tool("greet", { risk_tier: "high", run: { command: ["echo", "hello"] } });
-  project.ok("call", "greet", "--agent", "dev");
-  project.run("call", "other", "--agent", "dev");
-  const gate = await openGate({ root: project.root, agent: "dev" });
-  await gate.guard("greet", () => "hello")({});
-  project.edit(".toolstamp/manifests/greet.json", "high", "low");
-  await gate.authorize("greet", {});
-  await gate.close();
-  project.ok(
-    "audit",
-    "seal",
-    "--key",
-    project.key.save(join(project.home, "a.key")),
-    "--out",
-    "seal.json",
-  );
-  return project;
-}
-
-describe("the viewer", needsChromium(), () => {
-  let browser;
-  before(async () => {
-    browser = await launchChromium();
-  });
-  after(() => browser.close());
-
-  /** A page that must end with no error, dialog or request. */
-  async function open(t, options) {
-    const [page, faults] = [await browser.newPage(options), []];
-    page.on("pageerror", (error) => faults.push(error));
-    page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-    page.on("dialog", (dialog) => faults.push(dialog.message()));
-    page.on(
-      "request",
-      (request) =>
-        request.url() === PAGE || request.url().startsWith("blob:") || faults.push(request.url()),
-    );
-    t.after(async () => {
-      await page.close();
-      assert.deepEqual(faults, []);
-    });
-    await page.goto(PAGE);
-    const sees = (text, within = page) =>
-      within.getByText(text).filter({ visible: true }).first().waitFor();
-    const give = async (label, files) => {
-      await page.locator(`input[aria-label="${label}"]`).first().setInputFiles(files);
-      await page.getByText("Reading the log").waitFor({ state: "detached" });
-    };
-    const press = (name) => page.getByRole("button", { name }).first().click();
-    const tab = (name) => page.getByRole("tab", { name }).click();
-    return { page, sees, give, press, tab };
-  }
+describe("the viewer's verdict", needsChromium(), () => {
+  const open = viewerInChromium();
 
   test("shows logs of the binary and of Node, and keys count only when the auditor gives them", async (t) => {
     const [project, { page, sees, give }] = [await sealedLog(), await open(t)];
@@ -122,36 +64,63 @@ describe("the viewer", needsChromium(), () => {
     }
   });
 
-  test("is not reassured by an emptied log, a lost seal or an approver's seal", async (t) => {
-    const [project, { sees, give }] = [await sealedLog(), await open(t)];
+  test("is not reassured by an emptied log, a damaged seal or an approver's seal", async (t) => {
+    const [project, { sees, give, press }] = [await sealedLog(), await open(t)];
     await give("Open files", project.path("seal.json"));
     await give("Open a folder", project.path(AUDIT));
     await sees("It covers 6 records");
     await give("Add approvers' keys", project.path(KEY));
     await sees("The seal's key is unconfirmed");
     await give("Open files", project.write("cut.json", project.read("seal.json").slice(0, -5)));
+    await sees("a seal does not fit");
+    await press("It is this log's seal");
     await sees("The seal cannot be used");
     await give("Open files", project.write("empty.jsonl", ""));
     await sees("This log holds no record");
   });
 
-  test("explains a wrong file, and keeps the open log", async (t) => {
-    const [project, { page, sees, give, press }] = [Project.create(), await open(t)];
-    await give("Open files", project.write("photo.png", Buffer.from([0x89, 0x50, 0xff])));
-    await sees("These files hold no audit log");
-    await press("Open the sample log");
-    await sees("Replay agrees");
-    await give("Open files", project.key.save(project.path("mine.key")));
-    await sees(/"mine.key" holds a private key/);
-    await sees("Replay agrees");
+  test("a confirmed key can be named and taken back, and a missing one is asked for", async (t) => {
+    const [project, { page, sees, lacks, drop, press }] = [await sealedLog(), await open(t)];
+    await drop(project.path(AUDIT), project.path("seal.json"));
+    await press("Confirm");
+    await sees("Intact and sealed");
+    await page.getByPlaceholder("Whose key is it?").fill("Release team");
+    await page.keyboard.press("Enter");
+    await sees("Signed by Release team");
+    await press("Undo");
+    await sees("the keys are unconfirmed");
+    await press("Confirm");
 
-    const dataTransfer = await page.evaluateHandle(() => {
-      const dropped = new DataTransfer();
-      dropped.items.add(new File(["{}\n"], "other.jsonl"));
-      return dropped;
+    const sealer = new Key();
+    await drop(project.write("other.json", sealer.sign(JSON.parse(project.read("seal.json")))));
+    await sees("a seal cannot be checked");
+    await lacks("confirm them");
+    await drop(project.write("sealer.pub", sealer.pem));
+    await sees("Signed by sealer, Release team");
+  });
+
+  for (const [what, from, to] of [
+    ["decision", '"dev"', '"bob"'],
+    ["outcome", '"exit_code":0', '"exit_code":1'],
+  ]) {
+    test(`an edited ${what} is marked in the table, and its problem leads to it`, async (t) => {
+      const [project, { page, sees, drop, press }] = [await sealedLog(), await open(t)];
+      project.edit(CHAIN, from, to);
+      await drop(project.path(AUDIT));
+      await sees("CHAIN_BROKEN", page.locator("#call-3"));
+      assert.equal(await page.locator(".row.faulty").count(), 1);
+      await press("Show the call");
+      await sees("one of the two was edited", page.getByRole("dialog"));
+      assert.equal(await page.locator("#detail-title").innerText(), "greet");
     });
-    await page.dispatchEvent("body", "drop", { dataTransfer });
-    await sees("The line is not a record");
+  }
+
+  test("a phone shows that replay disagrees", async (t) => {
+    const viewport = { width: 360, height: 800 };
+    const [project, { page, sees, drop }] = [await sealedLog(), await open(t, { viewport })];
+    project.edit(CHAIN, '"deny"', '"allow"');
+    await drop(evidence(project));
+    await sees("replay disagrees", page.getByRole("grid"));
   });
 
   test("markup in every field stays text, and invisible characters show", async (t) => {
@@ -195,47 +164,10 @@ describe("the viewer", needsChromium(), () => {
       await press("Close");
     }
     await give("Add public keys", project.path(KEY));
-    await tab("Verify a document");
-    await give("Open a document", project.path(".toolstamp/manifests/a.json"));
+    await tab("Verify documents");
+    await give("Open files", project.path(".toolstamp/manifests/a.json"));
     await sees("SIGNATURE_INVALID");
     await staysText();
-  });
-
-  test("filters, verifies a document and tries a policy", async (t) => {
-    const [project, { page, sees, give, press, tab }] = [await sealedLog(), await open(t)];
-    await give("Open a folder", project.path(AUDIT));
-    const found = (text) => sees(text, page.locator(".calls"));
-    await page.getByLabel("Search the calls").fill("GREET");
-    await found("3 calls");
-    await press(/PROVENANCE_DENIED/);
-    await found("1 call");
-    await page.getByLabel("Decision").selectOption("allow");
-    await found("No call matches");
-    await press(/Remove the filter/);
-    await found("2 calls");
-
-    await tab("Verify a document");
-    await page.getByLabel("Signed document").fill(project.read(".toolstamp/scope.json"));
-    await sees("Add a public key that you trust");
-    await tab("Audit log");
-    await press("Confirm");
-    await tab("Verify a document");
-    await sees("PROVENANCE_VALID");
-    assert.match(
-      await page.getByLabel("Canonical bytes").innerText(),
-      /^\{"allow":.*"signer":"sha256:\w+"\}\n$/,
-    );
-
-    await tab("Try a policy");
-    const policy = await page.getByLabel("Policy to try").inputValue();
-    for (const [effect, message] of [
-      ["deny", "2 of 4 calls would change"],
-      ["forbid", "/rules/0/effect"],
-    ]) {
-      await page.getByLabel("Policy to try").fill(policy.replace("allow", effect));
-      await press("Try this policy");
-      await sees(message);
-    }
   });
 
   for (const [colorScheme, width] of [
@@ -244,7 +176,8 @@ describe("the viewer", needsChromium(), () => {
     ["light", 360],
   ]) {
     test(`axe finds nothing serious, and nothing overflows: ${colorScheme} at ${width}`, async (t) => {
-      const { page, sees, press, tab } = await open(t, {
+      const project = await sealedLog();
+      const { page, sees, press, tab, drop } = await open(t, {
         colorScheme,
         viewport: { width, height: 800 },
       });
@@ -253,8 +186,13 @@ describe("the viewer", needsChromium(), () => {
         [() => {}, "Check what an agent did"],
         [() => press("Open the sample log"), "By reason"],
         [() => page.locator("#call-3").click(), "Changes since the last valid manifest"],
-        [() => press("Close").then(() => tab("Verify a document")), "Give a document"],
+        [() => press("Close").then(() => tab("Verify documents")), "No document to verify"],
         [() => tab("Try a policy").then(() => press("Try this policy")), "would change"],
+        [
+          () => tab("Verify documents").then(() => drop(project.root, project.path(KEY))),
+          "did not verify",
+        ],
+        [() => tab("Audit log").then(() => press("Show all logs")), "of 2 logs"],
       ]) {
         await act();
         await sees(text);

@@ -1,5 +1,7 @@
 // Builds elements. Strings only ever become text nodes, with their invisible characters spelt out.
 
+import { messageOf } from "./worker/words.js";
+
 export type Child = Node | string | false | null | undefined | Child[];
 
 type Attributes = Record<string, string | number | boolean | undefined | ((event: Event) => void)>;
@@ -30,6 +32,15 @@ export function fill<E extends Element>(element: E, ...children: Child[]): E {
   return element;
 }
 
+/** Like `fill`, but an element with an id keeps its focus, and stays open or shut. */
+export function refill(element: Element, ...children: Child[]): void {
+  const focused = element.contains(document.activeElement) && document.activeElement?.id;
+  const folds = [...element.querySelectorAll<HTMLDetailsElement>("details[id]")];
+  fill(element, ...children);
+  for (const { id, open } of folds) document.getElementById(id)?.toggleAttribute("open", open);
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
 function nodes(child: Child): Node[] {
   if (Array.isArray(child)) return child.flatMap(nodes);
   if (typeof child !== "string") return child ? [child] : [];
@@ -46,8 +57,49 @@ export function code(text: string, label: string): HTMLElement {
   return h("pre", { tabindex: 0, role: "group", "aria-label": label }, lines);
 }
 
-export function button(label: Child, click: () => void, kind = "plain"): HTMLButtonElement {
-  return h(`button.${kind}`, { type: "button", click }, label);
+export function button(
+  label: Child,
+  click: () => unknown,
+  kind = "plain",
+  attributes: Attributes = {},
+): HTMLButtonElement {
+  return h(`button.${kind}`, { type: "button", click, ...attributes }, label);
+}
+
+/** A list to choose from. Each choice is a value and its label. */
+export function select(
+  attributes: Attributes,
+  choices: [string, string][],
+  chosen: string,
+  take: (value: string) => void,
+): HTMLSelectElement {
+  const options = choices.map(([value, label]) =>
+    h("option", { value, selected: value === chosen }, label),
+  );
+  const list = h("select", { ...attributes, change: () => take(list.value) }, options);
+  return list;
+}
+
+/** Shows a long list a part at a time, since a page with too many elements stops responding. */
+export function paged<Item>(
+  items: readonly Item[],
+  show: (item: Item) => Child,
+  size = 100,
+): Child {
+  const rest = items.slice(size);
+  const showMore = () => more.replaceWith(...nodes(paged(rest, show, size)));
+  const more: HTMLElement = h(
+    "li.more",
+    {},
+    button(`Show more (${rest.length} left)`, showMore, "link"),
+  );
+  return [items.slice(0, size).map(show), rest.length > 0 && more];
+}
+
+export function download(name: string, content: Blob): void {
+  const href = URL.createObjectURL(content);
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 /** A button that opens the system's file dialog. */
@@ -66,8 +118,7 @@ export function picker(
 }
 
 export function problem(error: unknown): HTMLElement {
-  const text = error instanceof Error ? error.message : String(error);
-  return h("p.problem", { role: "alert" }, sentence(text));
+  return h("p.problem", { role: "alert" }, sentence(messageOf(error)));
 }
 
 export function sentence(text: string): string {

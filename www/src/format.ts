@@ -1,13 +1,20 @@
 // How values are shown.
 
 import type { Reason, Verdict } from "toolstamp";
-import { h } from "./dom.js";
+import { type Child, h } from "./dom.js";
 
-export const VERDICTS: Record<Verdict, string> = {
-  allow: "Allowed",
-  approval_required: "Needs approval",
-  deny: "Denied",
-};
+export type Tone = "good" | "caution" | "bad" | "skipped";
+
+/** A tick, a cross or the like, in the tone of what it stands in. */
+export function sign(): HTMLElement {
+  return h("span.sign", { "aria-hidden": "true" });
+}
+
+/** A key by what the reader calls it, with its id. */
+export function keyName(signer: string, owners: Map<string, string>): Child {
+  const owner = owners.get(signer);
+  return [owner && [h("strong", {}, owner), " "], h("code", {}, signer)];
+}
 
 export function count(number: number, noun?: string): string {
   const digits = number.toLocaleString("en");
@@ -25,7 +32,7 @@ export function badge({ decision, reason }: { decision: Verdict; reason: Reason 
 }
 
 /** Pairs of a term and its value. Those with no value are left out. */
-export function facts(pairs: [string, Parameters<typeof h>[2]][]): HTMLElement {
+export function facts(pairs: [string, Child][]): HTMLElement {
   const given = pairs.filter(([, value]) => (Array.isArray(value) ? value.length > 0 : value));
   const each = given.map(([term, value]) => [h("dt", {}, term), h("dd", {}, value)]);
   return h("dl.facts", {}, each);

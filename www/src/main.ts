@@ -1,20 +1,28 @@
 // The page: a header with three tabs over one session.
 
 import { fill, h, problem } from "./dom.js";
-import { onDrop } from "./drop.js";
+import type { Aim } from "./inputs.js";
 import { Session } from "./session.js";
-import { documentView } from "./views/document.js";
+import { onDrop } from "./source.js";
+import { documentsView } from "./views/documents.js";
+import { type Give, inputsView } from "./views/inputs.js";
 import { logView } from "./views/log.js";
 import { policyView } from "./views/policy.js";
 
 const session = new Session();
-const verifying = documentView(session);
-const views: [string, HTMLElement][] = [
-  ["Audit log", logView(session)],
-  ["Verify a document", verifying.element],
-  ["Try a policy", policyView(session)],
-];
 let current = 0;
+
+/** Files are for the tab in sight, unless they prove to be for another, which then opens. */
+const give: Give = async (source, aim = views[current]?.[2] ?? "log") => {
+  const view = await session.give(source, aim);
+  if (view !== aim) show(views.findIndex(([, , own]) => own === view));
+};
+
+const views: [string, HTMLElement, Aim][] = [
+  ["Audit log", logView(session, give), "log"],
+  ["Verify documents", documentsView(session, give), "documents"],
+  ["Try a policy", policyView(session, give), "policy"],
+];
 
 const panels = views.map(([, view], at) =>
   h("div", { role: "tabpanel", id: `panel-${at}`, "aria-labelledby": `tab-${at}` }, view),
@@ -49,19 +57,12 @@ tabList.addEventListener("keydown", ({ key }) => {
 
 const errors = h("div");
 session.onChange(() => fill(errors, session.error !== undefined && problem(session.error)));
-onDrop((given) => {
-  const [only, ...more] = given;
-  if (current === 1 && only && more.length === 0 && /\.json$/i.test(only.file.name)) {
-    void verifying.open(only.file);
-  } else {
-    void session.add(given);
-  }
-});
+onDrop(give);
 
 const brand = h("h1", {}, h("span.mark", { "aria-hidden": "true" }), "Toolstamp");
 const offline = h("p.offline", {}, "Works offline. Nothing leaves this page.");
 document.body.append(
   h("header", {}, h("div.bar", {}, brand, tabList, offline)),
-  h("main", {}, errors, panels),
+  h("main", {}, errors, inputsView(session, give), panels),
 );
 show(0);

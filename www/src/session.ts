@@ -1,57 +1,85 @@
-// What the auditor has given the page: a log, its seals, and the keys that they trust.
+// Holds the account of the inputs, and derives the logs' results from it after every change.
 
-import type { KeyReport, Report } from "toolstamp";
+import type { KeyReport } from "toolstamp";
 import { ask } from "./client.js";
-
-/** A public key or a seal is far smaller. */
-const MAX_SMALL_FILE = 8 << 20;
-
-/** A file, and whether it came inside a folder. */
-export interface Given {
-  file: File;
-  inFolder: boolean;
-}
+import { type Aim, type Input, joined, type LogInput, ofType, shortId } from "./inputs.js";
+import type { Source } from "./source.js";
+import type { Row } from "./worker/fields.js";
+import type { Results } from "./worker/logs.js";
+import { CHANGED_ON_DISK } from "./worker/words.js";
 
 /** It sends `change` whenever a member below changes. */
 export class Session extends EventTarget {
-  /** The text of each signer's key that the auditor supplied or confirmed. */
-  readonly keys = new Set<string>();
-  /** These confirm approvals, and nothing else. */
-  readonly #approvers = new Set<string>();
-  report: Report | undefined;
-  /** Differs for each log that is opened. */
-  files: File[] = [];
-  busy = false;
+  /** Newest first. */
+  inputs: readonly Input[] = [];
+  /** What was given last. */
+  latest: readonly Input[] = [];
+  /** The ids of the logs and the sets of documents whose results are on screen. */
+  readonly shown = new Set<number>();
+  /** Whether files are being looked at, which are not yet among the inputs. */
+  isSorting = false;
+  /** None from the moment that something is given until it has been judged. */
+  results: Results | undefined = { logs: [], seals: new Map(), readings: "" };
+  /** The last calls of the logs that are being read, unchecked. */
+  glimpse: Row[] = [];
   error: unknown;
 
-  /** Seals and a log join, in either order. Another log replaces the open one. */
-  async add(given: Given[]): Promise<void> {
-    if (this.busy || given.length === 0) return;
-    const isKey = ({ file }: Given) => /\.(pub|pem|key)$/i.test(file.name);
-    // Keys in the same folder as a log came with it, so the auditor has not vouched for them.
-    const folderHasLog = given.some((one) => one.inFolder && !isKey(one));
-    const own = given.filter((one) => isKey(one) && !(one.inFolder && folderHasLog));
-    const others = given.filter((one) => !own.includes(one)).map(({ file }) => file);
-    await this.#update(others.length > 0, async () => {
-      for (const { file } of own) this.keys.add(await keyText(file));
-      if (others.length === 0) return;
-      const joins = (await areSeals(others)) || (await areSeals(this.files));
-      const files = joins ? [...this.files, ...others] : others;
-      await ask("open", files);
-      this.files = files;
-    });
+  readonly #sources = new Map<number, Source>();
+  #queue: Promise<unknown> = Promise.resolve();
+  #waiting = 0;
+  #turn = 0;
+
+  /** Resolves to the view that the files are for. */
+  give(source: Source, aim: Aim): Promise<Aim> {
+    this.#waiting++;
+    void this.#derive();
+    const taken = this.#queue
+      .then(() => this.#take(source, aim))
+      .catch((error: unknown) => {
+        this.shown.clear();
+        this.error = error;
+        return aim;
+      })
+      .finally(() => {
+        this.#waiting--;
+        void this.#derive();
+      });
+    this.#queue = taken;
+    return taken;
   }
 
-  addApprovers(files: File[]): Promise<void> {
-    return this.#update(false, async () => {
-      for (const file of files) this.#approvers.add(await keyText(file));
-    });
+  remove(...gone: readonly Input[]): void {
+    this.inputs = this.inputs.filter(({ id }) => !gone.some((one) => one.id === id));
+    this.error = undefined;
+    void this.#derive();
   }
 
-  /** Confirms a key for what the log shows it to have signed. */
-  confirm({ pem, roles }: KeyReport): Promise<void> {
-    const keys = roles.every((role) => role === "approver") ? this.#approvers : this.keys;
-    return this.#update(false, async () => void keys.add(pem));
+  show(chosen: readonly Input[], isShown: boolean): void {
+    for (const { id } of chosen) this.shown[isShown ? "add" : "delete"](id);
+    this.error = undefined;
+    void this.#derive();
+  }
+
+  /** Changes what the reader says of a key or a seal. The files stay, so the page does not blank. */
+  amend<Amended extends Input>(input: Amended, change: Partial<Amended>): void {
+    this.#patch(input, change);
+    void this.#derive(this.results);
+  }
+
+  /** Confirms a key for what the logs show it to have signed. */
+  async confirm({ id: signer, pem, roles }: KeyReport): Promise<void> {
+    const role = roles.every((one) => one === "approver") ? "approver" : "signer";
+    const held = ofType(this.inputs, "key").find((key) => key.signer === signer);
+    if (held) return this.amend(held, { role });
+    const [id, path] = [await ask("newId"), `Key ${shortId(signer)}`];
+    const key: Input = { type: "key", id, path, name: path, signer, pem, owner: "", role };
+    this.inputs = joined(this.inputs, [key]);
+    await this.#derive(this.results);
+  }
+
+  withdraw({ id }: KeyReport): void {
+    const held = ofType(this.inputs, "key").filter(({ signer }) => signer === id);
+    for (const key of held) this.amend(key, { role: undefined });
   }
 
   onChange(listener: () => void): void {
@@ -59,30 +87,86 @@ export class Session extends EventTarget {
     listener();
   }
 
-  async #update(isSlow: boolean, work: () => Promise<void>): Promise<void> {
-    [this.busy, this.error] = [isSlow, undefined];
-    this.dispatchEvent(new Event("change"));
-    await work().catch((error: unknown) => {
-      this.error = error;
-    });
-    if (this.files.length > 0)
-      this.report = await ask("report", [...this.keys], [...this.#approvers]);
-    this.busy = false;
-    this.dispatchEvent(new Event("change"));
+  async #take(source: Source, aim: Aim): Promise<Aim> {
+    this.error = undefined;
+    const given = await ask("sort", await source(), aim);
+    this.inputs = joined(this.inputs, given);
+    this.latest = this.inputs.slice(0, given.length);
+    if (ofType(given, "seal").length > 0) await this.#reread();
+    for (const { id } of ofType(given, "log")) this.#sources.set(id, source);
+
+    const view = viewFor(given, aim);
+    for (const type of ["log", "documents"] as const) {
+      const own = ofType(given, type);
+      if (own.length === 0 && (view !== type || onlyAdds(given))) continue;
+      for (const { id } of ofType(this.inputs, type)) this.shown.delete(id);
+      for (const { id } of own) this.shown.add(id);
+    }
+    return view;
+  }
+
+  /** A seal may cover records that a log gained after it was read. */
+  async #reread(): Promise<void> {
+    const logs = ofType(this.inputs, "log");
+    for (const [source, own] of Map.groupBy(logs, ({ id }) => this.#sources.get(id))) {
+      if (!source) continue;
+      const found = ofType(await ask("sort", await source(), "log"), "log");
+      for (const log of own) {
+        const now = found.find(({ path }) => path === log.path);
+        if (!now) this.#patch<LogInput>(log, { problem: CHANGED_ON_DISK });
+        else if (now.stamp !== log.stamp || now.problem !== log.problem) {
+          this.#patch(log, { ...now, id: log.id, name: log.name });
+        }
+      }
+    }
+  }
+
+  #patch<Patched extends Input>({ id }: Patched, change: Partial<Patched>): void {
+    this.inputs = this.inputs.map((input) => (input.id === id ? { ...input, ...change } : input));
+  }
+
+  async #derive(meanwhile?: Results): Promise<void> {
+    const turn = ++this.#turn;
+    const announce = (state: Partial<Pick<Session, "results" | "glimpse" | "error">>) => {
+      if (turn !== this.#turn) return;
+      Object.assign(this, state);
+      this.dispatchEvent(new Event("change"));
+    };
+    this.isSorting = this.#waiting > 0;
+    announce({ results: meanwhile, glimpse: [] });
+    if (this.isSorting) return;
+    const logs = ofType(this.inputs, "log").filter(({ id }) => this.shown.has(id));
+    try {
+      const glimpse = meanwhile ? [] : await ask("glimpse", logs);
+      if (glimpse.length > 0) announce({ glimpse });
+      if (turn !== this.#turn) return;
+      const judged = this.inputs.filter(({ type }) => type !== "documents");
+      const results = await ask("judge", judged, this.shown);
+      // A seal that has fitted a log stays with it, so that it accuses a later, altered copy.
+      for (const seal of turn === this.#turn ? ofType(this.inputs, "seal") : []) {
+        const homes = results.seals.get(seal.id) ?? [];
+        if (homes.length > 0 && !homes.some((id) => id === seal.log)) {
+          this.#patch(seal, { log: homes[0] });
+        }
+      }
+      announce({ results, glimpse: [] });
+    } catch (error) {
+      announce({ results: undefined, glimpse: [], error });
+    }
   }
 }
 
-async function keyText(file: File): Promise<string> {
-  const text = await file.slice(0, MAX_SMALL_FILE).text();
-  await ask("checkKey", text).catch(({ message }: Error) => {
-    throw new Error(message.replace("trust[0].pub", () => file.name));
-  });
-  return text;
+function viewFor(given: Input[], aim: Aim): Aim {
+  if (aim === "documents" || aim === "approvers") return aim;
+  const has = (type: Input["type"]) => given.some((input) => input.type === type);
+  if (has("policy")) return "policy";
+  if (has("documents") && !has("log")) return "documents";
+  return has("log") || onlyAdds(given) ? aim : "log";
 }
 
-async function areSeals(files: File[]): Promise<boolean> {
-  for (const file of files) {
-    if (!(await file.slice(0, MAX_SMALL_FILE).text()).includes('"toolstamp/seal/v1"')) return false;
-  }
-  return true;
+/** Keys and seals add to the result on screen. Anything else takes its place, usable or not. */
+function onlyAdds(given: Input[]): boolean {
+  const adds = (input: Input) =>
+    input.type === "key" || input.type === "seal" || (input.type === "unusable" && input.isKey);
+  return given.some(adds) && given.every((input) => adds(input) || input.type === "ignored");
 }

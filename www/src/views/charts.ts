@@ -2,13 +2,15 @@
 
 import type { Verdict } from "toolstamp";
 import { h } from "../dom.js";
-import { count, time, VERDICTS } from "../format.js";
-import { type Counts, type Facet, type Filter, sum, type Totals } from "../worker/query.js";
+import { count, time } from "../format.js";
+import { FIELDS } from "../worker/fields.js";
+import type { Filter } from "../worker/query.js";
+import { type Counts, sum, type Totals } from "../worker/totals.js";
+import { VERDICTS } from "../worker/words.js";
 
 type Pick = (filter: Filter) => void;
 
 const ORDER = Object.keys(VERDICTS) as Verdict[];
-const TITLES: Record<Facet, string> = { reason: "By reason", tool: "By tool", agent: "By agent" };
 
 export function timeline(
   { timeline: { start, step, buckets }, verdicts, count: all }: Totals,
@@ -17,10 +19,10 @@ export function timeline(
   const most = Math.max(1, ...buckets.map(sum));
   const bars = buckets.map((counts, at) => {
     if (sum(counts) === 0) return h("span");
-    const period: [number, number] = [start + at * step, start + (at + 1) * step];
-    const label = `${time(period[0])}: ${described(counts)}`;
+    const period = { from: start + at * step, before: start + (at + 1) * step };
+    const label = `${time(period.from)}: ${described(counts)}`;
     const attributes = { type: "button", title: label, "aria-label": label, tabindex: -1 };
-    return h("button", { ...attributes, click: () => pick({ period }) }, stack(counts, most));
+    return h("button", { ...attributes, click: () => pick(period) }, stack(counts, most));
   });
   const legend = ORDER.map((verdict) =>
     h(
@@ -48,17 +50,18 @@ export function timeline(
   );
 }
 
-export function breakdowns({ facets }: Totals, pick: Pick): HTMLElement {
-  const cards = (Object.keys(TITLES) as Facet[]).map((facet) => {
-    const most = Math.max(1, ...facets[facet].map(([, counts]) => sum(counts)));
-    const bars = facets[facet].map(([name, counts]) =>
+export function breakdowns(totals: Totals, pick: Pick): HTMLElement {
+  const cards = totals.breakdowns.map(([field, values]) => {
+    const title = `By ${FIELDS[field].label.toLowerCase()}`;
+    const most = Math.max(1, ...values.map(([, counts]) => sum(counts)));
+    const bars = values.map(([name, counts]) =>
       h(
         "button",
         {
           type: "button",
           tabindex: -1,
           title: described(counts),
-          click: () => pick({ [facet]: name }),
+          click: () => pick({ [field]: name }),
         },
         h("span.name", {}, name),
         h("span.number", {}, count(sum(counts))),
@@ -67,10 +70,10 @@ export function breakdowns({ facets }: Totals, pick: Pick): HTMLElement {
     );
     const list = h(
       "div.breakdown",
-      { role: "toolbar", "aria-orientation": "vertical", "aria-label": TITLES[facet] },
+      { role: "toolbar", "aria-orientation": "vertical", "aria-label": title },
       bars,
     );
-    return h("section.card", {}, h("h2", {}, TITLES[facet]), roving(list));
+    return h("section.card", {}, h("h2", {}, title), roving(list));
   });
   return h("div.columns", {}, cards);
 }

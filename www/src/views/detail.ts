@@ -1,14 +1,22 @@
 // One call: the checks in order, the rule, the manifest, and what was tampered with.
 
-import type { Change, Explanation, LoggedCall, Outcome, Report, Step } from "toolstamp";
+import type { Explanation, LoggedCall, Outcome, Report, Step, Verdict } from "toolstamp";
 import { ask } from "../client.js";
-import { button, type Child, code, h, sentence } from "../dom.js";
-import { badge, facts, time, VERDICTS } from "../format.js";
+import { button, type Child, code, h, problem, sentence } from "../dom.js";
+import { badge, facts, keyName, sign, time } from "../format.js";
+import { owners } from "../inputs.js";
 import type { Session } from "../session.js";
+import type { Row } from "../worker/fields.js";
+import type { Tried } from "../worker/trial.js";
+import { VERDICTS } from "../worker/words.js";
+import { revision } from "./revision.js";
 
-export async function showDetail(session: Session, index: number): Promise<void> {
-  const explanation = await ask("explain", index);
-  if (!explanation || !session.report) return;
+export async function showDetail(session: Session, row: Row): Promise<void> {
+  const { results } = session;
+  const report = results?.logs.find(({ name }) => name === row.log)?.report;
+  if (!report) return;
+  const { explanation, tried } = await ask("explain", row);
+  if (!explanation || results !== session.results) return;
   const { call } = explanation;
   const title = h(
     "div",
@@ -25,7 +33,10 @@ export async function showDetail(session: Session, index: number): Promise<void>
       title,
       button("Close", () => dialog.close()),
     ),
-    sections(explanation, session.report),
+    faults(row, report),
+    tried ? underTrial(tried, call) : asRecorded(explanation),
+    section("Record", record(call, row, report, owners(session.inputs))),
+    explanation.manifest !== null && section("Manifest", json(explanation.manifest, "Manifest")),
   );
   const dialog: HTMLDialogElement = h(
     "dialog",
@@ -34,17 +45,32 @@ export async function showDetail(session: Session, index: number): Promise<void>
   );
   // The content fills the dialog, so only a click on the backdrop has the dialog as its target.
   dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
+  session.addEventListener("change", () => dialog.close(), { once: true });
   document.body.append(dialog);
   dialog.showModal();
 }
 
-function sections(
-  { call, steps, recomputed, rules, manifest, tampering }: Explanation,
-  report: Report,
-): Child {
-  const section = (title: string, ...content: Child[]) =>
-    h("section", {}, h("h3", {}, title), content);
-  const json = (value: unknown, label: string) => code(JSON.stringify(value, null, 2), label);
+function section(title: string, ...content: Child[]): HTMLElement {
+  return h("section", {}, h("h3", {}, title), content);
+}
+
+function json(value: unknown, label: string): HTMLElement {
+  return code(JSON.stringify(value, null, 2), label);
+}
+
+function faults({ chain, line, outcome_line }: Row, { problems, chains }: Report): Child {
+  const own = problems.filter(
+    (one) => one.chain === chain && one.line && [line, outcome_line].includes(one.line),
+  );
+  const brokenAt = chains.find(({ name }) => name === chain)?.broken_at ?? Infinity;
+  const after = `this record comes after a break on line ${brokenAt}, so its link was not checked`;
+  return [
+    own.map((one) => problem(`line ${one.line}: ${one.detail}`)),
+    brokenAt < line && problem(after),
+  ];
+}
+
+function asRecorded({ call, steps, recomputed, rules, revisions }: Explanation): Child {
   const agrees = call.replay === "agrees";
   const dissent = recomputed
     ? ["Replay disagrees with the record. The stored documents give ", badge(recomputed)]
@@ -56,14 +82,39 @@ function sections(
       badge(call),
       agrees && recomputed?.reason === call.reason && sentence(recomputed.detail),
     ),
-    !agrees && h("p.problem", {}, dissent),
-    tampering && section("Changes since the last valid manifest", changes(tampering)),
+    call.replay === "corrected"
+      ? h(
+          "p.warning",
+          {},
+          "An earlier release refused this call for a fault that has been corrected.",
+        )
+      : !agrees && h("p.problem", {}, dissent),
+    revisions.map((one) => revision(one, call.time)),
+    checks(steps, call.decision, rules),
+  ];
+}
+
+function underTrial({ to, steps, rules }: Tried, call: LoggedCall): Child {
+  const untold =
+    "It cannot be told. That would take the call's arguments, or a document that the log lacks.";
+  return [
+    section(
+      "Under the tried policy",
+      h("p.why", {}, to ? [badge(to), sentence(to.detail)] : untold),
+    ),
+    to && checks(steps, to.decision, rules),
+    section("As it was decided", h("p.why", {}, badge(call), call.rules.join(", "))),
+  ];
+}
+
+function checks(steps: Step[], verdict: Verdict, rules: unknown[]): Child {
+  return [
     section(
       "Checks, in order",
       h(
         "ol.steps",
         {},
-        steps.map((one) => step(one, call)),
+        steps.map((one) => step(one, verdict)),
       ),
     ),
     rules.length > 0 &&
@@ -71,13 +122,11 @@ function sections(
         rules.length > 1 ? "Rules" : "Rule",
         rules.map((rule) => json(rule, "Rule")),
       ),
-    section("Record", record(call, report)),
-    manifest !== null && section("Manifest", json(manifest, "Manifest")),
   ];
 }
 
-function step({ check, result, replayable }: Step, call: LoggedCall): HTMLElement {
-  const decided = { allow: "good", approval_required: "caution", deny: "bad" }[call.decision];
+function step({ check, result, replayable }: Step, verdict: Verdict): HTMLElement {
+  const decided = { allow: "good", approval_required: "caution", deny: "bad" }[verdict];
   const tone = { passed: "good", decided, not_reached: "skipped" }[result];
   const note = { passed: "passed", decided: "decided the call", not_reached: "not reached" }[
     result
@@ -86,43 +135,29 @@ function step({ check, result, replayable }: Step, call: LoggedCall): HTMLElemen
   return h(
     `li.${tone}.${result}`,
     {},
-    h("span.sign", { "aria-hidden": "true" }),
+    sign(),
     h("span", {}, check),
     h("span.muted", {}, note, basis),
   );
 }
 
-function changes(list: Change[]): Child {
-  if (list.length === 0)
-    return h("p.muted", {}, "Only the signature, or the trust in its key, differs.");
-  const each = list.map((change) =>
-    h(
-      "li",
-      {},
-      h(
-        "p",
-        {},
-        h("code", {}, change.pointer),
-        change.widens && h("span.badge.approval_required", {}, `Widens: ${change.widens}`),
-      ),
-      change.old !== null && h("del", {}, change.old),
-      change.new !== null && h("ins", {}, change.new),
-    ),
-  );
-  return h("ul.changes", {}, each);
-}
-
-function record(call: LoggedCall, report: Report): HTMLElement {
+function record(
+  call: LoggedCall,
+  { log }: Row,
+  report: Report,
+  names: Map<string, string>,
+): HTMLElement {
   const sealedLines = report.chains.find(({ name }) => name === call.chain)?.sealed ?? 0;
   const digest = (text?: string | null) => text && h("code", {}, text);
   const key = (id?: string | null) => {
     const isConfirmed = report.keys.some((known) => known.id === id && known.confirmed);
-    return id && [digest(id), isConfirmed ? " (confirmed)" : " (unconfirmed)"];
+    return id && [keyName(id, names), isConfirmed ? " (confirmed)" : " (unconfirmed)"];
   };
   const targets = call.targets.map(({ type, access, value }) =>
     h("p", {}, `${access ?? type} `, h("code", {}, value ?? "unreadable")),
   );
   return facts([
+    ["Log", log],
     [
       "Place",
       `${call.chain}, line ${call.line} (${call.line <= sealedLines ? "sealed" : "unsealed"})`,

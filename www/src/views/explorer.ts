@@ -1,64 +1,74 @@
-// The calls of a log: one filter over the timeline, the breakdowns and the table.
+// The calls of the logs that are shown: one filter over the timeline, the breakdowns and the table.
 
 import { ask } from "../client.js";
-import { button, fill, h } from "../dom.js";
-import { count, time, VERDICTS } from "../format.js";
+import { button, download, fill, h } from "../dom.js";
+import { count } from "../format.js";
 import type { Session } from "../session.js";
 import type { Filter } from "../worker/query.js";
+import type { Format } from "../worker/save.js";
 import { breakdowns, timeline } from "./charts.js";
+import { CALL_COLUMNS, forLogs } from "./columns.js";
 import { showDetail } from "./detail.js";
+import { Filters } from "./filters.js";
 import { CallTable } from "./table.js";
 
 export function explorer(session: Session): HTMLElement {
-  let filter: Filter = {};
-  const [charts, chips] = [h("div.stack"), h("div.chips")];
+  const filters = new Filters(() => void select());
+  const [charts, list] = [h("div.stack"), h("div")];
   const found = h("p.muted", { role: "status" });
-  const table = new CallTable((index) => void showDetail(session, index));
+  const none = h(
+    "p.muted.none",
+    { hidden: true },
+    "No call matches. Change the search, or remove a filter.",
+  );
+  let table: CallTable | undefined;
+  /** What the table lists, so that it keeps its place when only a key or a seal has changed. */
+  let listed = "";
 
-  async function narrow(change: Filter): Promise<void> {
-    filter = { ...filter, ...change };
-    const asked = filter;
-    const totals = await ask("select", asked);
-    if (asked !== filter) return;
-    const pick = (more: Filter) =>
-      void narrow(more).then(() => chips.querySelector("button")?.focus({ preventScroll: true }));
+  function pick(more: Filter): void {
+    filters.set({ ...filters.value, ...more });
+    filters.search.focus({ preventScroll: true });
+  }
+
+  async function select(): Promise<void> {
+    const [{ results }, filter] = [session, filters.value];
+    if (!results) return;
+    const { totals, choices } = await ask("select", filter);
+    if (filter !== filters.value || results !== session.results) return;
     fill(charts, timeline(totals, pick), breakdowns(totals, pick));
     fill(found, count(totals.count, "call"));
-    fill(chips, (["reason", "tool", "agent", "period"] as const).map(chip));
+    filters.offer(choices, results.logs.length > 1);
+    none.hidden = totals.count > 0;
+    const listing = JSON.stringify([results.readings, filter, totals.count]);
+    if (table && listing === listed) return table.draw();
+    listed = listing;
+    table = new CallTable({
+      id: "call",
+      label: "Calls, newest first",
+      columns: forLogs(CALL_COLUMNS, results.logs.length),
+      rows: (start, length) => ask("rows", start, length),
+      open: (row) => void showDetail(session, row),
+    });
+    fill(list, table.element);
     table.reset(totals.count);
   }
 
-  function chip(name: "reason" | "tool" | "agent" | "period"): HTMLElement | undefined {
-    const value = filter[name];
-    if (value === undefined) return undefined;
-    const text = typeof value === "string" ? value : value.map(time).join(" to ");
-    const remove = () =>
-      void narrow({ [name]: undefined }).then(() => search.focus({ preventScroll: true }));
-    return button([h("span.unseen", {}, "Remove the filter "), `${name}: ${text}`], remove, "chip");
-  }
-
-  const search = h("input", {
-    type: "search",
-    placeholder: "Search agents, tools, rules, targets",
-    "aria-label": "Search the calls",
+  session.onChange(() => {
+    if (session.results) return void select();
+    table = undefined;
+    for (const part of [charts, list, found]) fill(part);
   });
-  search.addEventListener("input", () => void narrow({ text: search.value }));
-  const choices = Object.entries(VERDICTS).map(([value, label]) => h("option", { value }, label));
-  const decision = h(
-    "select",
-    { "aria-label": "Decision" },
-    h("option", { value: "" }, "All decisions"),
-    choices,
-  );
-  decision.addEventListener("change", () => void narrow({ decision: decision.value || undefined }));
 
-  void narrow({});
-  const tools = h(
-    "div.toolbar",
+  const save = (format: Format) =>
+    button(`Save as ${format.toUpperCase()}`, async () =>
+      download(`calls.${format}`, await ask("save", format)),
+    );
+  const title = h("div.title", {}, h("h2", {}, "Calls"), found);
+  const tools = h("div.toolbar", {}, title, filters.search, save("csv"), save("json"));
+  return h(
+    "div.stack",
     {},
-    h("div.title", {}, h("h2", {}, "Calls"), found),
-    search,
-    decision,
+    charts,
+    h("section.card.calls", {}, tools, filters.element, list, none),
   );
-  return h("div.stack", {}, charts, h("section.card.calls", {}, tools, chips, table.element));
 }

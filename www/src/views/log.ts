@@ -1,58 +1,91 @@
-// The first tab: empty, reading, or an open log.
+// The first tab: empty, reading, or the logs that are shown.
 
 import { onProgress, sampleLog } from "../client.js";
-import { button, type Child, fill, h, picker } from "../dom.js";
+import { button, type Child, fill, h, refill, sentence } from "../dom.js";
 import { count } from "../format.js";
+import { type Input, ofType } from "../inputs.js";
 import type { Session } from "../session.js";
+import { picked } from "../source.js";
+import type { Row } from "../worker/fields.js";
+import { CALL_COLUMNS } from "./columns.js";
 import { explorer } from "./explorer.js";
-import { verdict } from "./verdict.js";
+import { type Give, openers } from "./inputs.js";
+import { keys } from "./keys.js";
+import { CallTable } from "./table.js";
+import { card, verdict } from "./verdict.js";
 
-export function logView(session: Session): HTMLElement {
+export function logView(session: Session, give: Give): HTMLElement {
   const progress = h("progress", { "aria-label": "Reading the log" });
   onProgress((fraction) => {
     progress.value = fraction;
   });
-  const [start, top, calls] = [h("div"), h("div.stack"), h("div")];
-  const opened = h("div.stack", {}, top, calls);
-  let explored = session.files;
+  const [top, calls] = [h("div.stack"), explorer(session)];
   session.onChange(() => {
-    const { report, busy, files } = session;
-    opened.hidden = busy || !report;
+    const { results, glimpse, error } = session;
+    calls.hidden = !results?.logs.some(({ report }) => report);
     progress.removeAttribute("value");
-    fill(start, busy ? reading(progress) : !report && empty(session));
-    if (busy || !report) return;
-    fill(
-      top,
-      h("div.actions", {}, h("p.source", {}, source(files)), openers(session)),
-      verdict(session, report),
-    );
-    if (explored !== files) fill(calls, explorer(session));
-    explored = files;
+    if (!results)
+      fill(top, !error && [reading(progress), glimpse.length > 0 && unchecked(glimpse)]);
+    else if (results.logs.length === 0) fill(top, nothingShown(session), empty(give));
+    else refill(top, verdict(session, results), !calls.hidden && keys(session, results, give));
   });
-  return h("div", {}, start, opened);
-}
-
-function source(files: File[]): string {
-  return files.length > 3 ? count(files.length, "file") : files.map(({ name }) => name).join(", ");
-}
-
-function openers(session: Session, kind?: string): Child {
-  const take = (inFolder: boolean) => (files: File[]) =>
-    void session.add(files.map((file) => ({ file, inFolder })));
-  return [
-    picker("Open files", { multiple: true }, take(false), kind),
-    picker("Open a folder", { webkitdirectory: true }, take(true)),
-  ];
+  return h("div.stack", {}, top, calls);
 }
 
 function reading(progress: HTMLElement): HTMLElement {
   const note = h("p.muted", {}, "Every link is checked and every decision computed again.");
-  return h("section.card.hero", { role: "status" }, h("h2", {}, "Reading the log"), note, progress);
+  return h(
+    "section.card.stack",
+    { role: "status" },
+    h("div", {}, h("h2", {}, "Reading the log"), note),
+    progress,
+  );
 }
 
-function empty(session: Session): HTMLElement {
-  const openSample = async () => session.add([{ file: await sampleLog(), inFolder: false }]);
-  const held = session.keys.size;
+function unchecked(rows: Row[]): HTMLElement {
+  const label = "The latest calls, not checked yet";
+  const table = new CallTable({
+    id: "glimpse",
+    label,
+    columns: CALL_COLUMNS,
+    rows: (start, length) => rows.slice(start, start + length),
+  });
+  table.reset(rows.length);
+  return h(
+    "section.card.calls.unchecked",
+    {},
+    h("div.toolbar", {}, h("h2", {}, label)),
+    table.element,
+  );
+}
+
+/** Says why there is no verdict, if something was given. */
+function nothingShown({ inputs, latest }: Session): Child {
+  const last = latest.filter(({ id }) => inputs.some((input) => input.id === id));
+  const say = (title: string, text: string) =>
+    card(["skipped", title, text], { "aria-label": "No verdict" });
+  const missed = last.flatMap(whyNoLog);
+  if (missed.length > 0) return say("No log among these files", missed.slice(0, 3).join(" "));
+  if (ofType(inputs, "log").length > 0)
+    return say("No log is shown", "Tick one in the list above.");
+  const waiting = (["seal", "key"] as const).flatMap((type) => {
+    const { length } = ofType(inputs, type);
+    return length > 0 ? [count(length, type)] : [];
+  });
+  return (
+    waiting.length > 0 && say("Waiting for the log", `You have added ${waiting.join(" and ")}.`)
+  );
+}
+
+function whyNoLog(input: Input): string[] {
+  if (input.type === "ignored") return [`Ignored: ${input.name}.`];
+  return input.type === "unusable" && !input.isKey
+    ? [`${input.name}: ${sentence(input.problem)}`]
+    : [];
+}
+
+function empty(give: Give): HTMLElement {
+  const openSample = async () => give(picked([await sampleLog()]));
   const hint = (title: string, ...text: Child[]) =>
     h("li", {}, h("h3", {}, title), h("p", {}, text));
   return h(
@@ -67,8 +100,7 @@ function empty(session: Session): HTMLElement {
         {},
         "Drop an audit folder or an evidence file here, with the public keys that you trust.",
       ),
-      h("div.actions", {}, openers(session, "primary"), button("Open the sample log", openSample)),
-      held > 0 && h("p", { role: "status" }, `${count(held, "key")} added. Now add the log.`),
+      h("div.actions", {}, openers(give, "primary"), button("Open the sample log", openSample)),
     ),
     h(
       "ul.hints",

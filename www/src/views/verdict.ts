@@ -1,47 +1,90 @@
-// The result of the audit, what is wrong if anything is, and the keys that it rests on.
+// The result of each audit, and what is wrong if anything is.
 
-import type { KeyReport, KeyRole, Problem, Report } from "toolstamp";
-import { button, type Child, h, picker, sentence } from "../dom.js";
-import { count, time } from "../format.js";
+import type { Problem, Report } from "toolstamp";
+import { ask } from "../client.js";
+import { button, type Child, h, sentence } from "../dom.js";
+import { count, sign, type Tone, time } from "../format.js";
+import { ofType, owners, type SealInput, shortId } from "../inputs.js";
 import type { Session } from "../session.js";
+import type { LogResult, Results } from "../worker/logs.js";
+import { showDetail } from "./detail.js";
 
-type Tone = "good" | "caution" | "bad";
-type Finding = [tone: Tone, title: string, text: string];
+export type Finding = [tone: Tone, title: string, text: string];
 
-const ROLES: Record<KeyRole, string> = {
-  signer: "tool documents",
-  seal: "the seal",
-  approver: "approvals",
-};
-
-export function verdict(session: Session, report: Report): Child {
-  const [tone, title, text] = headline(report);
-  const findings = [chains(report), seal(report), replay(report)].map(([tone, title, text]) =>
+export function verdict(session: Session, { logs, seals }: Results): HTMLElement {
+  const stray = ofType(session.inputs, "seal").filter(({ id }) => seals.get(id)?.length === 0);
+  const judged = logs.map((log) => ({ log, finding: headline(log, stray.length > 0) }));
+  const [only, ...others] = judged;
+  if (only && others.length === 0) {
+    const attributes = { "data-verdict": only.log.report?.verdict, "aria-label": "Verdict" };
+    return card(only.finding, attributes, details(session, only.log, stray));
+  }
+  const each = judged.map(({ log, finding: [tone, title, text] }) =>
     h(
-      `li.${tone}`,
-      {},
-      h("h3", {}, h("span.sign", { "aria-hidden": "true" }), title),
-      h("p", {}, text),
+      `details.fold.${tone}`,
+      { id: `log-${log.id}-${tone}`, open: tone === "bad", "data-verdict": log.report?.verdict },
+      h("summary", {}, sign(), h("strong", {}, log.name), h("span", {}, title)),
+      h("p.muted", {}, text),
+      details(session, log, stray),
     ),
   );
-  return [
+  return card(
+    overall(judged.map(({ finding: [tone] }) => tone)),
+    { "aria-label": "Verdict" },
+    each,
+  );
+}
+
+export function card(
+  [tone, title, text]: Finding,
+  attributes: Parameters<typeof h>[1],
+  ...rest: Child[]
+): HTMLElement {
+  const words = h("div", {}, h("h2", {}, title), h("p", {}, text));
+  return h(
+    `section.card.verdict.${tone}`,
+    attributes,
+    h("div.headline", { role: "status" }, sign(), words),
+    rest,
+  );
+}
+
+function overall(tones: Tone[]): Finding {
+  const having = (tone: Tone) =>
+    `${tones.filter((one) => one === tone).length} of ${tones.length} logs`;
+  const text = "Each log is checked by itself. Their calls are listed together below.";
+  if (tones.includes("bad")) return ["bad", `Problems in ${having("bad")}`, text];
+  if (tones.includes("caution")) return ["caution", `Open questions in ${having("caution")}`, text];
+  return ["good", `All ${tones.length} logs are intact and sealed`, text];
+}
+
+function details(session: Session, { id, name, report }: LogResult, stray: SealInput[]): Child {
+  if (!report) return undefined;
+  const findings = [chains(report), seal(report, owners(session.inputs)), replay(report)].map(
+    ([tone, title, text]) => h(`li.${tone}`, {}, h("h3", {}, sign(), title), h("p", {}, text)),
+  );
+  const claim = (one: SealInput) =>
     h(
-      `section.card.verdict.${tone}`,
-      { "data-verdict": report.verdict, "aria-label": "Verdict" },
+      "div.actions.stray",
+      {},
       h(
-        "div.headline",
-        { role: "status" },
-        h("span.sign", { "aria-hidden": "true" }),
-        h("div", {}, h("h2", {}, title), h("p", {}, text)),
+        "p",
+        {},
+        h("strong", {}, one.name),
+        one.problem ? " cannot be read." : " fits no log here.",
       ),
-      h("ul.findings", {}, findings),
-      report.problem_count > 0 && problems(report),
-    ),
-    keys(session, report),
+      button("It is this log's seal", () => session.amend(one, { log: id })),
+    );
+  return [
+    stray.map(claim),
+    h("ul.findings", {}, findings),
+    report.problem_count > 0 && problems(session, name, report),
   ];
 }
 
-function headline(report: Report): Finding {
+function headline(log: LogResult, hasStraySeal: boolean): Finding {
+  if (!log.report) return ["bad", `${log.name} was not checked`, sentence(log.problem)];
+  const { report } = log;
   const calls = count(report.calls, "call");
   if (report.verdict === "failed") {
     return [
@@ -50,12 +93,21 @@ function headline(report: Report): Finding {
       `${count(report.problem_count, "problem")} in ${calls}.`,
     ];
   }
+  if (hasStraySeal) {
+    const text =
+      "If it was made for this log, then the log or the seal has been altered since. If not, add its log or remove it.";
+    return ["caution", "Consistent, but a seal does not fit", text];
+  }
   if (report.records === 0) {
     return [
       "caution",
       "This log holds no record",
       "It is new, or it was emptied. A seal would tell.",
     ];
+  }
+  if (report.verdict === "unconfirmed" && report.keys.every(({ confirmed }) => confirmed)) {
+    const text = "Its signer's public key is not here. Get that from the signer, and add it.";
+    return ["caution", "Consistent, but a seal cannot be checked", text];
   }
   if (report.verdict === "unconfirmed") {
     const text = `${calls} agree with keys that you have not confirmed. Anyone can make a key, so confirm them below.`;
@@ -78,7 +130,7 @@ function chains(report: Report): Finding {
   return ["good", "Chains intact", `${size}, each linked to the one before.${crash}`];
 }
 
-function seal({ seals, sealed, records, problems }: Report): Finding {
+function seal({ seals, sealed, records, problems }: Report, names: Map<string, string>): Finding {
   if (problems.some(({ code }) => code.startsWith("SEAL_"))) {
     return ["bad", "The seal does not match", "The log or the seal changed after sealing."];
   }
@@ -96,18 +148,25 @@ function seal({ seals, sealed, records, problems }: Report): Finding {
     return ["bad", "The seal vouches for nothing", "The links that lead up to it are broken."];
   const isConfirmed = valid.every(({ confirmed }) => confirmed);
   const rest = sealed < records ? `; ${count(records - sealed)} are unsealed` : "";
-  const by = isConfirmed ? "" : " The seal's key is unconfirmed.";
+  const signers = new Set(
+    valid.flatMap(({ signer }) => (signer ? [names.get(signer) ?? `key ${shortId(signer)}`] : [])),
+  );
+  const by = isConfirmed
+    ? ` Signed by ${[...signers].join(", ")}.`
+    : " The seal's key is unconfirmed.";
   const text = `It covers ${count(sealed, "record")}${rest}.${by}`;
   return [isConfirmed && !rest ? "good" : "caution", `Sealed at ${time(latest)} UTC`, text];
 }
 
 function replay({ replay }: Report): Finding {
-  const { agrees = 0, disagrees = 0, impossible = 0 } = replay ?? {};
+  const { agrees = 0, disagrees = 0, impossible = 0, corrected = 0 } = replay ?? {};
+  const mended =
+    corrected > 0 ? ` ${count(corrected, "refusal")} came from a fault of an earlier release.` : "";
   if (disagrees + impossible === 0) {
     return [
       "good",
       "Replay agrees",
-      `${count(agrees, "decision")} computed again from the stored documents.`,
+      `${count(agrees, "decision")} computed again from the stored documents.${mended}`,
     ];
   }
   const text = `${count(disagrees)} differ, ${count(impossible)} lack a document, ${count(agrees)} agree.`;
@@ -118,7 +177,20 @@ function place(problem: Problem | undefined): string {
   return [problem?.chain, problem?.line && `line ${problem.line}`].filter(Boolean).join(", ");
 }
 
-function problems(report: Report): HTMLElement {
+function problems(session: Session, log: string, report: Report): HTMLElement {
+  const leadTo = async (button: HTMLElement, { chain }: Problem, line: number) => {
+    const row = await ask("rowAt", log, chain, line);
+    if (row) await showDetail(session, row);
+    else button.replaceWith(h("span.muted", {}, "No call can be read from this line."));
+  };
+  const link = (problem: Problem, line: number) => {
+    const element: HTMLElement = button(
+      "Show the call",
+      () => leadTo(element, problem, line),
+      "link",
+    );
+    return element;
+  };
   const each = report.problems.map((problem) =>
     h(
       "li",
@@ -126,58 +198,10 @@ function problems(report: Report): HTMLElement {
       h("span.badge.deny", {}, problem.code),
       h("strong", {}, place(problem)),
       h("span", {}, sentence(problem.detail)),
+      problem.line !== null && link(problem, problem.line),
     ),
   );
   const unlisted = report.problem_count - each.length;
   const more = unlisted > 0 && h("li", {}, `And ${count(unlisted)} more.`);
   return h("ul.problems", { tabindex: 0, "aria-label": "Problems" }, each, more);
-}
-
-function keys(session: Session, report: Report): HTMLElement {
-  const open = report.keys.filter(({ confirmed }) => !confirmed).length;
-  const summary = `${count(report.keys.length, "key")}, ${open === 0 ? "all confirmed" : `${open} unconfirmed`}`;
-  const advice =
-    "Compare each id with one that you got from the key's owner, or add their public key file.";
-  return h(
-    "details.card.keys",
-    { open: report.verdict === "unconfirmed" },
-    h(
-      "summary",
-      {},
-      report.keys.length > 0 ? `This result rests on ${summary}` : "This result rests on no key",
-    ),
-    h(
-      "ul",
-      {},
-      report.keys.map((key) => keyRow(session, key)),
-    ),
-    h("div.actions", {}, h("p.muted", {}, advice), keyPicker(session), approverPicker(session)),
-  );
-}
-
-export function keyPicker(session: Session): Child {
-  const take = (files: File[]) =>
-    void session.add(files.map((file) => ({ file, inFolder: false })));
-  return picker("Add public keys", { multiple: true, accept: ".pub,.pem" }, take);
-}
-
-function approverPicker(session: Session): Child {
-  const take = (files: File[]) => void session.addApprovers(files);
-  return picker("Add approvers' keys", { multiple: true, accept: ".pub,.pem" }, take);
-}
-
-function keyRow(session: Session, key: KeyReport): HTMLElement {
-  const signed = `Signed ${key.roles.map((role) => ROLES[role]).join(" and ")}`;
-  const state = key.confirmed
-    ? h("span.badge.allow", {}, "Confirmed")
-    : [
-        h("span.badge.approval_required", {}, "Unconfirmed"),
-        button("Confirm", () => void session.confirm(key)),
-      ];
-  return h(
-    "li",
-    {},
-    h("div", {}, h("code", {}, key.id), h("p.muted", {}, signed)),
-    h("div.actions", {}, state),
-  );
 }

@@ -1,87 +1,72 @@
-// The worker: it holds the log and the verifier, so that the page never waits for either.
+// The worker: it holds the logs and the verifier, so that the page never waits for either.
 
-import {
-  type AuditLog,
-  canonicalize,
-  createVerifier,
-  loadWasm,
-  openAuditLog,
-  type Verification,
-} from "toolstamp";
+import { loadWasm } from "toolstamp";
+import type { Input } from "../inputs.js";
+import { signedBytes, verify } from "./documents.js";
+import type { Row } from "./fields.js";
+import { glimpse, judge, openLog, type Results } from "./logs.js";
 import { type Filter, Index } from "./query.js";
+import { type Format, saved } from "./save.js";
+import { newId, sort } from "./sort.js";
+import { type Counted, type Fault, faultOf, Trial } from "./trial.js";
+import { messageOf } from "./words.js";
 
-/** More than anyone reads. The counts cover the rest. */
-const CHANGES_SHOWN = 200;
-
-let log: AuditLog | undefined;
 let index = new Index([]);
+let trial: Trial | undefined;
 
 const methods = {
   start: (wasm: ArrayBuffer) => loadWasm(wasm),
+  newId,
+  sort,
+  glimpse,
+  verify,
+  signedBytes,
 
-  /** The log that was open stays so unless the new one opens. */
-  async open(files: File[]): Promise<void> {
-    const next = await openAuditLog(files, { onProgress: (progress) => postMessage({ progress }) });
-    log?.close();
-    [log, index] = [next, new Index(next.calls)];
+  async judge(inputs: Input[], shown: Set<number>): Promise<Results> {
+    const judged = await judge(inputs, shown);
+    if (!judged) throw new Error("the inputs have changed since");
+    index = new Index(judged.rows);
+    return judged.results;
   },
 
-  report: (trust: string[], approvers: string[]) => opened().report({ trust, approvers }),
-  select: (filter: Filter) => index.select(filter),
-  rows: (start: number, count: number) => index.rows(start, count),
-  explain: (call: number) => opened().explain(call),
-  latestPolicy: () => opened().explain(opened().calls.length - 1)?.policy ?? null,
+  select: (filter: Filter) => ({ totals: index.select(filter), choices: index.choices() }),
+  rows: (start: number, count: number) => index.matching.slice(start, start + count),
+  save: (format: Format) => saved(index.matching, format),
 
-  tryPolicy(policy: string) {
-    const { calls } = opened();
-    const found = opened().tryPolicy(policy);
-    const shown = (known: boolean) =>
-      found
-        .filter(({ to }) => (to !== null) === known)
-        .slice(-CHANGES_SHOWN)
-        .reverse()
-        .flatMap((change) =>
-          calls.slice(change.index, change.index + 1).map((call) => ({ ...change, call })),
-        );
-    const unknown = found.filter(({ to }) => to === null).length;
-    const counts = { calls: calls.length, changed: found.length - unknown, unknown };
-    return { counts, changed: shown(true), unknown: shown(false) };
+  /** The call whose decision or outcome stands on this line. */
+  rowAt: (log: string, chain: string | null, line: number) =>
+    index.all.find(
+      (row) =>
+        (row.line === line || row.outcome_line === line) && row.chain === chain && row.log === log,
+    ),
+
+  explain({ reading, index: place, to }: Row) {
+    const tried = to === undefined ? undefined : trial?.explain(to);
+    return { explanation: openLog(reading).explain(place), tried };
   },
 
-  /** Rejects unless the text is one public key. */
-  async checkKey(key: string): Promise<void> {
-    await createVerifier({ trust: [key] });
+  latestPolicy() {
+    const [last] = index.all;
+    return last && openLog(last.reading).explain(last.index)?.policy;
   },
 
-  async verify(document: string | Uint8Array, trust: string[]) {
-    const verification: Verification = (await createVerifier({ trust })).verify(document);
-    return { verification, signedBytes: signedBytes(document) };
+  async tryPolicy(policy: string | Uint8Array, signers: string[]): Promise<Fault | Counted> {
+    const fault = faultOf(policy);
+    if (fault) return fault;
+    trial = new Trial(policy, index.all);
+    return trial.counted(signers);
   },
+
+  trialRows: (start: number, count: number) => trial?.rows.slice(start, start + count) ?? [],
 };
 
 export type Methods = typeof methods;
-
-function opened(): AuditLog {
-  if (!log) throw new Error("no log is open");
-  return log;
-}
-
-function signedBytes(document: string | Uint8Array): string | undefined {
-  try {
-    const value = JSON.parse(canonicalize(document));
-    delete value.signature;
-    return canonicalize(JSON.stringify(value));
-  } catch {
-    // The verification says why the document is unreadable.
-    return undefined;
-  }
-}
 
 addEventListener("message", async ({ data }: MessageEvent) => {
   const { id, method, args } = data as { id: number; method: keyof Methods; args: unknown[] };
   try {
     postMessage({ id, result: await Reflect.apply(methods[method], undefined, args) });
   } catch (error) {
-    postMessage({ id, error: error instanceof Error ? error.message : String(error) });
+    postMessage({ id, error: messageOf(error) });
   }
 });

@@ -1,118 +1,77 @@
-// Filters and counts the calls of a log.
+// Filters the calls of the logs that are shown.
 
-import type { CallSummary, Verdict } from "toolstamp";
+import { FIELDS, type FieldName, fieldsWith, type Row } from "./fields.js";
+import { type Totals, totals } from "./totals.js";
 
-export interface Filter {
-  text?: string | undefined;
-  decision?: string | undefined;
-  reason?: string | undefined;
-  tool?: string | undefined;
-  agent?: string | undefined;
-  /** From and before, in milliseconds. */
-  period?: [number, number] | undefined;
-}
+export type Filter = Partial<Record<FieldName | "search", string | undefined>> & {
+  /** In milliseconds, as is `before`. */
+  from?: number | undefined;
+  before?: number | undefined;
+};
 
-export type Counts = Record<Verdict, number>;
-export type Facet = "reason" | "tool" | "agent";
+/** For each field that some call has a value for, the values to choose from. */
+export type Choices = Map<FieldName, string[]>;
 
-export interface Totals {
-  count: number;
-  verdicts: Counts;
-  timeline: { start: number; step: number; buckets: Counts[] };
-  facets: Record<Facet, [name: string, counts: Counts][]>;
-}
-
-export interface Row extends CallSummary {
-  index: number;
-}
-
-const MAX_BUCKETS = 60;
-/** In seconds, from one up to a week. */
-const STEPS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10_800, 21_600, 86_400, 604_800];
-const FACETS: Facet[] = ["reason", "tool", "agent"];
-
-interface Entry {
-  row: Row;
-  at: number;
-  text: string;
-}
+/** A longer list is of no use, and the search finds the rest. */
+const MAX_CHOICES = 1000;
+const ALL = fieldsWith("chart", "list", "text");
+/** A word from the log's name would find every call. */
+const SEARCHED = ALL.filter((name) => name !== "log");
 
 /** The calls, newest first, and those of them that match the latest filter. */
 export class Index {
-  readonly #all: Entry[];
-  #matching: Entry[] = [];
+  readonly all: Row[];
+  matching: Row[] = [];
+  /** What the search looks in. It is made when first needed, to keep a log quick to open. */
+  readonly #texts: string[] = [];
 
-  constructor(calls: readonly CallSummary[]) {
-    const entry = (call: CallSummary, index: number): Entry => {
-      const words = [
-        call.agent,
-        call.tool,
-        call.reason,
-        call.status,
-        ...call.rules,
-        ...call.targets,
-      ];
-      const text = words.join(" ").toLowerCase();
-      return { row: { ...call, index }, at: Date.parse(call.time) || 0, text };
-    };
-    this.#all = calls.map(entry).reverse();
+  constructor(rows: Row[]) {
+    this.all = rows;
   }
 
   select(filter: Filter): Totals {
-    const words = filter.text?.toLowerCase().split(" ").filter(Boolean) ?? [];
-    const exact = [...FACETS, "decision" as const].filter((name) => filter[name] !== undefined);
-    const [from, before] = filter.period ?? [-Infinity, Infinity];
-    this.#matching = this.#all.filter(
-      ({ row, at, text }) =>
-        at >= from &&
-        at < before &&
-        exact.every((name) => row[name] === filter[name]) &&
-        words.every((word) => text.includes(word)),
+    const words = filter.search?.toLowerCase().split(" ").filter(Boolean) ?? [];
+    const tests = ALL.flatMap((name) => (filter[name] ? [test(name, filter[name])] : []));
+    const { from = -Infinity, before = Infinity } = filter;
+    this.matching = this.all.filter(
+      (row, place) =>
+        row.at >= from &&
+        row.at < before &&
+        tests.every((passes) => passes(row)) &&
+        words.every((word) => this.#text(row, place).includes(word)),
     );
-    const by = (facet: Facet) => breakdown(this.#matching, facet);
-    const verdicts = none();
-    for (const { row } of this.#matching) verdicts[row.decision]++;
-    return {
-      count: this.#matching.length,
-      verdicts,
-      timeline: timeline(this.#matching),
-      facets: { reason: by("reason"), tool: by("tool"), agent: by("agent") },
-    };
+    return totals(this.matching);
   }
 
-  rows(start: number, count: number): Row[] {
-    return this.#matching.slice(start, start + count).map(({ row }) => row);
+  choices(): Choices {
+    const choices: Choices = new Map();
+    for (const name of fieldsWith("list", "text")) {
+      const { of, control } = FIELDS[name];
+      const values = new Set<string>();
+      for (const row of this.all) {
+        const value = of(row);
+        if (value && values.add(value).size === (control === "text" ? 1 : MAX_CHOICES)) break;
+      }
+      if (values.size > 0) choices.set(name, [...values].sort());
+    }
+    return choices;
+  }
+
+  #text(row: Row, place: number): string {
+    this.#texts[place] ??= [
+      ...SEARCHED.map((name) => FIELDS[name].of(row)),
+      row.decision,
+      ...row.rules,
+    ]
+      .join(" ")
+      .toLowerCase();
+    return this.#texts[place];
   }
 }
 
-function none(): Counts {
-  return { allow: 0, approval_required: 0, deny: 0 };
-}
-
-export function sum(counts: Counts): number {
-  return counts.allow + counts.approval_required + counts.deny;
-}
-
-/** The hundred most frequent values, most frequent first. */
-function breakdown(entries: Entry[], facet: Facet): [string, Counts][] {
-  const groups = new Map<string, Counts>();
-  for (const { row } of entries) {
-    const counts = groups.get(row[facet]) ?? none();
-    counts[row.decision]++;
-    groups.set(row[facet], counts);
-  }
-  return [...groups].sort(([, one], [, other]) => sum(other) - sum(one)).slice(0, 100);
-}
-
-function timeline(entries: Entry[]): Totals["timeline"] {
-  const [first, last] = [entries.at(-1)?.at ?? 0, entries[0]?.at ?? 0];
-  const least = (last - first) / (MAX_BUCKETS - 1) / 1000;
-  const step = 1000 * (STEPS.find((seconds) => seconds >= least) ?? Math.ceil(least));
-  const start = Math.floor(first / step) * step;
-  const buckets = Array.from({ length: Math.floor((last - start) / step) + 1 }, none);
-  for (const { row, at } of entries) {
-    const bucket = buckets[Math.floor((at - start) / step)];
-    if (bucket) bucket[row.decision]++;
-  }
-  return { start, step, buckets };
+function test(name: FieldName, wanted: string): (row: Row) => boolean {
+  const { of, control } = FIELDS[name];
+  const part = wanted.toLowerCase();
+  if (control === "text") return (row) => Boolean(of(row)?.toLowerCase().includes(part));
+  return (row) => of(row) === wanted;
 }
