@@ -108,3 +108,32 @@ fn a_passphrase_is_offered_on_a_terminal_and_asked_for_again() {
         sign("wrong").exits(2).says("wrong passphrase");
     }
 }
+
+#[test]
+fn a_key_that_cannot_be_used_is_refused_for_its_true_cause() {
+    if !installed("openssl") || !installed("ssh-keygen") {
+        return;
+    }
+    let project = Project::new();
+    let key = project.key_file();
+    let lock = format!("openssl pkcs8 -topk8 -in {key} -passout pass:sesame -out ~/k");
+    for (make, cause) in [
+        (format!("{lock} -v2 des3"), "3DES"),
+        (format!("{lock} -v1 PBE-SHA1-3DES"), "3DES"),
+        (format!("{lock} -v2 aes-256-cbc -v2prf hmacWithSHA1"), "SHA-1"),
+        (format!("{lock} -v2 camellia-256-cbc"), "cipher other than AES"),
+        (format!("openssl pkey -in {key} -text -out ~/k"), "openssl -text"),
+        (format!("openssl pkey -in {key} -pubout -text -out ~/k"), "openssl -text"),
+        (format!("head -c 70 {key} > ~/k"), "cut short"),
+        ("openssl genpkey -algorithm ed448 -out ~/k".into(), "Ed448"),
+        ("openssl ecparam -genkey -name prime256v1 -out ~/k".into(), "its kind is EC"),
+        ("ssh-keygen -qt ecdsa -N '' -f ~/k".into(), "its kind is ecdsa"),
+    ] {
+        project.shell(&format!("rm -f ~/k ~/k.pub; {make}; chmod 600 ~/k")).exits(0);
+        project.shell("toolstamp sign --key ~/k .toolstamp/scope.json").exits(2).says(cause);
+    }
+    project
+        .shell(&format!("openssl pkey -in {key} -pubout -text | toolstamp trust add --name x -"))
+        .exits(2)
+        .says("openssl -text");
+}

@@ -23,6 +23,11 @@ pub enum KeyError {
         "is not one Ed25519 public key; expected a \"BEGIN PUBLIC KEY\" block or an \"ssh-ed25519\" line"
     )]
     Malformed,
+    /// The key's block has other text after it.
+    #[error(
+        "has more text after its key, as `openssl -text` writes; keep only the lines from BEGIN to END"
+    )]
+    TextAfter,
     /// The key has small order.
     #[error("is a small-order key, for which anyone can forge signatures; remove it")]
     SmallOrder,
@@ -36,6 +41,9 @@ impl PublicKey {
         }
         let text = str::from_utf8(file).map_err(|_| KeyError::Malformed)?;
         let text = text.trim_start_matches('\u{feff}').trim();
+        if text.split_once("-----END PUBLIC KEY-----").is_some_and(|(_, rest)| is_prose(rest)) {
+            return Err(KeyError::TextAfter);
+        }
         let raw = if text.starts_with("ssh-") && text.lines().count() == 1 {
             let key = ssh_key::PublicKey::from_openssh(text).ok();
             key.and_then(|key| key.key_data().ed25519().map(|raw| raw.0))
@@ -73,6 +81,11 @@ impl PublicKey {
     pub(crate) fn signed(&self, message: &[u8], signature: &[u8; 64]) -> bool {
         self.0.verify_strict(message, &Signature::from_bytes(signature)).is_ok()
     }
+}
+
+/// A second key is another fault than a printout of the first.
+fn is_prose(text: &str) -> bool {
+    !text.is_empty() && !text.contains("-----BEGIN") && !text.contains("ssh-")
 }
 
 /// PKCS#8, encrypted PKCS#8, OpenSSH and the older OpenSSL forms all end their label this way.

@@ -10,11 +10,11 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use ed25519_dalek::SigningKey;
-use pkcs8::{DecodePrivateKey, EncryptedPrivateKeyInfoRef, SecretDocument};
+use pkcs8::{DecodePrivateKey, SecretDocument};
 use toolstamp_verifier::{KeyError, PublicKey};
 use zeroize::Zeroizing;
 
-use super::{Secret, Signer, agent::Agent, refuse_pasted_key};
+use super::{Secret, Signer, agent::Agent, refuse_pasted_key, unusable};
 use crate::{store::files, terminal};
 
 const VARIABLE: &str = "TOOLSTAMP_KEY";
@@ -60,7 +60,8 @@ pub(super) fn from_file(path: &Path) -> Result<Signer> {
             );
             Signer::holding(decode(&text, &name).context(name)?)
         }
-        Err(_) => bail!("{name}: {NOT_A_KEY}"),
+        Err(KeyError::Malformed) => bail!("{name}: {NOT_A_KEY}"),
+        Err(error) => bail!("{name} {error}"),
     }
 }
 
@@ -70,15 +71,20 @@ fn decode(bytes: &[u8], name: &str) -> Result<SigningKey> {
     if let Ok(key) = ssh_key::PrivateKey::from_openssh(text) {
         return decode_openssh(key, name);
     }
-    let (_, mut der) = SecretDocument::from_pem(text).ok().context(NOT_A_KEY)?;
-    if let Ok(locked) = EncryptedPrivateKeyInfoRef::try_from(der.as_bytes()) {
+    let (label, mut der) =
+        SecretDocument::from_pem(text).ok().with_context(|| unusable::text(text))?;
+    ensure!(label != "OPENSSH PRIVATE KEY", unusable::DAMAGED);
+    if label == "ENCRYPTED PRIVATE KEY" {
+        let locked = unusable::check_lock(der.as_bytes())?;
         der = unlock(name, |passphrase| locked.decrypt(passphrase).ok())?;
     }
-    SigningKey::from_pkcs8_der(der.as_bytes()).ok().context(NOT_A_KEY)
+    let key = SigningKey::from_pkcs8_der(der.as_bytes());
+    key.ok().with_context(|| unusable::content(label, der.as_bytes()))
 }
 
 fn decode_openssh(mut key: ssh_key::PrivateKey, name: &str) -> Result<SigningKey> {
-    ensure!(key.algorithm() == ssh_key::Algorithm::Ed25519, NOT_A_KEY);
+    let algorithm = key.algorithm();
+    ensure!(algorithm == ssh_key::Algorithm::Ed25519, unusable::other_kind(algorithm.as_str()));
     if key.is_encrypted() {
         key = unlock(name, |passphrase| key.decrypt(passphrase).ok())?;
     }

@@ -4,6 +4,7 @@
 mod agent;
 mod create;
 mod load;
+mod unusable;
 
 use std::{
     env,
