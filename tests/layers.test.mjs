@@ -12,6 +12,7 @@ const LAYERS = {
   "signer-native": [
     "main",
     "commands",
+    "adopt",
     "gateway hooks import audit review",
     "dispatch",
     "mcp confine store",

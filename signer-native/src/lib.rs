@@ -3,6 +3,7 @@
 //! The crate's interface is its command line. Verdicts come from `toolstamp_verifier`; the code
 //! here gathers their inputs and acts on them.
 
+mod adopt;
 mod audit;
 mod commands;
 mod confine;

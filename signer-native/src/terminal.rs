@@ -104,6 +104,25 @@ pub(crate) fn message(line: impl Display) {
     let _ = writeln!(anstream::stderr(), "{line}");
 }
 
+/// Whether a person is there to see a question and answer it.
+pub(crate) fn can_ask() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Prints a question and reads one line. `None` at the end of the input.
+pub(crate) fn ask(question: &str) -> io::Result<Option<String>> {
+    write!(anstream::stderr(), "{question}")?;
+    let mut answer = String::new();
+    let length = io::stdin().read_line(&mut answer)?;
+    Ok((length > 0).then(|| answer.trim().into()))
+}
+
+/// Asks a question to which anything but a yes is a no.
+pub(crate) fn confirm(question: &str) -> io::Result<bool> {
+    let answer = ask(&format!("{question} [y/N] "))?.unwrap_or_default();
+    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+}
+
 /// Prints a warning, with invisible characters made visible.
 pub(crate) fn warning(text: impl Display) {
     labelled(CAUTION, "warning:", text);

@@ -1,11 +1,13 @@
 //! The command line. Each command parses its arguments, calls the library and prints.
 
+mod adopt;
 mod audit;
 mod call;
 mod canon;
 mod check;
 mod completions;
 mod diff;
+mod doctor;
 mod import;
 mod lint;
 mod list;
@@ -39,13 +41,17 @@ struct Cli {
 }
 
 const AFTER_HELP: &str = "\
-Start with `toolstamp init`. Each command's --help has examples.
+Start with `toolstamp adopt` if you have MCP servers, or else with `toolstamp init`.
+Each command's --help has examples.
 
 Exit status: 0 fine; 1 failed verification or denied; 2 could not run;
 3 the tool ran and failed; 4 approval required.";
 
 #[derive(Subcommand)]
 enum Command {
+    Adopt(adopt::Adopt),
+    Review(signing::review::Review),
+    Doctor(doctor::Doctor),
     Init(signing::init::Init),
     Keygen(signing::keygen::Keygen),
     Trust(signing::trust::Trust),
@@ -70,6 +76,9 @@ enum Command {
 impl Command {
     fn run(self, project: &Project) -> Result<ExitStatus> {
         match self {
+            Self::Adopt(command) => command.run(project),
+            Self::Review(command) => command.run(project),
+            Self::Doctor(command) => command.run(project),
             Self::Init(command) => command.run(project),
             Self::Keygen(command) => command.run(project),
             Self::Trust(command) => command.run(project),

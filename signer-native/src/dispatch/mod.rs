@@ -1,5 +1,6 @@
 //! Takes one call from request to outcome, whichever way its tool runs.
 
+mod checkup;
 mod command;
 mod forward;
 mod gatehouse;
@@ -22,7 +23,7 @@ use toolstamp_verifier::{
     project::{Progress, Refusal, Request, Ticket},
 };
 
-pub(crate) use self::{command::Ran, gatehouse::Gatehouse, listing::Servers};
+pub(crate) use self::{checkup::Health, command::Ran, gatehouse::Gatehouse, listing::Servers};
 use self::{forward::Consulted, pool::Pool};
 
 /// A gate, and the servers that it has started.

@@ -1,4 +1,11 @@
-//! Gathers the documents that `diff` and `lint` look at.
+//! Gathers the documents that `review`, `diff` and `lint` look at, and lays them out for a reader.
 
+pub(crate) mod adjust;
+pub(crate) mod changes;
+pub(crate) mod documents;
+pub(crate) mod history;
 pub(crate) mod lint;
+pub(crate) mod page;
+pub(crate) mod summary;
 pub(crate) mod versions;
+mod wording;

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
-    process::Command,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -14,7 +13,7 @@ use toolstamp_verifier::{
 };
 use walkdir::WalkDir;
 
-use crate::store::{files, project::Project};
+use crate::store::{files, git, project::Project};
 
 /// One file, before and after. It may be absent from either.
 pub(crate) struct Pair {
@@ -79,7 +78,8 @@ fn version(name: &Path, root: &Path) -> Result<Version> {
     }
     let revision = name.to_string_lossy();
     let found = match revision.contains(':') {
-        true => git(root, &["cat-file", "blob", "--end-of-options", &revision]).map(Version::File),
+        true => git::output(root, &["cat-file", "blob", "--end-of-options", &revision])
+            .map(Version::File),
         false => tree(root, &revision).map(Version::Tree),
     };
     found.with_context(|| format!("{revision} is neither a file nor a git revision"))
@@ -104,13 +104,18 @@ fn folder(top: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
 }
 
 fn tree(root: &Path, revision: &str) -> Result<BTreeMap<String, Vec<u8>>> {
-    let listed =
-        git(root, &["ls-tree", "-rz", "--name-only", "--end-of-options", revision, ".toolstamp"])?;
+    let listed = git::output(
+        root,
+        &["ls-tree", "-rz", "--name-only", "--end-of-options", revision, ".toolstamp"],
+    )?;
     let listed = String::from_utf8_lossy(&listed);
     let names = listed.split('\0').filter_map(|path| path.strip_prefix(".toolstamp/"));
     let read = |name: &str| {
         let object = format!("{revision}:./.toolstamp/{name}");
-        Ok((name.to_owned(), git(root, &["cat-file", "blob", "--end-of-options", &object])?))
+        Ok((
+            name.to_owned(),
+            git::output(root, &["cat-file", "blob", "--end-of-options", &object])?,
+        ))
     };
     names.filter(|name| is_compared(name)).map(read).collect()
 }
@@ -120,11 +125,4 @@ fn is_compared(name: &str) -> bool {
     !is_kept_by_a_gate
         && !name.split('/').any(is_litter)
         && (files::is_json(Path::new(name)) || TrustStore::is_key_file(name))
-}
-
-fn git(root: &Path, arguments: &[&str]) -> Result<Vec<u8>> {
-    let ran =
-        Command::new("git").current_dir(root).args(arguments).output().context("cannot run git")?;
-    ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr).trim());
-    Ok(ran.stdout)
 }

@@ -3,9 +3,10 @@
 pub(crate) mod approvals;
 pub(crate) mod clock;
 pub(crate) mod disk;
-#[expect(dead_code, reason = "`review` is its caller")]
 mod dropped;
 pub(crate) mod files;
+pub(crate) mod git;
+pub(crate) mod home;
 pub(crate) mod logins;
 pub(crate) mod project;
 

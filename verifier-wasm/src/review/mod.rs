@@ -4,9 +4,11 @@ pub mod definition;
 mod diff;
 mod lint;
 mod schema_paths;
+mod selector;
 mod table;
 mod widening;
 
 pub use diff::{Change, diff, diff_key};
 pub use lint::{Drafts, Finding, FindingCode, RUN_BY_OTHERS, Subject, lint};
+pub use selector::Selector;
 pub use table::{TestCase, TestTable};

@@ -11,6 +11,7 @@ use super::{
     splice,
 };
 use crate::{
+    review::history,
     store::files,
     terminal::{self, FAINT, GOOD, paint},
 };
@@ -44,9 +45,25 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Result<Input>>> {
     Ok(found.into_par_iter().map(|path| read(path?)).collect())
 }
 
-/// Signs each file that this key's signature does not already cover. Every signature is made
-/// before the first file is written.
+/// Signs each file that this key's signature does not already cover, and prints a line for each.
 pub(super) fn sign_in_place(inputs: &[Input], signer: &Signer) -> Result<()> {
+    sign_each(inputs, signer, |input, is_new| {
+        let label = if is_new { paint(GOOD, "signed   ") } else { paint(FAINT, "unchanged") };
+        terminal::result(format_args!("{label} {}", files::shown(&input.path)))
+    })
+}
+
+/// Like [`sign_in_place`], printing only failures.
+pub(super) fn sign_and_write(inputs: &[Input], signer: &Signer) -> Result<()> {
+    sign_each(inputs, signer, |_, _| Ok(()))
+}
+
+/// Every signature is made before the first file is written.
+fn sign_each(
+    inputs: &[Input],
+    signer: &Signer,
+    report: impl Fn(&Input, bool) -> std::io::Result<()>,
+) -> Result<()> {
     keys::signing_time()?;
     let sign = |input: &Input| {
         signed_text(&input.text, signer)
@@ -55,8 +72,10 @@ pub(super) fn sign_in_place(inputs: &[Input], signer: &Signer) -> Result<()> {
     let texts: Vec<_> = inputs.par_iter().map(sign).collect::<Result<_>>()?;
 
     let write = |(input, text): (&Input, &Option<String>)| {
-        text.iter()
-            .try_for_each(|text| files::write_atomically(&input.path, text.as_bytes(), 0o666))
+        text.iter().try_for_each(|text| {
+            files::write_atomically(&input.path, text.as_bytes(), 0o666)
+                .map(|()| history::remember(&input.path, text.as_bytes()))
+        })
     };
     let writers = rayon::ThreadPoolBuilder::new().num_threads(inputs.len().clamp(1, WRITERS));
     let written: Vec<_> =
@@ -64,10 +83,8 @@ pub(super) fn sign_in_place(inputs: &[Input], signer: &Signer) -> Result<()> {
 
     let mut failed = 0;
     for ((input, text), written) in inputs.iter().zip(&texts).zip(written) {
-        let label =
-            if text.is_some() { paint(GOOD, "signed   ") } else { paint(FAINT, "unchanged") };
         match written {
-            Ok(()) => terminal::result(format_args!("{label} {}", files::shown(&input.path)))?,
+            Ok(()) => report(input, text.is_some())?,
             Err(error) => {
                 terminal::error(error);
                 failed += 1;

@@ -7,9 +7,12 @@ use std::{
 
 use anyhow::Result;
 
-use crate::{store::files, terminal};
+use crate::{
+    store::{files, project::Project},
+    terminal,
+};
 
-pub(super) const KEYS: &str = "*.key";
+const KEYS: &str = "*.key";
 
 /// Makes sure that git ignores a key that is about to appear in `folder`, a path with no link.
 pub(super) fn cover_key(folder: &Path, key: &Path) -> Result<()> {
@@ -27,11 +30,12 @@ pub(super) fn cover_key(folder: &Path, key: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Adds the patterns that an ignore file lacks.
-pub(super) fn add(file: &Path, patterns: &[&str]) -> Result<()> {
+/// Adds the patterns that a new project's ignore file lacks.
+pub(super) fn set_up(project: &Project) -> Result<()> {
+    let file = &project.dir().with_file_name(".gitignore");
     let old = files::read_if_present(file)?.unwrap_or_default();
     let text = String::from_utf8_lossy(&old);
-    let mut missing = patterns.to_vec();
+    let mut missing = vec![KEYS, ".toolstamp/audit/", ".toolstamp/approvals/"];
     missing.retain(|pattern| !text.lines().any(|line| line == *pattern));
     if missing.is_empty() { Ok(()) } else { append(file, old, &missing) }
 }

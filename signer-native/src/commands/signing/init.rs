@@ -1,10 +1,11 @@
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
+use toolstamp_verifier::{json, review};
 
 use super::{
     batch, gitignore,
@@ -14,6 +15,7 @@ use super::{
 };
 use crate::{
     commands::ExitStatus,
+    review::history,
     store::{files, project::Project},
     terminal,
 };
@@ -50,10 +52,9 @@ impl Init {
         keys::signing_time()?;
         files::create_folder(&project.manifests_dir())?;
         let root = project.real_root()?;
-        let ignored = [gitignore::KEYS, ".toolstamp/audit/", ".toolstamp/approvals/"];
-        gitignore::add(&dir.with_file_name(".gitignore"), &ignored)?;
+        gitignore::set_up(project)?;
 
-        let key = self.key.map_or_else(|| new_key_path(&root), Ok)?;
+        let key = self.key.map_or_else(|| keys::new_key_path(&root), Ok)?;
         keys::refuse_pasted_key(&key)?;
         let signer = if key.exists() {
             Signer::open(&key)?
@@ -74,6 +75,7 @@ impl Init {
             match text.filter(|_| !path.exists()) {
                 Some(text) => {
                     files::write_atomically(&path, text.as_bytes(), 0o666)?;
+                    history::remember(&path, text.as_bytes());
                     report("created", &path)?;
                 }
                 None => report("kept", &path)?,
@@ -84,20 +86,15 @@ impl Init {
     }
 }
 
-/// Each project gets its own key, because a signed scope counts wherever its signer is trusted.
-fn new_key_path(root: &Path) -> Result<PathBuf> {
-    let settings = env::var_os("XDG_CONFIG_HOME")
-        .map(PathBuf::from)
-        .filter(|folder| folder.is_absolute())
-        .or_else(|| Some(env::home_dir()?.join(".config")))
-        .context("there is no home folder for the key; name a place with --key NAME.key")?;
-    let name = root.file_name().map_or("project".into(), |name| name.to_string_lossy());
-    let numbered = (2..u32::MAX).map(|number| format!("{name}-{number}"));
-    std::iter::once(name.to_string())
-        .chain(numbered)
-        .map(|name| settings.join("toolstamp").join(name + ".key"))
-        .find(|key| !key.exists() && !key.with_extension("pub").exists())
-        .context("no free name for the key; name a place with --key NAME.key")
+/// Whether the policy and the scope are still those that `init` wrote.
+pub(in crate::commands) fn is_as_started(project: &Project) -> bool {
+    [(project.policy_file(), POLICY), (project.scope_file(), SCOPE)].iter().all(
+        |(path, starter)| {
+            let now = files::read(path).ok().and_then(|bytes| json::read(&bytes).ok());
+            let changes = review::diff(json::read(starter.as_bytes()).ok().as_ref(), now.as_ref());
+            changes.iter().all(|change| change.pointer == "/signer")
+        },
+    )
 }
 
 /// The starter scope. It lets the agent read the whole project, so it must deny a key in there.

@@ -3,11 +3,13 @@
 
 pub(super) mod approve;
 mod batch;
+mod broken;
 mod gitignore;
 pub(super) mod init;
 pub(super) mod keygen;
 mod keys;
 pub(super) mod resign;
+pub(super) mod review;
 pub(super) mod seal;
 pub(super) mod sign;
 mod splice;

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
@@ -9,6 +9,7 @@ use toolstamp_verifier::{
 
 use super::{
     batch::{self, Input},
+    broken,
     keys::KeyOption,
 };
 use crate::{
@@ -20,7 +21,8 @@ use crate::{
 /// Sign manifests, scopes and other JSON objects in place
 ///
 /// Toolstamp's own documents are validated first. If one input is bad, nothing is written. A file
-/// keeps its layout, and is left alone if this key's signature already holds.
+/// keeps its layout, and is left alone if this key's signature already holds. A document whose
+/// signature is broken is named, with what changed. If it was found in a folder, a terminal asks.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -33,6 +35,9 @@ pub(in crate::commands) struct Sign {
     /// Files, and folders to search for *.json
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Do not ask before signing over a broken signature
+    #[arg(long, short)]
+    yes: bool,
 }
 
 impl Sign {
@@ -51,6 +56,17 @@ impl Sign {
             return Ok(ExitStatus::CouldNotRun);
         }
         let signer = self.key.load()?;
+        let named: HashSet<_> = self.paths.iter().collect();
+        let broken = broken::report(&inputs, &signer, project)?;
+        let is_unexpected = broken.iter().any(|input| !named.contains(&input.path));
+        if is_unexpected
+            && !self.yes
+            && terminal::can_ask()
+            && !terminal::confirm("Sign all the same?")?
+        {
+            terminal::message("Nothing was signed.");
+            return Ok(ExitStatus::Refused);
+        }
         batch::sign_in_place(&inputs, &signer)?;
         if project.trust_store().is_ok_and(|trust| trust.get(&signer.public().id()).is_none()) {
             terminal::warning(

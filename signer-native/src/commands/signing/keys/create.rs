@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// How a command is told to protect a key that it makes.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(in super::super) struct NewKeyOptions {
     /// Do not offer to protect a new key with a passphrase
     #[arg(long)]

@@ -17,7 +17,7 @@ use zeroize::Zeroizing;
 use super::{Secret, Signer, agent::Agent, refuse_pasted_key, unusable};
 use crate::{store::files, terminal};
 
-const VARIABLE: &str = "TOOLSTAMP_KEY";
+pub(in super::super) const VARIABLE: &str = "TOOLSTAMP_KEY";
 /// Far more than any key file. It is allocated at once, since a growing buffer leaves copies.
 const MAX_KEY_BYTES: usize = 64 << 10;
 const PASSPHRASE_TRIES: usize = 3;

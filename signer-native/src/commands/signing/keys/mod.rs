@@ -18,7 +18,8 @@ use serde_json::Value;
 use toolstamp_verifier::{PublicKey, Time, signed_bytes};
 
 pub(super) use self::create::NewKeyOptions;
-use crate::store::clock;
+pub(super) use self::load::VARIABLE;
+use crate::store::{clock, home};
 
 /// The members that signing sets, in the order in which they are added.
 pub(super) const SIGNATURE_MEMBERS: [&str; 3] = ["signer", "signed_at", "signature"];
@@ -57,6 +58,10 @@ impl Signer {
         load::from_file(path)
     }
 
+    pub(super) fn from_variable() -> Result<Self> {
+        load::from_variable()
+    }
+
     pub(super) fn public(&self) -> &PublicKey {
         &self.public
     }
@@ -79,6 +84,24 @@ impl Signer {
         let public = PublicKey::from_bytes(key.verifying_key().as_bytes())?;
         Ok(Self { public, secret: Secret::Held(Box::new(key)) })
     }
+}
+
+/// Where new keys go unless the user says.
+pub(super) fn folder() -> Option<PathBuf> {
+    Some(home::settings()?.join("toolstamp"))
+}
+
+/// Each project gets its own key, because a signed scope counts wherever its signer is trusted.
+pub(super) fn new_key_path(root: &Path) -> Result<PathBuf> {
+    let folder = folder()
+        .context("there is no home folder for the key; name a place with --key NAME.key")?;
+    let name = root.file_name().map_or("project".into(), |name| name.to_string_lossy());
+    let numbered = (2..u32::MAX).map(|number| format!("{name}-{number}"));
+    std::iter::once(name.to_string())
+        .chain(numbered)
+        .map(|name| folder.join(name + ".key"))
+        .find(|key| !key.exists() && !key.with_extension("pub").exists())
+        .context("no free name for the key; name a place with --key NAME.key")
 }
 
 /// Refuses a key's text in the place of a file's name, which messages would repeat.

@@ -51,7 +51,9 @@ pub(super) fn other_kind(kind: &str) -> String {
 
 /// Refuses a lock that no passphrase would open, before one is asked for.
 pub(super) fn check_lock(der: &[u8]) -> Result<EncryptedPrivateKeyInfoRef<'_>> {
-    let names = |oid: &ObjectIdentifier| der.windows(oid.as_bytes().len()).any(|part| part == oid.as_bytes());
+    let names = |oid: &ObjectIdentifier| {
+        der.windows(oid.as_bytes().len()).any(|part| part == oid.as_bytes())
+    };
     let locked = EncryptedPrivateKeyInfoRef::try_from(der).ok();
     let scheme = locked.as_ref().and_then(|locked| locked.encryption_algorithm.pbes2());
     let hash = scheme.map(|scheme| scheme.kdf.pbkdf2().map(|kdf| kdf.prf));

@@ -1,0 +1,228 @@
+//! Checks the way from a client to its tools: the machine, the documents, the clients, the servers.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env,
+};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::{Config, Gateway, Handover, Variables, gateway};
+use crate::{
+    confine::{self, find_program},
+    dispatch::{Dispatcher, Gatehouse, Health},
+    review::documents::{self, Document},
+    runtime,
+    store::project::Project,
+    terminal::counted,
+};
+
+/// How many names a line gives.
+const NAMED: usize = 4;
+
+#[derive(Serialize)]
+pub(crate) struct Check {
+    pub(crate) subject: String,
+    pub(crate) status: Status,
+    pub(crate) detail: String,
+    pub(crate) remedy: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Status {
+    Ok,
+    Warning,
+    Failed,
+}
+
+type Report<'a> = &'a mut dyn FnMut(Check) -> Result<()>;
+
+impl Status {
+    fn of(self, subject: &str, detail: impl Into<String>, remedy: Option<&str>) -> Check {
+        Check {
+            subject: subject.into(),
+            status: self,
+            detail: detail.into(),
+            remedy: remedy.map(Into::into),
+        }
+    }
+}
+
+/// Reports each check as soon as it is made, since servers take their time.
+pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'_>) -> Result<()> {
+    let root = project.real_root()?;
+    let (documents, mut configs) = (documents::read(project), Vec::new());
+    let adopted = Handover::all(&root)?.into_iter().map(|handover| handover.file);
+    let mut of_clients = Vec::new();
+    for read in Config::of_project(&root, adopted) {
+        match read {
+            Ok(config) => configs.push(config),
+            Err(error) => of_clients.push(Status::Failed.of("client", format!("{error:#}"), None)),
+        }
+    }
+    of_clients.extend(configs.iter().flat_map(client));
+    let variables = Variables::of_gateways(&configs);
+    let unknown = variables.export();
+
+    report(confinement())?;
+    let documents = match documents {
+        Ok(documents) if documents.is_empty() => {
+            return report(Status::Failed.of(
+                "project",
+                "it has no documents",
+                Some("Run `toolstamp adopt`, or name the project with -C DIR."),
+            ));
+        }
+        Ok(documents) => documents,
+        Err(error) => return report(Status::Failed.of("project", format!("{error:#}"), None)),
+    };
+    report(signatures(&documents))?;
+    of_clients.into_iter().chain(unset(&documents, &unknown)).try_for_each(&mut *report)?;
+
+    let agent = agent.or_else(|| configs.iter().find_map(|config| Gateway::of(config)?.agent));
+    let dispatcher = match Gatehouse::open(project) {
+        Ok(gate) => Dispatcher::new(gate),
+        Err(error) => {
+            return report(Status::Failed.of(
+                "gateway",
+                format!("it cannot start: {error:#}"),
+                None,
+            ));
+        }
+    };
+    let tools = runtime::run(async |stop| {
+        let checked =
+            stop.run_until_cancelled(dispatcher.check_up(agent.as_deref().unwrap_or("dev"))).await;
+        dispatcher.close().await;
+        checked.context("interrupted")?
+    })?;
+    let mut checks = servers(tools).into_iter();
+    checks
+        .try_for_each(|check| report(Check { detail: variables.redacted(&check.detail), ..check }))
+}
+
+fn confinement() -> Check {
+    let offer = confine::offer();
+    let applied = if offer.applied.is_empty() { "none".into() } else { offer.applied.join(", ") };
+    match &offer.shortfall {
+        None => Status::Ok.of("confinement", applied, None),
+        Some(shortfall) => {
+            Status::Warning.of("confinement", format!("{applied}; {shortfall}"), offer.remedy())
+        }
+    }
+}
+
+fn signatures(documents: &[Document]) -> Check {
+    let pending: Vec<_> =
+        documents.iter().filter(|one| one.is_pending).map(Document::name).collect();
+    if pending.is_empty() {
+        return Status::Ok.of(
+            "project",
+            format!("{}, and none awaits review", counted(documents.len(), "document")),
+            None,
+        );
+    }
+    Status::Failed.of(
+        "project",
+        format!("not signed as they stand: {}", some(&pending)),
+        Some("Run `toolstamp review`."),
+    )
+}
+
+fn client(config: &Config) -> Vec<Check> {
+    let (file, mut checks) = (config.shown(), Vec::new());
+    if let Some(gateway) = Gateway::of(config) {
+        checks.push(
+            match find_program(&gateway.program, config.root()).is_ok_and(|path| path.exists()) {
+                true => Status::Ok.of(&file, format!("{} uses the gateway", config.client), None),
+                false => {
+                    let detail = format!("{} will not find {}", config.client, gateway.program);
+                    Status::Failed.of(
+                        &file,
+                        detail,
+                        Some("Put toolstamp on PATH, or give the entry its full path."),
+                    )
+                }
+            },
+        );
+    }
+    let outside = gateway::ungated(config);
+    if !outside.is_empty() {
+        let detail =
+            format!("{} reaches these outside the gate: {}", config.client, outside.join(", "));
+        checks.push(Status::Warning.of(
+            &file,
+            detail,
+            Some("Run `toolstamp adopt`, then `toolstamp review`."),
+        ));
+    }
+    checks
+}
+
+/// The variables that signed tools take, and that have no value here.
+fn unset(documents: &[Document], stood_in: &[&str]) -> Option<Check> {
+    let lists = documents.iter().filter_map(|one| one.content.pointer("/run/mcp/env")?.as_array());
+    let is_unset = |name: &&str| stood_in.contains(name) || env::var_os(name).is_none();
+    let names: BTreeSet<_> =
+        lists.flatten().filter_map(|name| name.as_str()).filter(is_unset).collect();
+    let names: Vec<_> = names.into_iter().collect();
+    let remedy = "Unless the client asks for them, set them where it runs, or in the env of its toolstamp entry.";
+    (!names.is_empty()).then(|| {
+        Status::Warning.of("variables", format!("not set here: {}", names.join(", ")), Some(remedy))
+    })
+}
+
+/// One check for each way in which a server's tools fare.
+fn servers(tools: Vec<(String, Health)>) -> Vec<Check> {
+    let mut alike = BTreeMap::<_, (Vec<_>, &Health)>::new();
+    for (name, health) in &tools {
+        let server = name.split_once("__").map_or("other tools", |(server, _)| server);
+        // The sentence names its tool, so tools are grouped by the reason alone.
+        let kind = match health {
+            Health::Withheld(reason, _) => Health::Withheld(reason.clone(), String::new()),
+            other => other.clone(),
+        };
+        alike.entry((server, kind)).or_insert((Vec::new(), health)).0.push(name.as_str());
+    }
+    let check = |((server, _), (names, health)): ((&str, _), (Vec<&str>, &Health))| match health {
+        Health::Ready => {
+            Status::Ok.of(server, format!("{} ready", counted(names.len(), "tool")), None)
+        }
+        Health::Withheld(reason, why) => {
+            // Keeping a tool from an agent is what a policy is for.
+            let is_meant =
+                ["AGENT", "TIER", "POLICY", "RULE"].iter().any(|word| reason.contains(word));
+            let status = if is_meant { Status::Warning } else { Status::Failed };
+            status.of(server, format!("withheld ({reason}): {}", some(&names)), Some(why))
+        }
+        Health::Changed => {
+            let detail = format!("the server has changed these: {}", some(&names));
+            Status::Failed.of(
+                server,
+                detail,
+                Some("Run `toolstamp adopt`, then `toolstamp review`."),
+            )
+        }
+        Health::Down(cause) => {
+            let remedy = format!(
+                "If it lacks a path, grant that with `toolstamp review --set {server} read=PATH` or write=PATH."
+            );
+            Status::Failed.of(
+                server,
+                format!("it does not start for {}: {cause}", counted(names.len(), "tool")),
+                Some(&remedy),
+            )
+        }
+    };
+    alike.into_iter().map(check).collect()
+}
+
+fn some(names: &[&str]) -> String {
+    let first = names.iter().take(NAMED).copied().collect::<Vec<_>>().join(", ");
+    match names.len().saturating_sub(NAMED) {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}

@@ -1,0 +1,143 @@
+//! Has the importer draft one server, whether a client's file names it or signed manifests do.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use toolstamp_verifier::documents::manifest::{Manifest, Upstream};
+
+use super::{entry::Entry, variables::Variables};
+use crate::{
+    import::{self, Program, Request, State},
+    review::{documents, history},
+    store::{files, project::Project},
+};
+
+/// A server, with no secret in it.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Source {
+    pub(crate) prefix: String,
+    pub(super) command: Vec<String>,
+    /// Those that it takes from the gateway's environment.
+    pub(super) variables: BTreeSet<String>,
+    pub(super) fixed: BTreeMap<String, String>,
+    /// Who may call a tool that it has gained, if not the agent at hand.
+    agents: Option<Vec<String>>,
+    only_tools: Option<Vec<String>>,
+    not_tools: Vec<String>,
+}
+
+/// How many tools came out each way.
+#[derive(Default)]
+pub(crate) struct Drafted {
+    pub(crate) new: usize,
+    pub(crate) changed: usize,
+    pub(crate) unchanged: usize,
+    /// Why each of the tools that could not be drafted could not.
+    pub(crate) skipped: Vec<String>,
+    pub(crate) notes: Vec<String>,
+}
+
+impl Source {
+    pub(super) fn named(prefix: &str, entry: &Entry) -> Self {
+        let (only_tools, not_tools) = (entry.only_tools.clone(), entry.not_tools.clone());
+        Self { prefix: prefix.into(), only_tools, not_tools, ..Self::default() }
+    }
+
+    /// Whether the client was told not to offer this tool.
+    fn hides(&self, manifest: &Manifest) -> bool {
+        upstream(manifest).is_some_and(|Upstream { tool, .. }| {
+            self.not_tools.contains(tool)
+                || self.only_tools.as_ref().is_some_and(|only| !only.contains(tool))
+        })
+    }
+}
+
+/// The servers that the project has signed for. A command that nobody signed is never among them.
+pub(crate) fn signed_servers(project: &Project) -> Result<Vec<Source>> {
+    let mut found = BTreeMap::new();
+    for document in documents::read(project)? {
+        let signed =
+            if document.is_pending { document.signed.as_ref() } else { Some(&document.content) };
+        let manifest = signed.and_then(|signed| Manifest::parse(signed).ok());
+        let server = manifest.as_ref().and_then(|manifest| Some((manifest, upstream(manifest)?)));
+        let Some((prefix, (manifest, upstream))) = document.server().zip(server) else { continue };
+        // An import takes the signature off what it changes, and review then needs the old text.
+        if !document.is_pending {
+            history::remember(&document.path, document.text.as_bytes());
+        }
+        found.entry(prefix.to_owned()).or_insert_with(|| Source {
+            prefix: prefix.into(),
+            command: upstream.command.clone(),
+            variables: upstream.env.iter().cloned().collect(),
+            agents: Some(manifest.allowed_agents.clone()),
+            ..Source::default()
+        });
+    }
+    Ok(found.into_values().collect())
+}
+
+/// The inner error says why the server gave no tools.
+pub(crate) fn draft(
+    project: &Project,
+    source: &Source,
+    agent: &str,
+    variables: &Variables,
+) -> Result<Result<Drafted, String>> {
+    let program = Program {
+        command: source.command.clone(),
+        variables: source.variables.iter().cloned().collect(),
+        values: source.fixed.clone(),
+    };
+    let request = Request {
+        name: source.prefix.clone(),
+        agents: source.agents.clone().unwrap_or_else(|| vec![agent.into()]),
+        source: import::Source::Program(program),
+        exclude: Vec::new(),
+    };
+    let report = match import::import(project, request) {
+        Ok(report) => report,
+        Err(error) if error.root_cause().to_string() == "interrupted" => return Err(error),
+        Err(error) => return Ok(Err(variables.redacted(&format!("{error:#}")))),
+    };
+    let (mut drafted, dropped) =
+        (Drafted { notes: report.notes, ..Drafted::default() }, project.dropped()?);
+    for tool in report.tools {
+        let imported = match tool {
+            Ok(imported) => imported,
+            Err(error) => {
+                drafted.skipped.push(variables.redacted(&format!("{error:#}")));
+                continue;
+            }
+        };
+        let (name, path) =
+            (&imported.manifest.name, project.manifest_file(&imported.manifest.name));
+        if imported.state == State::Unchanged {
+            drafted.unchanged += 1;
+        } else if imported.state == State::New
+            && (source.hides(&imported.manifest) || dropped.contains(name))
+        {
+            project.drop_tool(name)?;
+        } else if let Some(secret) =
+            variables.secret_in(&String::from_utf8_lossy(&files::read(&path)?))
+        {
+            files::remove_if_present(&path)?;
+            drafted
+                .skipped
+                .push(format!("skipped {name}: its manifest would repeat the value of {secret}"));
+        } else if imported.state == State::New {
+            drafted.new += 1;
+        } else {
+            drafted.changed += 1;
+            drafted.notes.extend(imported.notes.iter().map(|note| format!("{name}: {note}")));
+        }
+    }
+    let gone = |name: &String| {
+        format!("the server no longer has {name}; `toolstamp review --drop {name}` removes it")
+    };
+    drafted.notes.extend(report.unlisted.iter().map(gone));
+    Ok(Ok(drafted))
+}
+
+fn upstream(manifest: &Manifest) -> Option<&Upstream> {
+    manifest.run.as_ref()?.upstream()
+}

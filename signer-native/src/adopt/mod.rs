@@ -1,0 +1,26 @@
+//! Moves the servers of an MCP client behind the gateway.
+//!
+//! `adopt` reads the client's [`Config`], makes a [`Plan`] of each entry, has the importer draft it,
+//! and notes a [`Handover`]. Once `review` has settled a server's tools, the handover takes its entry
+//! out of the client's file and puts the gateway's in.
+
+mod client;
+mod config;
+pub(crate) mod doctor;
+mod drafting;
+mod entry;
+mod gateway;
+mod handover;
+mod plan;
+mod references;
+mod secrets;
+mod starter;
+mod variables;
+
+pub(crate) use config::Config;
+pub(crate) use drafting::{Drafted, Source, draft, signed_servers};
+pub(crate) use gateway::{GATEWAY, Gateway};
+pub(crate) use handover::{Handover, Undone};
+pub(crate) use plan::{Plan, Planner};
+pub(crate) use starter::{coding_policy, coding_scope};
+pub(crate) use variables::Variables;

@@ -1,0 +1,242 @@
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, bail, ensure};
+use toolstamp_verifier::text::visible;
+
+use super::{ExitStatus, signing::init};
+use crate::{
+    adopt::{self, Config, Drafted, Gateway, Handover, Plan, Planner, Source, Undone},
+    review::documents,
+    store::{files, project::Project},
+    terminal::{self, BAD, CAUTION, FAINT, GOOD, counted, paint},
+};
+
+/// Draft manifests, a policy and a scope for the servers that an MCP client uses
+///
+/// Each server is started once, to ask for its tools. The client's file is not changed until
+/// `toolstamp review` has signed them. Run this again after you add or upgrade a server. The exit
+/// status is 1 if a server had to be left out.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  toolstamp adopt
+  toolstamp adopt ~/.codex/config.toml --agent codex
+  toolstamp adopt --undo")]
+pub(super) struct Adopt {
+    /// A configuration of Claude Code, Claude Desktop, Codex, Cursor, Gemini CLI or VS Code
+    /// [default: those in the project, or else your own]
+    file: Option<PathBuf>,
+    /// The agent that the client's calls are made as [default: the gateway's, or dev]
+    #[arg(long)]
+    agent: Option<String>,
+    /// Put the client's file back as it was
+    #[arg(long, conflicts_with = "agent")]
+    undo: bool,
+}
+
+/// How far a run has come.
+struct Adoption<'a> {
+    project: &'a Project,
+    agent: String,
+    /// Each prefix that was tried, and whether it was drafted.
+    tried: BTreeMap<String, bool>,
+    is_incomplete: bool,
+}
+
+impl Adopt {
+    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
+        let root = project.real_root()?;
+        if self.undo {
+            return undo(self.file.as_deref(), &root);
+        }
+        let signed = adopt::signed_servers(project)?;
+        let configs = match &self.file {
+            Some(file) => vec![Config::read(file, &root)?],
+            None => find(&root, signed.is_empty())?,
+        };
+        let gateways: Vec<_> = configs.iter().filter_map(Gateway::of).collect();
+        let is_upgrade = self.file.is_none() || !gateways.is_empty();
+        let agent = self.agent.or_else(|| gateways.into_iter().find_map(|gateway| gateway.agent));
+        let agent = agent.unwrap_or_else(|| "dev".into());
+        let mut adoption =
+            Adoption { project, agent, tried: BTreeMap::new(), is_incomplete: false };
+
+        let mut planner = Planner::new(&configs);
+        let plans: Vec<_> =
+            configs.iter().map(|config| adoption.plan(&mut planner, config)).collect();
+        for name in planner.variables.export() {
+            terminal::warning(format_args!(
+                "{name} has no value here, so its server gets a stand-in; if that fails, export {name} and run this again"
+            ));
+        }
+        let mut secret_files = BTreeSet::new();
+        for (config, mut plans) in configs.iter().zip(plans) {
+            secret_files.extend(plans.iter().flat_map(|plan| plan.secret_files.clone()));
+            terminal::result(format_args!("{} ({})", config.shown(), config.client))?;
+            for plan in &plans {
+                adoption.draft(&plan.source, &planner)?;
+            }
+            plans.retain(|plan| adoption.tried.get(&plan.source.prefix) == Some(&true));
+            Handover::prepare(config, &adoption.agent, plans)?;
+        }
+        for source in signed.iter().filter(|_| is_upgrade) {
+            adoption.draft(source, &planner)?;
+        }
+        adoption.finish(&secret_files)
+    }
+}
+
+impl Adoption<'_> {
+    fn plan(&mut self, planner: &mut Planner, config: &Config) -> Vec<Plan> {
+        let mut plans = Vec::new();
+        for (name, entry) in &config.servers {
+            match planner.plan(config, name, entry) {
+                Ok(plan) => plans.extend(plan),
+                Err(cause) => {
+                    self.is_incomplete = true;
+                    let file = config.shown();
+                    terminal::warning(format_args!(
+                        "{name} stays in {file}, outside the gate: {cause:#}"
+                    ));
+                }
+            }
+        }
+        plans
+    }
+
+    fn draft(&mut self, source: &Source, planner: &Planner) -> Result<()> {
+        let prefix = &source.prefix;
+        if self.tried.contains_key(prefix) {
+            return Ok(());
+        }
+        let drafted = adopt::draft(self.project, source, &self.agent, &planner.variables)?;
+        self.tried.insert(prefix.clone(), drafted.is_ok());
+        let Drafted { new, changed, unchanged, skipped, notes } = match drafted {
+            Ok(drafted) => drafted,
+            Err(cause) => {
+                self.is_incomplete = true;
+                return Ok(terminal::result(format_args!(
+                    "  {} {prefix}: {}",
+                    paint(BAD, "failed   "),
+                    visible(&cause)
+                ))?);
+            }
+        };
+        let label = match (new, changed) {
+            (0, 0) => paint(FAINT, "unchanged"),
+            (_, 0) if unchanged == 0 => paint(GOOD, "drafted  "),
+            _ => paint(CAUTION, "changed  "),
+        };
+        let all = new + changed + unchanged;
+        let parts = [(new, "new"), (changed, "changed")];
+        let parts =
+            parts.iter().filter(|&&(count, what)| count > 0 && (count, what) != (all, "new"));
+        let parts: String = parts.map(|(count, what)| format!(", {count} {what}")).collect();
+        terminal::result(format_args!("  {label} {prefix}: {}{parts}", counted(all, "tool")))?;
+        self.is_incomplete |= !skipped.is_empty();
+        for note in skipped.iter().chain(&notes) {
+            terminal::result(format_args!("    look: {}", visible(note)))?;
+        }
+        Ok(())
+    }
+
+    fn finish(self, secret_files: &BTreeSet<PathBuf>) -> Result<ExitStatus> {
+        let project = self.project;
+        if self.tried.values().any(|&is_drafted| is_drafted) {
+            self.set_up(secret_files)?;
+        } else {
+            ensure!(
+                self.is_incomplete,
+                "found no server that is switched on; add one to the client first"
+            );
+            return Ok(ExitStatus::Refused);
+        }
+        let is_pending = documents::read(project)?.iter().any(|document| document.is_pending);
+        let is_waiting = Handover::all(&project.real_root()?)?.iter().any(Handover::is_waiting);
+        terminal::message(match is_pending || is_waiting {
+            true => "\nNext, read the drafts and sign them:\n  toolstamp review",
+            false => "\nNothing has changed.",
+        });
+        Ok(ExitStatus::refused_if(self.is_incomplete))
+    }
+
+    /// A policy and a scope that someone has written are kept.
+    fn set_up(&self, secret_files: &BTreeSet<PathBuf>) -> Result<()> {
+        let (project, root) = (self.project, self.project.real_root()?);
+        let documents = documents::read(project)?;
+        if project.policy_file().exists() && !init::is_as_started(project) {
+            let scope = documents.iter().find(|document| document.name() == "scope");
+            let inside = secret_files.iter().filter_map(|file| file.strip_prefix(&root).ok());
+            for file in inside
+                .map(files::shown)
+                .filter(|file| scope.is_none_or(|scope| !scope.text.contains(file)))
+            {
+                terminal::warning(format_args!(
+                    "{file} holds a secret; keep tools from it with `toolstamp review --deny read={file}`"
+                ));
+            }
+            return Ok(());
+        }
+        let is_own_scope = project.scope_file().exists() && !project.policy_file().exists();
+        let tools: Vec<_> =
+            documents.into_iter().filter_map(|document| document.manifest).collect();
+        let scope = (project.scope_file(), adopt::coding_scope(&root, &tools, secret_files)?);
+        // The unsigned scope comes first: it stops every call, so the policy cannot count unread.
+        let policy = (project.policy_file(), adopt::coding_policy(&self.agent));
+        files::create_folder(&project.dir())?;
+        for (path, text) in [scope, policy].into_iter().skip(usize::from(is_own_scope)) {
+            files::write_atomically(&path, text.as_bytes(), 0o666)?;
+            terminal::result(format_args!("{} {}", paint(GOOD, "drafted"), files::shown(&path)))?;
+        }
+        Ok(())
+    }
+}
+
+/// The project's files, and those adopted before. Only a project with neither gets the user's own.
+fn find(root: &Path, is_first: bool) -> Result<Vec<Config>> {
+    let adopted = Handover::all(root)?.into_iter().map(|handover| handover.file);
+    let mut configs = Config::of_project(root, adopted).into_iter().collect::<Result<Vec<_>>>()?;
+    if configs.is_empty() && is_first {
+        configs = Config::of_user(root)
+            .into_iter()
+            .filter_map(|read| read.map_err(terminal::warning).ok())
+            .collect();
+        let names: Vec<_> = configs.iter().map(Config::shown).collect();
+        match names.len() {
+            0 => bail!(
+                "found no client's configuration that names a server; name the file, as in `toolstamp adopt .mcp.json`"
+            ),
+            1 => {}
+            _ => bail!(
+                "this project has no client's configuration; name one of yours: {}",
+                names.join(", ")
+            ),
+        }
+    }
+    Ok(configs)
+}
+
+fn undo(file: Option<&Path>, root: &Path) -> Result<ExitStatus> {
+    let file = file.map(Config::place).transpose()?;
+    let mut handovers = Handover::all(root)?;
+    handovers.retain(|handover| file.as_ref().is_none_or(|file| *file == handover.file));
+    ensure!(
+        !handovers.is_empty(),
+        "there is nothing to undo: the copy of a client's file is kept only where it was adopted; elsewhere, take the file from git"
+    );
+    for handover in handovers {
+        let file = files::shown(handover.file.strip_prefix(root).unwrap_or(&handover.file));
+        let (label, how) = match handover.undo()? {
+            Undone::Untouched => ("kept     ", "it had not been changed"),
+            Undone::ByteForByte => ("restored ", "byte for byte"),
+            Undone::AroundLaterEdits => {
+                ("restored ", "its servers are back, and your later edits stay")
+            }
+        };
+        terminal::result(format_args!("{} {file}: {how}", paint(GOOD, label)))?;
+    }
+    Ok(ExitStatus::Fine)
+}

@@ -1,0 +1,55 @@
+//! Tells a signer which documents were signed once and no longer verify, before a signature hides it.
+
+use anyhow::Result;
+use rayon::prelude::*;
+use toolstamp_verifier::{Provenance, TrustStore, json};
+
+use super::{batch::Input, keys::Signer};
+use crate::{
+    review::{changes, history::History, page::Page},
+    store::{files, project::Project},
+    terminal::{self, BAD, paint},
+};
+
+/// Prints them, with what changed, and returns them.
+pub(super) fn report<'a>(
+    inputs: &'a [Input],
+    signer: &Signer,
+    project: &Project,
+) -> Result<Vec<&'a Input>> {
+    let trusted = project.trust_store().ok();
+    let keys = trusted.iter().flat_map(TrustStore::keys).chain([signer.public()]);
+    let (trust, root) = (TrustStore::new(keys.cloned())?, project.real_root()?);
+    let codes: Vec<_> =
+        inputs.par_iter().map(|input| trust.verify(input.text.as_bytes()).code).collect();
+
+    let history = History::new(&root, &trust);
+    let (mut broken, mut versions) = (Vec::new(), Vec::new());
+    for (input, code) in
+        inputs.iter().zip(codes).filter(|(_, code)| *code != Provenance::ProvenanceValid)
+    {
+        let now = json::read(input.text.as_bytes())?;
+        let (name, old) = (files::shown(&input.path), history.last_signed(&input.path, Some(&now)));
+        let cause = match code {
+            Provenance::SignatureInvalid => "it was edited after it was signed",
+            Provenance::UnknownSigner if trusted.is_some() => {
+                "a key that this project does not trust signed it"
+            }
+            Provenance::Unsigned if old.is_some() => {
+                "it was signed, and its signature was taken off"
+            }
+            _ => continue,
+        };
+        let unknown =
+            if old.is_none() { "; no signed version is at hand, so read all of it" } else { "" };
+        terminal::message(format_args!("{} {name}: {cause}{unknown}", paint(BAD, "broken   ")));
+        versions.extend(old.map(|old| (name, old, now)));
+        broken.push(input);
+    }
+    if !versions.is_empty() {
+        let mut page = Page::new();
+        changes::show(&mut page, versions.iter().map(|(name, old, now)| (name.as_str(), old, now)));
+        terminal::message(format_args!("{page}\n"));
+    }
+    Ok(broken)
+}

@@ -1,0 +1,116 @@
+mod desk;
+mod dialogue;
+mod handover;
+mod reviewer;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use toolstamp_verifier::review::Selector;
+
+use self::{
+    desk::{Desk, Order},
+    reviewer::Reviewer,
+};
+use crate::{
+    commands::ExitStatus,
+    review::adjust::Setting,
+    store::project::Project,
+    terminal::{self, counted},
+};
+
+/// Go through what is unsigned or changed, server by server, and sign what you accept
+///
+/// It shows what the model will read, what each tool may reach, and what widened. Last, it points
+/// the clients that `adopt` read at the gateway. With no terminal and no flag it only shows. The
+/// exit status is 1 if anything is left to review.
+#[derive(Default, clap::Args)]
+#[command(after_help = "\
+TOOLS is a tool, a server or a pattern with *, and may end in a tier: git, 'fs__read*', '*:low'.
+
+Examples:
+  toolstamp review
+  toolstamp review --key ~/keys/me.key --drop 'playwright:critical' --allow host=localhost --yes
+  toolstamp review --set fetch tier=high --accept fetch")]
+pub(in crate::commands) struct Review {
+    #[command(flatten)]
+    reviewer: Reviewer,
+    /// Sign these tools, or scope, or policy; may be repeated
+    #[arg(long, value_name = "TOOLS")]
+    accept: Vec<Selector>,
+    /// Delete these tools, and never draft them again; may be repeated
+    #[arg(long, value_name = "TOOLS")]
+    drop: Vec<Selector>,
+    /// Adjust these tools: tier=, capabilities=, agents=, timeout_ms=, read=PATH or write=PATH
+    #[arg(long, num_args = 2, value_names = ["TOOLS", "NAME=VALUE"])]
+    set: Vec<String>,
+    /// Add to the scope: read=PATH, write=PATH, host=, cidr= or name=
+    #[arg(long, value_name = "KIND=VALUE")]
+    allow: Vec<Setting>,
+    /// Deny in the scope: the same kinds, or glob=PATTERN
+    #[arg(long, value_name = "KIND=VALUE")]
+    deny: Vec<Setting>,
+    /// Accept all that is left, and point the clients at the gateway
+    #[arg(long, short)]
+    yes: bool,
+    /// Point the clients at the gateway without asking
+    #[arg(long)]
+    switch: bool,
+    /// Leave the clients' files alone
+    #[arg(long, conflicts_with = "switch")]
+    no_switch: bool,
+}
+
+impl Review {
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
+        let edits = self.edits()?;
+        let mut desk = Desk::open(project, self.reviewer)?;
+        // A slip in a flag is found before anything is deleted or signed.
+        for selector in self.accept.iter().chain(&self.drop) {
+            ensure!(
+                desk.has(selector),
+                "no tool is called {selector}; `toolstamp review` shows them"
+            );
+        }
+        edits.iter().try_for_each(|edit| desk.carry_out(edit, None))?;
+        for selector in self.drop {
+            desk.carry_out(&Order::Drop(selector), None)?;
+        }
+
+        let asks = terminal::can_ask() && !self.yes && self.accept.is_empty();
+        let mut accepted = self.accept;
+        if self.yes {
+            accepted.push("*".parse().map_err(anyhow::Error::msg)?);
+        }
+        let turns = desk.turns();
+        for (turn, &group) in turns.iter().enumerate() {
+            desk.show(group, Some((turn + 1, turns.len())))?;
+            for selector in &accepted {
+                desk.carry_out(&Order::Accept(selector.clone()), Some(group))?;
+            }
+            if asks && dialogue::ask(&mut desk, group)?.is_break() {
+                break;
+            }
+        }
+
+        let left = desk.pending().count();
+        if turns.is_empty() {
+            terminal::message("Nothing awaits review.");
+        } else if left > 0 {
+            let how =
+                if asks { "" } else { " Run this at a terminal, or pass --accept TOOLS or --yes." };
+            terminal::message(format_args!("\n{} left unsigned.{how}", counted(left, "document")));
+        }
+        if !self.no_switch {
+            handover::offer(project, &desk, self.yes || self.switch)?;
+        }
+        Ok(ExitStatus::refused_if(left > 0))
+    }
+
+    fn edits(&self) -> Result<Vec<Order>> {
+        let set = self.set.as_chunks().0.iter().map(|[tools, setting]| {
+            let read = || Ok(Order::Set(tools.parse()?, setting.parse()?));
+            read().map_err(|problem: &str| anyhow!(problem.to_owned())).context("--set")
+        });
+        let allow = self.allow.iter().cloned().map(Order::Allow);
+        set.chain(allow.chain(self.deny.iter().cloned().map(Order::Deny)).map(Ok)).collect()
+    }
+}

@@ -1,0 +1,106 @@
+//! The key that a review signs with. It is opened only once something is accepted.
+
+use std::{env, path::PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use toolstamp_verifier::{PublicKey, TrustStore};
+
+use super::super::{
+    gitignore,
+    keys::{self, NewKeyOptions, Signer},
+    trust::{Keyring, report},
+};
+use crate::{
+    review::documents::trust_if_any,
+    store::{
+        files,
+        project::{self, Project},
+    },
+    terminal,
+};
+
+#[derive(Default, clap::Args)]
+pub(super) struct Reviewer {
+    /// A private key file, or NAME.pub to sign through ssh-agent. A project's first key is made if
+    /// need be, and trusted [default: TOOLSTAMP_KEY, or the project's key in ~/.config/toolstamp]
+    #[arg(long, value_name = "FILE", allow_hyphen_values = true)]
+    key: Option<PathBuf>,
+    #[command(flatten)]
+    options: NewKeyOptions,
+    #[arg(skip)]
+    signer: Option<Signer>,
+}
+
+impl Reviewer {
+    pub(super) fn signer(&mut self, project: &Project) -> Result<&Signer> {
+        let signer = match (self.signer.take(), trust_if_any(project)?) {
+            (Some(signer), _) => signer,
+            (None, Some(trust)) => self.trusted(&trust)?,
+            (None, None) => self.first(project)?,
+        };
+        Ok(self.signer.insert(signer))
+    }
+
+    fn trusted(&self, trust: &TrustStore) -> Result<Signer> {
+        let signer = match &self.key {
+            Some(key) => Signer::open(key)?,
+            None if is_in_variable() => Signer::from_variable()?,
+            None => Signer::open(&own_key(trust).context(
+                "found no key that this project trusts; pass --key FILE, or ask someone who has one to review",
+            )?)?,
+        };
+        ensure!(
+            trust.get(&signer.public().id()).is_some(),
+            "this project does not trust the key, so nothing that it signs would verify; first run `toolstamp trust add NAME.pub`"
+        );
+        Ok(signer)
+    }
+
+    /// Whoever sets a project up is also the first who can approve its critical calls.
+    fn first(&self, project: &Project) -> Result<Signer> {
+        keys::signing_time()?;
+        gitignore::set_up(project)?;
+        let root = project.real_root()?;
+        let (signer, name) = if self.key.is_none() && is_in_variable() {
+            (Signer::from_variable()?, "signer".into())
+        } else {
+            let key = self.key.clone().map_or_else(|| keys::new_key_path(&root), Ok)?;
+            keys::refuse_pasted_key(&key)?;
+            let signer = if key.exists() {
+                Signer::open(&key)?
+            } else {
+                let signer = self.options.create(&key, project)?;
+                report("created", &key)?;
+                signer
+            };
+            if key.canonicalize()?.starts_with(&root) && key.extension().is_none_or(|e| e != "pub")
+            {
+                terminal::warning(
+                    "the key is inside the project, where an agent may find it; move it out",
+                );
+            }
+            (signer, files::stem(&key))
+        };
+        for approvers in [false, true] {
+            Keyring::of(project, approvers)?.add(signer.public(), &name)?;
+        }
+        Ok(signer)
+    }
+}
+
+fn is_in_variable() -> bool {
+    env::var_os(keys::VARIABLE).is_some_and(|text| !text.is_empty())
+}
+
+/// A key that `init` or an earlier review made for this project.
+fn own_key(trust: &TrustStore) -> Option<PathBuf> {
+    let is_trusted = |key: &PathBuf| {
+        let public = files::read(&key.with_extension("pub")).ok();
+        let public = public.and_then(|bytes| PublicKey::parse(&bytes).ok());
+        public.is_some_and(|public| trust.get(&public.id()).is_some())
+    };
+    let files = project::list(&keys::folder()?).ok()?.into_iter();
+    files
+        .filter(|file| file.extension().is_some_and(|extension| extension == "key"))
+        .find(is_trusted)
+}

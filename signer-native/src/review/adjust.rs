@@ -1,0 +1,94 @@
+//! The edits that a reviewer can make without opening a file.
+
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+pub(crate) const TOOL_SETTINGS: &str =
+    "tier=TIER, capabilities=A,B, agents=A,B, timeout_ms=N, read=PATH or write=PATH";
+pub(crate) const SCOPE_ENTRIES: &str =
+    "read=PATH, write=PATH, glob=PATTERN, host=HOST, cidr=RANGE or name=NAME";
+
+/// `NAME=VALUE`.
+#[derive(Debug, Clone)]
+pub(crate) struct Setting {
+    name: String,
+    value: String,
+}
+
+impl FromStr for Setting {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+        Ok(Self { name: name.into(), value: value.into() })
+    }
+}
+
+impl Setting {
+    pub(crate) fn on_tool(&self, manifest: &Value) -> Result<Value> {
+        let (name, value, mut new) = (self.name.as_str(), &self.value, manifest.clone());
+        let list = || json!(value.split(',').filter(|one| !one.is_empty()).collect::<Vec<_>>());
+        let (holder, member, value) = match name {
+            "tier" => ("", "risk_tier", json!(value)),
+            "capabilities" => ("", name, list()),
+            "agents" => ("", "allowed_agents", list()),
+            "timeout_ms" => {
+                ("/run", name, json!(value.parse::<u64>().context("timeout_ms takes a number")?))
+            }
+            "read" | "write" => {
+                ensure!(!value.is_empty(), "{name} takes a path");
+                let mut paths = elements(manifest.pointer("/run/paths"));
+                paths.retain(|old| old.get("path") != Some(&json!(value)));
+                paths.push(json!({"path": value, "access": name}));
+                ("/run", "paths", json!(paths))
+            }
+            _ => bail!("a tool takes {TOOL_SETTINGS}"),
+        };
+        let members = new.pointer_mut(holder).and_then(Value::as_object_mut);
+        members
+            .with_context(|| format!("only a tool that the binary runs has {name}"))?
+            .insert(member.into(), value);
+        Ok(new)
+    }
+
+    /// Adds the entry to the scope's `allow` or `deny`. If the other list has it, it leaves that.
+    pub(crate) fn on_scope(&self, scope: &Value, allows: bool) -> Result<Value> {
+        let (name, value, mut new) = (self.name.as_str(), &self.value, scope.clone());
+        let entry = match name {
+            "read" if !allows => json!({"path": value}),
+            "read" | "write" => json!({"path": value, "access": name}),
+            "glob" | "host" | "cidr" | "name" => json!({name: value}),
+            _ => bail!("the scope takes {SCOPE_ENTRIES}"),
+        };
+        let (list, other) = if allows { ("allow", "deny") } else { ("deny", "allow") };
+        let (mut entries, mut others) = (elements(scope.get(list)), elements(scope.get(other)));
+        let key = if matches!(name, "read" | "write") { "path" } else { name };
+        let is_undone = |old: &Value| {
+            old.get(key) == Some(&json!(value))
+                && (name != "write" || allows)
+                && (name != "read" || !allows || old.get("access").is_none())
+        };
+        let count = others.len();
+        others.retain(|old| !is_undone(old));
+        if name == "glob" && allows {
+            ensure!(
+                others.len() < count,
+                "a glob can only deny, and the scope does not deny this one"
+            );
+        } else if !entries.contains(&entry) {
+            entries.push(entry);
+        }
+        let members = new.as_object_mut().context("the scope is no JSON object")?;
+        members.insert(list.into(), json!(entries));
+        if others.len() < count {
+            members.insert(other.into(), json!(others));
+        }
+        Ok(new)
+    }
+}
+
+fn elements(list: Option<&Value>) -> Vec<Value> {
+    list.and_then(Value::as_array).cloned().unwrap_or_default()
+}
