@@ -1,9 +1,9 @@
 //! Reads a failed tool's messages for signs that confinement stopped it.
 //!
-//! The kernel tells nobody else what it refused. The advice never depends on whether a file outside
-//! the project exists, since a model may read it.
+//! The kernel tells nobody else what it refused. A model may read the advice, so it does not
+//! depend on whether a file exists, only on whether the first step of its path does.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toolstamp_verifier::text::quoted;
 
@@ -19,8 +19,16 @@ const MAX_LINES: usize = 200;
 const MAX_WORDS: usize = 40;
 
 const MISSING: [&str; 5] = ["no such file", "enoent", "not found", "cannot find", "nonexistent"];
-const REFUSED: [&str; 7] =
-    ["permission denied", "eacces", "read-only file", "erofs", "not permitted", "busy", "eperm"];
+const REFUSED: [&str; 7] = [
+    "permission denied",
+    "eacces",
+    "read-only file",
+    "erofs",
+    "not permitted",
+    "resource busy",
+    "eperm",
+];
+const MAKING: [&str; 3] = ["create", "mkdir", "write"];
 const OFFLINE: [&str; 7] = [
     "network is unreachable",
     "enetunreach",
@@ -40,7 +48,7 @@ pub(in crate::confine) fn explain(plan: &Plan, output: &str) -> Option<String> {
         if says(&OFFLINE) && !plan.network && plan.proxy.is_none() {
             return Some(offline(line));
         }
-        let is_refusal = says(&REFUSED);
+        let is_refusal = says(&REFUSED) || (says(&MISSING) && says(&MAKING));
         let mut words = words(line).filter(|_| is_refusal || says(&MISSING));
         words.find_map(|word| about_path(plan, &layout, word, is_refusal))
     })
@@ -75,7 +83,9 @@ fn offline(line: &str) -> String {
 fn about_path(plan: &Plan, layout: &Layout, word: &str, is_refusal: bool) -> Option<String> {
     let path = trace(&plan.root.join(word)).ok()?.real;
     let (name, withheld) = (quoted(word), &layout.withheld);
-    let is_path = word.contains('/') && !word.contains("://") || path.symlink_metadata().is_ok();
+    // A repository's name or the route of an API looks like a path too.
+    let first = Path::new(word).components().take(if word.starts_with('/') { 2 } else { 1 });
+    let is_path = plan.root.join(first.collect::<PathBuf>()).symlink_metadata().is_ok();
     let rule = match withheld.patterns.covering(&path) {
         Some(pattern) => format!("the scope's deny entry {}", quoted(&pattern.glob())),
         None => "a deny entry of the scope".into(),
@@ -89,7 +99,8 @@ fn about_path(plan: &Plan, layout: &Layout, word: &str, is_refusal: bool) -> Opt
     };
     Some(match (layout.access(&path), withheld.reason(&path)) {
         (_, Some(Reason::Denied)) => format!("{name} is covered by {rule}, so no tool can use it"),
-        _ if !is_path || is_own(plan, layout, &path) => return None,
+        _ if is_own(plan, layout, &path) => return None,
+        (Content::Empty, _) if !is_path => return None,
         (Content::Empty, _) => {
             let access = if is_refusal { "write" } else { "read" };
             format!("{name} is outside the tool's reach; if the tool needs it, {}", give(access))
@@ -104,7 +115,7 @@ fn about_path(plan: &Plan, layout: &Layout, word: &str, is_refusal: bool) -> Opt
             "{name} is part of what a tool runs from, so it is read-only; to let tools write it, allow {} in the scope and sign it again",
             entry("write")
         ),
-        (Content::Read, None) => {
+        (Content::Read, None) if is_path || word.contains(['/', '.']) => {
             format!("{name} is read-only for the tool; if it must write there, {}", give("write"))
         }
         _ if path != plan.root && holds_withheld(plan, layout, &path) => {

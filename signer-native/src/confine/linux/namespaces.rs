@@ -37,7 +37,8 @@ impl Namespaces {
         fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
 
         if !network {
-            raise_loopback()?;
+            // Failing is no reason to go without the namespaces.
+            let _ = raise_loopback();
         }
 
         let current = || File::open("/proc/self/ns/mnt").map(OwnedFd::from);

@@ -58,7 +58,7 @@ pub(in crate::confine) fn remedy(applied: &[String]) -> &'static str {
          a container, use a seccomp profile that allows unshare and mount; elsewhere, set \
          user.max_user_namespaces above 0"
     } else if !has("landlock") {
-        "use Linux 5.14 or later, with landlock in the lsm= boot parameter"
+        "use Linux 5.13 or later, with landlock in the lsm= boot parameter"
     } else {
         "run toolstamp outside the container or supervisor that intercepts its system calls"
     }

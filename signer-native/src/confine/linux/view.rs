@@ -89,7 +89,7 @@ impl View<'_> {
 
     /// The kernel moves or removes no folder that has a mount on it anywhere in the namespace. A
     /// mount in its own place would also stop renames across it, so these are stacked out of
-    /// sight, each on the one before, and the real /dev goes on top. For a link, this returns the
+    /// sight, each on the one before, and the real /dev goes on top. For a link or file, this returns the
     /// mount that is to go in its own place.
     fn anchor_folder(&self, path: &Path) -> io::Result<Option<OwnedFd>> {
         let Some(source) = links::open_at(CWD, path, OFlags::NOFOLLOW)? else { return Ok(None) };
@@ -97,6 +97,8 @@ impl View<'_> {
         if is_folder(&mount)? {
             return self.attach(Path::new("/dev"), &mount).map(|()| None);
         }
+        // A file such as a submodule's `.git` says where the rest of the way lies.
+        freeze(&mount, false)?;
         Ok(Some(mount))
     }
 

@@ -11,7 +11,7 @@ fn the_path_is_named_with_what_would_give_it() {
         let allow = json!([{"path": "docs", "access": "read"}, {"path": "src", "access": "write"}]);
         at.project.scope(json!({"allow": allow, "deny": [{"glob": "**/*.pem"}]}));
         at.project.write("src/deep/a.pem", "text");
-        at.fails("cat /opt/a/b", r#"add {"path": "/opt/a/b", "access": "read"} to run.paths"#);
+        at.fails("cat /var/a/b", r#"add {"path": "/var/a/b", "access": "read"} to run.paths"#);
         at.fails("cat other/a", r#""other/a" is outside the tool's reach"#);
         at.fails("echo b > docs/a", r#"{"path": "docs/a", "access": "write"}"#);
         at.fails("cat src/deep/a.pem", r#"deny entry "**/*.pem""#);
@@ -23,9 +23,14 @@ fn the_path_is_named_with_what_would_give_it() {
 fn a_failure_of_the_tools_own_is_not_put_down_to_confinement() {
     each_user(|at| {
         at.project.scope(json!({"allow": [{"path": "src", "access": "write"}]}));
-        for script in
-            ["cat src/missing", "cat /tmp/missing", "cat $HOME/a", "no-such-program", "false"]
-        {
+        for script in [
+            "cat src/missing",
+            "cat /tmp/missing",
+            "cat $HOME/a",
+            "no-such-program",
+            "echo acme/app: not found, nor /repos/acme; false",
+            "false",
+        ] {
             let ran = at.fails(script, "exited with status");
             assert!(!ran.stderr.contains("confinement"), "{ran:#?}");
         }

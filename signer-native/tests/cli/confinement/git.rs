@@ -81,7 +81,9 @@ fn pointing_at_a_repository_does_not_give_it() {
     each_user(|at| {
         link(at);
         at.outside("echo gitdir: ~/main/.git/worktrees/sibling > .git");
+        withhold(at);
         at.fails("cat ../home/main/.git/HEAD", "No such file");
+        at.fails("echo 'gitdir: docs' > .git", "Read-only");
     });
 }
 

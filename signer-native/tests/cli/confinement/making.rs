@@ -44,7 +44,7 @@ fn every_other_name_is_made_as_it_would_be_without_confinement() {
         ln -s loop loop; echo x > loop; (set -C; echo x > private)
         ln a/b/f hard; mv a/b moved; mv -n hard private; mv -T moved a; mv a a/inside
         mkfifo pipe; cat pipe & echo four > pipe; wait
-        echo five > /dev/stdout; exec 3< a; echo six > /dev/fd/3/by-number
+        (echo five > /dev/stdout) | cat; exec 3< a; echo six > /dev/fd/3/by-number
         mkdir closed; chmod 500 closed; tar cf all.tar a; mkdir out; tar xf all.tar -C out
         touch "$(printf 'caf\351')"; find . -printf '%p %M %n\n' | sort"#;
     each_user(|at| {
@@ -56,6 +56,11 @@ fn every_other_name_is_made_as_it_would_be_without_confinement() {
         assert_eq!(held.replace("/usr/bin/sh:", "sh:").replace("/bin/sh:", "sh:"), free);
         at.fails("touch held/closed/a", "Permission denied");
     });
+}
+
+#[test]
+fn a_program_can_be_started_the_moment_that_it_is_written() {
+    each_user(|at| _ = at.works("for n in $(seq 100); do cp /bin/true $n && ./$n || exit 1; done"));
 }
 
 #[test]
@@ -74,7 +79,9 @@ def unnamed(name):
 def openat2(name):
     call(libc.syscall(437, -100, name.encode(), struct.pack("QQQ", os.O_CREAT, 0o600, 8), 24))
 def bind(name):
-    socket.socket(socket.AF_UNIX).bind(name)
+    server = socket.socket(socket.AF_UNIX)
+    server.bind(os.path.abspath(name))
+    assert server.getsockname() == os.path.abspath(name)
 for make in unnamed, openat2, bind:
     make(make.__name__)
     try: make(".env")

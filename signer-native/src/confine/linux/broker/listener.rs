@@ -68,7 +68,7 @@ pub(super) fn prefer_this_processor(listener: &OwnedFd) {
 pub(super) fn receive(listener: &OwnedFd) -> Result<libc::seccomp_notif, Errno> {
     let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
     let mut notice = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
-    control(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notice).map(|()| notice)
+    control(listener, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notice).map(|_| notice)
 }
 
 pub(super) fn is_waiting(listener: &OwnedFd, mut id: u64) -> bool {
@@ -77,32 +77,32 @@ pub(super) fn is_waiting(listener: &OwnedFd, mut id: u64) -> bool {
 
 /// A caller that has gone needs no reply.
 pub(super) fn send(listener: &OwnedFd, id: u64, reply: Reply) {
-    let (error, flags) = match reply {
-        Reply::Pass => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-        Reply::Done => (0, 0),
-        Reply::Failed(error) => (-error.raw_os_error(), 0),
+    let (result, flags) = match reply {
+        Reply::Pass => (Ok(0), libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+        Reply::Done => (Ok(0), 0),
+        Reply::Failed(error) => (Err(error), 0),
+        // Ours is closed before the caller goes on. Otherwise a program that it writes and starts
+        // at once could still be open for writing, which the kernel refuses.
         Reply::Opened { file, close_on_exec } => {
             let mut handover = libc::seccomp_notif_addfd {
                 id,
-                flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+                flags: 0,
                 srcfd: file.as_raw_fd().unsigned_abs(),
                 newfd: 0,
                 newfd_flags: if close_on_exec { libc::O_CLOEXEC.unsigned_abs() } else { 0 },
             };
-            match control(listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut handover) {
-                Ok(()) => return,
-                Err(error) => (-error.raw_os_error(), 0),
-            }
+            (control(listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut handover), 0)
         }
     };
-    let mut response = libc::seccomp_notif_resp { id, val: 0, error, flags };
+    let (val, error) = (result.unwrap_or(0).into(), result.err().map_or(0, Errno::raw_os_error));
+    let mut response = libc::seccomp_notif_resp { id, val, error: -error, flags };
     let _ = control(listener, libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response);
 }
 
-fn control<T>(listener: &OwnedFd, request: libc::Ioctl, argument: &mut T) -> Result<(), Errno> {
+fn control<T>(listener: &OwnedFd, request: libc::Ioctl, argument: &mut T) -> Result<i32, Errno> {
     // SAFETY: each caller in this file passes the structure that its request is defined with.
     match unsafe { libc::ioctl(listener.as_raw_fd(), request, std::ptr::from_mut(argument)) } {
-        0.. => Ok(()),
+        result @ 0.. => Ok(result),
         _ => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
     }
 }

@@ -60,8 +60,11 @@ impl Work<'_> {
                 self.make(&named, FileType::Symlink, |to| fs::symlinkat(text, &to.folder, &to.name))
             }
             Request::Bind(socket, named) => self.make(&named, FileType::Socket, |to| {
-                fchdir(&to.folder)?;
-                net::bind(socket, &SocketAddrUnix::new(to.name.as_os_str())?)
+                // Programs ask a socket for its address, and only the whole path is of use to them.
+                let address = SocketAddrUnix::new(to.path.as_path()).or_else(|_| {
+                    fchdir(&to.folder).and_then(|()| SocketAddrUnix::new(to.name.as_os_str()))
+                });
+                net::bind(socket, &address?)
             }),
             Request::Link(from, to, flags) => self.link(&from, &to, flags),
             Request::Rename(from, to, flags) => self.rename(&from, &to, flags),
