@@ -1,6 +1,11 @@
 //! A confined process, seen through its warden.
 
-use std::{mem, path::Path, process::Stdio, sync::Once};
+use std::{
+    mem,
+    path::Path,
+    process::Stdio,
+    sync::{Arc, Once},
+};
 
 use anyhow::{Context, Result, bail};
 use tokio::{
@@ -25,7 +30,7 @@ use crate::{
 pub(crate) struct Process {
     warden: Child,
     channel: Mutex<Channel>,
-    plan: Plan,
+    plan: Arc<Plan>,
     /// What the operating system enforces.
     pub(crate) confinement: Vec<String>,
 }
@@ -49,6 +54,20 @@ pub(crate) struct Pipes {
     pub(crate) input: ChildStdin,
     pub(crate) output: ChildStdout,
     pub(crate) errors: ChildStderr,
+    /// For what comes on those.
+    pub(crate) advisor: Advisor,
+}
+
+/// Reads what a failed tool printed. For one that is not confined, it has nothing to say.
+#[derive(Default)]
+pub(crate) struct Advisor(Option<Arc<Plan>>);
+
+impl Advisor {
+    /// If the output suggests that confinement stopped the tool, what to add.
+    pub(crate) fn explain(&self, output: &str) -> Option<String> {
+        let advice = platform::explain(self.0.as_ref()?, output)?;
+        Some(format!("confinement may be the cause: {advice}"))
+    }
 }
 
 impl Process {
@@ -62,7 +81,9 @@ impl Process {
                 Some(WardenReport::Started { confinement, shortfall }) => {
                     shortfall.inspect(|text| SHORTFALL.call_once(|| terminal::warning(text)));
                     let channel = Mutex::new(Channel { reports, watch: Ok(watch) });
-                    return Ok((Self { warden, channel, plan, confinement }, pipes));
+                    let process = Self { warden, channel, plan: Arc::new(plan), confinement };
+                    let advisor = process.advisor();
+                    return Ok((process, Pipes { advisor, ..pipes }));
                 }
                 Some(WardenReport::NoNamespaces) if plan.namespaces => plan.namespaces = false,
                 Some(WardenReport::Failed(cause)) => {
@@ -91,11 +112,13 @@ impl Process {
         renewed
     }
 
-    /// If what a failed tool printed suggests that confinement stopped it, what to add.
+    /// See [`Advisor::explain`].
     pub(crate) fn explain(&self, output: &str) -> Option<String> {
-        let is_confined = !self.confinement.is_empty();
-        let advice = is_confined.then(|| platform::explain(&self.plan, output))??;
-        Some(format!("confinement may be the cause: {advice}"))
+        self.advisor().explain(output)
+    }
+
+    fn advisor(&self) -> Advisor {
+        Advisor((!self.confinement.is_empty()).then(|| self.plan.clone()))
     }
 
     /// Waits for the tool itself to exit. Nothing is lost if the wait is given up.
@@ -145,6 +168,6 @@ impl Pipes {
     pub(crate) fn of(child: &mut Child) -> Result<Self> {
         let streams = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((input, output), errors) = streams.context("the process has no pipes")?;
-        Ok(Self { input, output, errors })
+        Ok(Self { input, output, errors, advisor: Advisor::default() })
     }
 }

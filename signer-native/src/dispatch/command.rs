@@ -50,7 +50,8 @@ pub(super) async fn run(ticket: &Ticket, root: &Path, cancel: &CancellationToken
 async fn supervise(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> Result<Ran> {
     let permit = ticket.permit();
     let limits = Limits::of(permit.clearance());
-    let (mut process, Pipes { mut input, output, errors }) = Process::start(ticket, root).await?;
+    let (mut process, Pipes { mut input, output, errors, .. }) =
+        Process::start(ticket, root).await?;
     let arguments = canonical(permit.arguments());
     // A tool need not read its input.
     let feeding = tokio::spawn(async move { input.write_all(arguments.as_bytes()).await });

@@ -22,6 +22,9 @@ use crate::confine::Pipes;
 /// Enough for a launcher to download a server.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 
+/// How long a server that has closed its output has to finish saying why.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
 type Service = RunningService<RoleClient, InitializeRequestParams>;
 
 pub(super) struct Connection {
@@ -40,7 +43,7 @@ where
     let mut refusals = Vec::new();
     for mode in [ClientLifecycleMode::Initialize, stateless()] {
         let ((process, pipes), notices) = (start().await?, Arc::new(Notices::default()));
-        tokio::spawn(relay_log(pipes.errors, notices.gone.clone().drop_guard()));
+        let log = tokio::spawn(relay_log(pipes.errors, notices.gone.clone().drop_guard()));
         let wire = ServerWire::new(pipes.input, pipes.output, notices.clone());
         let is_stateless = mode != ClientLifecycleMode::Initialize;
         match greet(wire, mode).await?.map_err(|error| refusal(&error)) {
@@ -49,7 +52,10 @@ where
                 return Ok((Connection { service, notices, announces_changes }, process));
             }
             Err(None) if refusals.is_empty() => {
-                bail!("the server ended, or does not speak MCP on its standard output")
+                let last_words = timeout(LAST_WORDS, log).await.ok().and_then(Result::ok);
+                let advice = last_words.and_then(|words| pipes.advisor.explain(&words));
+                let advice = advice.map(|advice| format!("; {advice}")).unwrap_or_default();
+                bail!("the server ended, or does not speak MCP on its standard output{advice}")
             }
             Err(refusal) => refusals.extend(refusal),
         }

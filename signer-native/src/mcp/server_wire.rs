@@ -1,6 +1,10 @@
 //! The stdio transport to an upstream server.
 
-use std::{collections::HashSet, io, sync::Arc};
+use std::{
+    collections::{HashSet, VecDeque},
+    io,
+    sync::Arc,
+};
 
 use rmcp::{
     RoleClient,
@@ -98,13 +102,18 @@ impl Transport<RoleClient> for ServerWire {
     }
 }
 
-/// Passes on what a server says to its operator. It ends when the server does.
-pub(super) async fn relay_log(errors: ChildStderr, _running: DropGuard) {
+/// Passes on what a server says to its operator. It ends when the server does, with the last lines.
+pub(super) async fn relay_log(errors: ChildStderr, _running: DropGuard) -> String {
+    const KEPT: usize = 40;
+    let mut last = VecDeque::new();
     let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
     while let Ok(1..) = (&mut errors).take(MAX_LOG_LINE as u64).read_until(b'\n', &mut line).await {
         log("server", &line);
+        last.push_back(String::from_utf8_lossy(&line).into_owned());
+        last.drain(..last.len().saturating_sub(KEPT));
         line.clear();
     }
+    last.into_iter().collect()
 }
 
 fn log(label: &str, line: &[u8]) {

@@ -1,9 +1,10 @@
 //! What is said when confinement is the likely reason that a tool failed.
 
 use serde_json::json;
+use toolstamp_verifier::Digest;
 
 use super::setting::each_user;
-use crate::support::installed;
+use crate::support::{Ran, installed};
 
 #[test]
 fn the_path_is_named_with_what_would_give_it() {
@@ -44,5 +45,16 @@ fn the_host_is_named_when_a_tool_has_no_network() {
     }
     each_user(|at| {
         at.fails("git ls-remote https://code.test/a", "cannot reach").says(r#"add "net""#);
+    });
+}
+
+#[test]
+fn the_path_is_named_when_a_server_cannot_start() {
+    each_user(|at| {
+        let (command, definition) = (["cat", "/var/server/settings"], Digest::of_bytes(b""));
+        let mcp = json!({"command": command, "tool": "a", "definition": definition});
+        at.project.tool("served", json!({"run": {"mcp": mcp}}));
+        Ran::of(at.binary().args(["call", "served", "--agent", "dev"]))
+            .says(r#"add {"path": "/var/server/settings", "access": "read"}"#);
     });
 }
