@@ -12,6 +12,7 @@ pub(crate) fn declarations() -> String {
     let mut found = Declarations { config, by_name: BTreeMap::new() };
     found.visit::<verifier::Verification>();
     found.visit::<verifier::Decision>();
+    found.visit::<verifier::project::Asked>();
     found.visit::<verifier::documents::manifest::Manifest>();
     found.visit::<verifier::audit::CallSummary<'static>>();
     found.visit::<verifier::audit::Explanation>();

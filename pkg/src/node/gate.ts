@@ -1,70 +1,16 @@
-// One agent's gate over a project on disk.
+// Opens a gate over a project on disk.
 
 import { join, resolve } from "node:path";
-import type { Decision, JsonValue, Manifest } from "../generated/types.js";
-import { Request } from "../generated/verifier.js";
-import { type Arguments, encodeArguments, type JsonSource, jsonBytes, withCause } from "../json.js";
 import { checkOptions } from "../options.js";
 import { loadWasm } from "../wasm.js";
-import type { CallResult } from "./binary.js";
 import { fs } from "./builtins.js";
-import { DeniedError, type GateDecision } from "./denial.js";
-import { type Layout, Project, type Recorded } from "./project.js";
+import { Caller, type Identity, type Shared } from "./caller.js";
+import { Project } from "./project.js";
+import type { Conversation, ConversationOptions, GateOptions, ProjectGate } from "./types.js";
 
-export interface GateOptions {
-  /** Who makes the calls. */
-  agent: string;
-  /** The folder that holds `.toolstamp/`. Default: `TOOLSTAMP_ROOT`, else the current directory. */
-  root?: string;
-  /** A folder of trusted keys, instead of `.toolstamp/trust`. */
-  trust?: string;
-  /** Deny every call unless a trusted key has signed the policy. */
-  requireSignedPolicy?: boolean;
-  /** The native binary, for `call`. Default: `TOOLSTAMP_BIN`, else `toolstamp` on `PATH`. */
-  binary?: string;
-}
-
-export interface CallOptions {
-  /** Ends a `call`, and is passed on to a guarded handler. */
-  signal?: AbortSignal | undefined;
-  /** An approval's content. Default: the one that `toolstamp approve` left in the project. */
-  approval?: JsonSource | undefined;
-}
-
-export interface HandlerContext<Args> {
-  /** The arguments, with each path target replaced by the absolute path that was judged. */
-  resolved: Args;
-  decision: Decision;
-  signal: AbortSignal | undefined;
-}
-
-/** Runs a tool. `args` is a copy of what was judged, so it fits the manifest's schema. */
-export type Handler<Args = Record<string, JsonValue>, Result = unknown> = (
-  args: Args,
-  context: HandlerContext<Args>,
-) => Result;
-
-/** Each decision rests on the files as they are at that moment. */
-export interface Gate {
-  /** The verified manifests that this agent may be shown, by name. */
-  tools(): Manifest[];
-  /** The decision. Nothing is recorded, and no approval is spent. */
-  check(tool: string, args: unknown, options?: CallOptions): Promise<Decision>;
-  /** The decision, once it is on disk. */
-  authorize(tool: string, args: unknown, options?: CallOptions): Promise<GateDecision>;
-  /** A function that runs the handler only when allowed, and records the outcome. */
-  guard<Args = Record<string, JsonValue>, Result = unknown>(
-    tool: string,
-    handler: Handler<Args, Result>,
-  ): (args: unknown, options?: CallOptions) => Promise<Awaited<Result>>;
-  /** Runs a tool that has `run`, through the native binary. */
-  call(tool: string, args: unknown, options?: CallOptions): Promise<CallResult>;
-  /** Waits for the calls under way, and releases the log. */
-  close(): Promise<void>;
-}
-
-const OPTION_TYPES = {
-  agent: "string",
+const CALLER_OPTIONS = { agent: "string", ask: "function", waitMs: "number" };
+const GATE_OPTIONS = {
+  ...CALLER_OPTIONS,
   root: "string",
   trust: "string",
   requireSignedPolicy: "boolean",
@@ -75,9 +21,10 @@ const OPTION_TYPES = {
  * Rejects on an empty trust store or an invalid policy. `guard` and `call` reject with a
  * `DeniedError` unless the call is allowed.
  */
-export async function openGate(options: GateOptions): Promise<Gate> {
-  checkOptions(options, OPTION_TYPES);
-  if (options.agent === undefined) {
+export async function openGate(options: GateOptions): Promise<ProjectGate> {
+  checkOptions(options, GATE_OPTIONS);
+  const { agent, ask, waitMs } = options;
+  if (agent === undefined) {
     throw new TypeError("openGate needs the option agent, a name from the policy");
   }
   const root = resolve(options.root ?? process.env.TOOLSTAMP_ROOT ?? ".");
@@ -90,124 +37,65 @@ export async function openGate(options: GateOptions): Promise<Gate> {
     trust: options.trust === undefined ? undefined : resolve(options.trust),
     requireSignedPolicy: options.requireSignedPolicy ?? false,
   };
-  return new ProjectGate(layout, options.agent, options.binary ?? process.env.TOOLSTAMP_BIN);
+  const shared: Shared = {
+    layout,
+    binary: options.binary ?? process.env.TOOLSTAMP_BIN ?? "toolstamp",
+    project: new Project(layout),
+    running: new Set(),
+    isClosed: false,
+  };
+  const who = { agent, ask, waitMs, conversation: undefined, principal: undefined };
+  return new OpenedGate(shared, who);
 }
 
-class ProjectGate implements Gate {
-  readonly #layout: Layout;
-  readonly #agent: string;
-  readonly #binary: string;
-  readonly #project: Project;
-  readonly #running = new Set<Promise<unknown>>();
+class OpenedGate extends Caller implements ProjectGate {
+  readonly #shared: Shared;
+  readonly #who: Identity;
   #closing: Promise<void> | undefined;
 
-  constructor(layout: Layout, agent: string, binary = "toolstamp") {
-    this.#layout = layout;
-    this.#agent = agent;
-    this.#binary = binary;
-    this.#project = new Project(layout);
+  constructor(shared: Shared, who: Identity) {
+    super(shared, who);
+    this.#shared = shared;
+    this.#who = who;
   }
 
-  tools(): Manifest[] {
-    this.#assertOpen();
-    return this.#project.tools(this.#agent);
+  conversation(id: string, options: ConversationOptions = {}): Conversation {
+    checkOptions(options, { ...CALLER_OPTIONS, principal: "string" });
+    if (typeof id !== "string" || !id.isWellFormed()) {
+      throw new TypeError("a conversation's id must be a string of whole characters");
+    }
+    const { agent = this.#who.agent, ask = this.#who.ask, waitMs = this.#who.waitMs } = options;
+    const who = { agent, ask, waitMs, conversation: id, principal: options.principal };
+    return new OpenedConversation(this.#shared, who);
   }
 
-  async check(tool: string, args: unknown, options: CallOptions = {}): Promise<Decision> {
-    this.#assertOpen();
-    const encoded = encodeArguments(args);
-    return withCause(this.#project.check(this.#request(tool, encoded, options)), encoded);
-  }
-
-  authorize(tool: string, args: unknown, options: CallOptions = {}): Promise<GateDecision> {
-    return this.#track(() => this.#authorize(tool, args, options));
-  }
-
-  guard<Args, Result>(tool: string, handler: Handler<Args, Result>) {
-    return (args: unknown, options: CallOptions = {}): Promise<Awaited<Result>> =>
-      this.#track(async (): Promise<Awaited<Result>> => {
-        const { signal } = options;
-        signal?.throwIfAborted();
-        const { decision, ticket } = await this.#record(tool, args, options);
-        if (!ticket) throw new DeniedError(decision);
-        try {
-          signal?.throwIfAborted();
-          const resolved = ticket.resolved as Args;
-          const result = await handler(ticket.judged as Args, { resolved, decision, signal });
-          if (Object.prototype.toString.call(result).endsWith("Generator]")) {
-            throw new TypeError(
-              "a handler cannot be a generator, whose work would follow its outcome",
-            );
-          }
-          ticket.finish("ok", result);
-          return result;
-        } catch (error) {
-          ticket.finish(signal?.aborted ? "cancelled" : "failed");
-          throw error;
-        }
-      });
-  }
-
-  call(tool: string, args: unknown, options: CallOptions = {}): Promise<CallResult> {
-    return this.#track(async () => {
-      const call = {
-        ...this.#layout,
-        binary: this.#binary,
-        agent: this.#agent,
-        tool: String(tool),
-        args: encodeArguments(args),
-        approval: approvalOf(options),
-        signal: options.signal,
-      };
-      // Starting processes takes modules that are slow to load, and many harnesses never do.
-      const { callBinary } = await import("./binary.js");
-      return callBinary(call).catch(async (error: unknown) => {
-        // The binary does not open on a broken configuration, but an open gate denies and records.
-        if (error instanceof DeniedError || call.signal?.aborted) throw error;
-        const { reason } = this.#project.check(this.#request(tool, call.args, options));
-        if (reason !== "CONFIG_INVALID" && reason !== "UNKNOWN_TOOL") throw error;
-        throw new DeniedError(await this.#authorize(tool, args, options));
-      });
-    });
-  }
-
-  close(): Promise<void> {
-    this.#closing ??= Promise.allSettled(this.#running).then(() => this.#project.close());
+  override close(): Promise<void> {
+    const shared = this.#shared;
+    shared.isClosed = true;
+    this.#closing ??= Promise.allSettled(shared.running).then(() => shared.project.close());
     return this.#closing;
   }
+}
 
-  async #authorize(tool: string, args: unknown, options: CallOptions): Promise<GateDecision> {
-    const { decision, ticket } = await this.#record(tool, args, options);
-    ticket?.release();
-    return decision;
+class OpenedConversation extends Caller implements Conversation {
+  readonly #shared: Shared;
+  readonly #names: [agent: string, conversation: string];
+
+  constructor(shared: Shared, who: Identity & { conversation: string }) {
+    super(shared, who);
+    this.#shared = shared;
+    this.#names = [who.agent, who.conversation];
   }
 
-  async #record(tool: string, args: unknown, options: CallOptions): Promise<Recorded> {
-    const encoded = encodeArguments(args);
-    const recorded = await this.#project.authorize(this.#request(tool, encoded, options));
-    return { ...recorded, decision: withCause(recorded.decision, encoded) };
+  vouch(text: string): void {
+    if (typeof text !== "string") throw new TypeError("vouch takes the text that a person typed");
+    this.project().vouch(...this.#names, text);
   }
 
-  #request(tool: string, args: Arguments, options: CallOptions): Request {
-    return new Request(String(tool), this.#agent, args.bytes, approvalOf(options));
-  }
-
-  async #track<T>(work: () => Promise<T>): Promise<T> {
-    this.#assertOpen();
-    const running = work();
-    this.#running.add(running);
-    try {
-      return await running;
-    } finally {
-      this.#running.delete(running);
-    }
-  }
-
-  #assertOpen(): void {
-    if (this.#closing) throw new Error("the gate is closed; open another with openGate");
+  override async close(): Promise<void> {
+    await super.close();
+    if (!this.#shared.isClosed) this.#shared.project.forget(...this.#names);
   }
 }
 
-function approvalOf({ approval }: CallOptions): Uint8Array | undefined {
-  return approval === undefined ? undefined : jsonBytes(approval);
-}
+export type { CallOptions, Gate, HandlerContext } from "./types.js";

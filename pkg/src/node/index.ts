@@ -1,14 +1,18 @@
 // `toolstamp/node`: a gate over a project on disk.
 
-export type { Decision, Manifest, Outcome, Reason } from "../generated/types.js";
+export type { Decision, Manifest, Outcome, Question, Reason } from "../generated/types.js";
 export { JsonText } from "../json.js";
+export type { Ask } from "./asking.js";
 export type { CallResult } from "./binary.js";
 export { DeniedError, type GateDecision } from "./denial.js";
-export {
-  type CallOptions,
-  type Gate,
-  type GateOptions,
-  type Handler,
-  type HandlerContext,
-  openGate,
-} from "./gate.js";
+export { openGate } from "./gate.js";
+export type {
+  CallOptions,
+  Conversation,
+  ConversationOptions,
+  Gate,
+  GateOptions,
+  Handler,
+  HandlerContext,
+  ProjectGate,
+} from "./types.js";

@@ -5,6 +5,7 @@ import { parseExact } from "../exact.js";
 import type { Decision, Manifest, OutcomeStatus } from "../generated/types.js";
 import * as wasm from "../generated/verifier.js";
 import { resultBytes } from "../json.js";
+import { type Ask, answerOf } from "./asking.js";
 import { crypto } from "./builtins.js";
 import type { GateDecision } from "./denial.js";
 import { perform, store } from "./store.js";
@@ -33,6 +34,14 @@ export interface Recorded {
   ticket?: Ticket;
 }
 
+/** How the caller of one call waits for people. */
+export interface Patience {
+  ask: Ask | undefined;
+  signal: AbortSignal | undefined;
+}
+
+const LOOK_INTERVAL_MS = 100;
+
 export class Project {
   readonly #core: wasm.Project;
   /** Calls wait here for the disk, in the order in which they came. */
@@ -52,11 +61,18 @@ export class Project {
     return JSON.parse(this.#core.check(request));
   }
 
-  async authorize(request: wasm.Request): Promise<Recorded> {
+  async authorize(request: wasm.Request, { ask, signal }: Patience): Promise<Recorded> {
     const call = this.#core.authorize(request);
-    while (call.waits()) {
-      this.#turn = this.#turn.then(() => this.#advance(call));
-      await this.#turn;
+    for (let awaited = call.waits(); awaited !== undefined; awaited = call.waits()) {
+      if (awaited === wasm.Awaited.Disk) {
+        this.#turn = this.#turn.then(() => this.#advance(call));
+        await this.#turn;
+      } else if (awaited === wasm.Awaited.Person) {
+        this.#core.answer(call, await answerOf(ask, parseExact(call.question()), signal));
+      } else {
+        await new Promise((resolve) => setTimeout(resolve, LOOK_INTERVAL_MS));
+        this.#core.look(call, signal?.aborted ?? false);
+      }
     }
     const [decision, judged, resolved]: [GateDecision, unknown, unknown] = parseExact(
       call.result(),
@@ -72,6 +88,14 @@ export class Project {
       release();
     };
     return { decision, ticket: { judged, resolved, finish, release } };
+  }
+
+  vouch(agent: string, conversation: string, text: string): void {
+    this.#core.vouch(agent, conversation, text);
+  }
+
+  forget(agent: string, conversation: string): void {
+    this.#core.forget(agent, conversation);
   }
 
   /** Releases the log. */

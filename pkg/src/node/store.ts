@@ -7,7 +7,7 @@ import { createFolder, hasCode, syncFolder, withFile, writeAtomically } from "./
 
 /** Work that waits for the disk. */
 export type Chore =
-  { put: string; private: boolean } | { claim: string } | { sync: number[]; folders: string[] };
+  { put: string; private: boolean } | { claim: string } | { sync: number; folder: string | null };
 
 const IF_PRESENT = { throwIfNoEntry: false } as const;
 const fdatasync = util.promisify(fs.fdatasync);
@@ -27,6 +27,10 @@ export const store: Store = {
   digest: (path) => withFile(path, hash),
   takeChain,
   append: (file, bytes) => fs.writeFileSync(file, bytes),
+  appendTo(path, bytes) {
+    if (!fs.existsSync(path)) createFolder(dirname(path));
+    fs.appendFileSync(path, bytes);
+  },
   truncate: (file, length) => fs.ftruncateSync(file, length),
   close: (file) => fs.closeSync(file),
   remove: (path) => fs.unlinkSync(path),
@@ -35,8 +39,8 @@ export const store: Store = {
 /** `content` gives the bytes of a file that is to be put. */
 export async function perform(chore: Chore, content: () => Uint8Array): Promise<void> {
   if ("sync" in chore) {
-    for (const file of chore.sync) await fdatasync(file);
-    for (const folder of chore.folders) await syncFolder(folder);
+    await fdatasync(chore.sync);
+    if (chore.folder) await syncFolder(chore.folder);
     return;
   }
   const folder = dirname("put" in chore ? chore.put : chore.claim);

@@ -6,9 +6,10 @@ use serde::Serialize;
 use toolstamp_verifier::{
     Decision,
     documents::record::{self, Outcome},
+    project::Request,
 };
 
-use super::{ExitStatus, request::CallOptions};
+use super::{ExitStatus, asking, request::CallOptions};
 use crate::{
     dispatch::{Answer, Caller, Dispatcher, Gatehouse},
     runtime,
@@ -18,7 +19,7 @@ use crate::{
 
 /// Decide a call, record the decision, and run the tool if it is allowed
 ///
-/// The tool's output is passed on once it has ended.
+/// The tool's output is passed on once it has ended. At a terminal, an ask rule puts the call to you.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -27,6 +28,9 @@ Examples:
 pub(super) struct Call {
     #[command(flatten)]
     call: CallOptions,
+    /// If a person must approve the call, wait this long for them, such as 90s or 10m
+    #[arg(long, value_name = "TIME")]
+    wait: Option<jiff::SignedDuration>,
     /// Print the decision, the outcome and the output as one JSON object
     #[arg(long)]
     json: bool,
@@ -58,9 +62,13 @@ struct Ended<'a> {
 
 impl Call {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let (dispatcher, call) = (Dispatcher::new(Gatehouse::open(project)?), self.call.read()?);
+        let gate = Gatehouse::open(project)?;
+        let wait_ms = self.wait.map_or(0, |wait| wait.as_millis().try_into().unwrap_or(0));
+        let (call, dispatcher) =
+            (Request { wait_ms, ..self.call.read(&gate)? }, Dispatcher::new(gate));
         let answer = runtime::run(async |cancel| {
-            let answer = dispatcher.call(call, Caller { cancel, progress: None }).await;
+            let caller = Caller { cancel, progress: None, ask: asking::at_the_terminal() };
+            let answer = dispatcher.call(call, caller).await;
             dispatcher.close().await;
             Ok(answer)
         })?;

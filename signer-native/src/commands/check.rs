@@ -24,7 +24,9 @@ pub(super) struct Check {
 
 impl Check {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let decision = Gatehouse::open(project)?.keeper().check(&self.call.read()?);
+        let gate = Gatehouse::open(project)?;
+        let request = self.call.read(&gate)?;
+        let decision = gate.keeper().check(request);
         if self.json {
             terminal::json(&decision)?;
             return Ok(decision.decision.into());

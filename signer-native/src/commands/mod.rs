@@ -1,6 +1,7 @@
 //! The command line. Each command parses its arguments, calls the library and prints.
 
 mod adopt;
+mod asking;
 mod audit;
 mod call;
 mod canon;

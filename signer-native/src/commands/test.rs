@@ -1,8 +1,10 @@
-use std::path::PathBuf;
+use std::{collections::HashMap, path::PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use serde_json::json;
-use toolstamp_verifier::{json, project::Request, review::TestTable, text::visible};
+use toolstamp_verifier::{
+    documents::history::Ledgers, gate, json, project::Request, review::TestTable, text::visible,
+};
 
 use super::ExitStatus;
 use crate::{
@@ -13,7 +15,8 @@ use crate::{
 
 /// Decide the project's table of calls, and compare each reason with the expected one
 ///
-/// Nothing runs and nothing is recorded. A mismatch gives exit status 1.
+/// Nothing runs and nothing is recorded. A mismatch gives exit status 1. Tests that name the same
+/// "conversation" are a sequence.
 #[derive(clap::Args)]
 #[command(after_help = r#"Example of a table:
   {"kind": "toolstamp/tests/v1", "tests": [
@@ -38,11 +41,24 @@ impl Test {
         ensure!(!tests.is_empty(), "{} holds no test; add one to \"tests\"", path.display());
 
         let (gate, mut failed) = (Gatehouse::open(project)?, 0);
-        for test in &tests {
+        let mut histories: HashMap<_, Ledgers> = HashMap::new();
+        for (index, test) in tests.iter().enumerate() {
             let (tool, agent, text) = (&*test.tool, &*test.agent, test.arguments.to_string());
+            let conversation =
+                test.conversation.as_ref().map_or(format!("#{index}"), |name| format!("={name}"));
+            let mut keeper = gate.keeper();
+            let vouched = test
+                .vouch
+                .iter()
+                .try_for_each(|typed| keeper.vouch(agent, Some(&conversation), typed));
+            vouched.map_err(Error::msg)?;
+            let context =
+                gate::Context { conversation: Some(conversation.clone()), ..Default::default() };
             let (arguments, usual) = (text.clone().into(), Request::default());
-            let request = Request { tool: tool.into(), agent: agent.into(), arguments, ..usual };
-            let decision = gate.keeper().check(&request);
+            let request =
+                Request { tool: tool.into(), agent: agent.into(), arguments, context, ..usual };
+            let decision =
+                keeper.rehearse(request, test.answer, histories.entry(conversation).or_default());
             let name = test.name.clone().unwrap_or_else(|| format!("{agent} calls {tool} {text}"));
             let (expected, passed) = (test.reason, decision.reason == test.reason);
             failed += usize::from(!passed);

@@ -10,17 +10,20 @@ mod pool;
 mod server;
 mod site;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
 use rmcp::model::{CallToolResult, ProgressNotificationParam};
-use tokio::sync::mpsc;
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::sleep,
+};
 use tokio_util::sync::CancellationToken;
 use toolstamp_verifier::{
     Decision, Reason,
     documents::record::{Outcome, Status},
     gate::{Job, Served},
-    project::{Progress, Refusal, Request, Ticket},
+    project::{Asked, Progress, Refusal, Request, Ticket, Waiting},
 };
 
 pub(crate) use self::{checkup::Health, command::Ran, gatehouse::Gatehouse, listing::Servers};
@@ -36,6 +39,16 @@ pub(crate) struct Dispatcher {
 pub(crate) struct Caller {
     pub(crate) cancel: CancellationToken,
     pub(crate) progress: Option<mpsc::Sender<ProgressNotificationParam>>,
+    /// Where the questions of ask rules go. Dropping the sender of an answer leaves it unanswered.
+    pub(crate) ask: Option<mpsc::Sender<(Asked, oneshot::Sender<bool>)>>,
+}
+
+impl Caller {
+    async fn answer(&self, question: &Asked) -> Option<bool> {
+        let (reply, answer) = oneshot::channel();
+        self.ask.as_ref()?.send((question.clone(), reply)).await.ok()?;
+        self.cancel.run_until_cancelled(answer).await?.ok()
+    }
 }
 
 /// What came of a call. All of it is in the log, bar the output.
@@ -54,7 +67,8 @@ impl Dispatcher {
 
     pub(crate) async fn call(&self, request: Request, caller: Caller) -> Answer {
         let mut consulted = Err(anyhow!("the tool's server was not asked"));
-        let mut progress = self.gate.keeper().dispatch(request);
+        let mut progress =
+            self.gate.keeper().dispatch(Request { can_ask: caller.ask.is_some(), ..request });
         loop {
             progress = match progress {
                 Progress::Disk(_) => self.gate.settle(progress).await,
@@ -63,6 +77,17 @@ impl Dispatcher {
                         Consulted::ask(&self.pool, inquiry.clearance(), &caller.cancel).await;
                     let served = consulted.as_ref().map_or(Served::NotAsked, Consulted::served);
                     self.gate.keeper().listed(*inquiry, served)
+                }
+                Progress::Question(question) => {
+                    let answer = caller.answer(question.asked()).await;
+                    self.gate.keeper().answered(*question, answer)
+                }
+                Progress::Waiting(waiting) => {
+                    let pause = sleep(Duration::from_millis(Waiting::INTERVAL_MS));
+                    match caller.cancel.run_until_cancelled(pause).await {
+                        Some(()) => self.gate.keeper().look(waiting),
+                        None => Progress::Refused(waiting.into_refusal()),
+                    }
                 }
                 Progress::Refused(mut refusal) => {
                     if let (Reason::ToolChanged, Ok(consulted)) =

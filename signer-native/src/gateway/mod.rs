@@ -135,8 +135,11 @@ impl ServerHandler for Gateway {
 
         let token = context.meta.get_progress_token();
         let (progress, mut reports) = mpsc::channel::<ProgressNotificationParam>(PROGRESS_BACKLOG);
-        let caller =
-            Caller { cancel: context.ct.clone(), progress: token.is_some().then_some(progress) };
+        let caller = Caller {
+            cancel: context.ct.clone(),
+            progress: token.is_some().then_some(progress),
+            ask: None,
+        };
         let relay = async {
             while let Some(token) = &token
                 && let Some(mut report) = reports.recv().await

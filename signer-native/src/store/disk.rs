@@ -39,11 +39,12 @@ impl Disk {
             Chore::Claim(path) => {
                 in_folder(path, |path| File::create_new(path).map(drop).map_err(fault))
             }
-            Chore::Sync(open, folders) => {
-                open.iter().try_for_each(|file| self.file(*file)?.sync_data().map_err(fault))?;
-                folders
+            Chore::Sync(file, folder) => {
+                self.file(*file)?.sync_data().map_err(fault)?;
+                folder
                     .iter()
-                    .try_for_each(|folder| files::sync_folder(folder.as_ref()).map_err(fault))
+                    .try_for_each(|folder| files::sync_folder(folder.as_ref()))
+                    .map_err(fault)
             }
         }
     }
@@ -136,6 +137,12 @@ impl Store for Disk {
 
     fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), Fault> {
         (&*self.file(file)?).write_all(bytes).map_err(fault)
+    }
+
+    fn append_to(&self, path: &str, bytes: &[u8]) -> Result<(), Fault> {
+        Path::new(path).parent().into_iter().try_for_each(create_folder)?;
+        let opened = File::options().append(true).create(true).open(path);
+        opened.and_then(|mut file| file.write_all(bytes)).map_err(fault)
     }
 
     fn truncate(&self, file: Handle, length: u64) -> Result<(), Fault> {

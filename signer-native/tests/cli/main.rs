@@ -14,6 +14,7 @@ mod boundary;
 mod call;
 mod compatibility;
 mod confinement;
+mod conversations;
 mod faults;
 mod import;
 mod keys;

@@ -138,7 +138,8 @@ impl Audit {
         let mut all_problems = self.problems.clone();
         all_problems.append(&problems);
         let intact = all_problems.count == 0;
-        self.replay.iter().for_each(|replay| all_problems.append(&replay.problems));
+        let replayed = self.replay.as_ref().map(Replay::conclude);
+        replayed.iter().for_each(|(_, problems)| all_problems.append(problems));
 
         let describe = |(id, roles): (Digest, BTreeSet<KeyRole>)| {
             let only_approves = roles.iter().all(|role| *role == KeyRole::Approver);
@@ -165,7 +166,7 @@ impl Audit {
             sealed: chains.iter().map(|chain| chain.sealed).sum(),
             chains,
             seals,
-            replay: self.replay.as_ref().map(|replay| replay.counts),
+            replay: replayed.map(|(counts, _)| counts),
             keys,
             problems: all_problems.listed,
             problem_count: all_problems.count,

@@ -50,7 +50,9 @@ impl Audit {
         Some(Explanation {
             call: call.clone(),
             steps: record.reason.steps(),
-            recomputed: gates.of(record, stored).and_then(|gate| gate.decide(record, stored, None)),
+            recomputed: gates
+                .of(record, stored)
+                .and_then(|gate| Some(gate.decide(record, stored, None)?.0)),
             rules: rules.into_iter().flatten().filter(decided).cloned().collect(),
             policy,
             manifest,

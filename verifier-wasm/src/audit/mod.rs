@@ -10,6 +10,7 @@ mod check;
 mod documents;
 mod evidence;
 mod explain;
+mod history;
 mod lines;
 mod past;
 mod quick;

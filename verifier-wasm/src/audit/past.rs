@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::documents::StoredDocuments;
 use crate::{
     base::Digest,
-    documents::{Decision, policy::Policy, record::DecisionRecord},
-    gate::{Config, Gate, Recorded, Source},
+    documents::{Decision, history::Standing, policy::Policy, record::DecisionRecord},
+    gate::{Config, Effects, Gate, Recorded, Source},
     signed::TrustStore,
 };
 
@@ -80,16 +80,20 @@ impl PastGates {
 }
 
 impl PastGate {
-    /// `None` if that takes a fact which the record lacks.
+    /// `None` if that takes a fact which the record lacks. When another policy is `tried`, it takes
+    /// the one that the call was decided under, and what would have come before the call.
     pub(super) fn decide(
         &self,
         record: &DecisionRecord,
         stored: &StoredDocuments,
-        original_policy: Option<&Policy>,
-    ) -> Option<Decision> {
+        tried: Option<(&Policy, Standing)>,
+    ) -> Option<(Decision, Effects)> {
         let approval = (record.approval.as_ref())
             .and_then(|used| stored.bytes(&used.document).zip(stored.key_set(&used.approvers)));
-        self.gate.recompute(Recorded { record, approval, original_policy })
+        let (original_policy, standing) = tried.unzip();
+        let (standing, effects) =
+            (standing.or_else(|| Standing::claimed_by(record)), Effects::default());
+        self.gate.recompute(Recorded { record, approval, original_policy, standing, effects })
     }
 
     pub(super) fn policy(&self) -> Option<&Policy> {

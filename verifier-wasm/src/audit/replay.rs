@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::{
-    KeyRole, ProblemCode, ReplayCounts, documents::StoredDocuments, past::PastGates,
-    report::Problems,
+    KeyRole, ProblemCode, ReplayCounts, documents::StoredDocuments, history::Recount,
+    past::PastGates, report::Problems,
 };
 use crate::{
     base::Digest,
     documents::{Reason, Verdict, record::DecisionRecord},
+    gate::Effects,
 };
 
 /// Whether the stored documents give a record's decision.
@@ -30,8 +31,9 @@ pub enum Agreement {
 
 #[derive(Default)]
 pub(super) struct Replay {
-    pub(super) counts: ReplayCounts,
-    pub(super) problems: Problems,
+    counts: ReplayCounts,
+    problems: Problems,
+    recount: Recount,
     /// The keys that the decisions rest on.
     pub(super) signers: BTreeMap<Digest, BTreeSet<KeyRole>>,
     /// Each pair of a trust store and a document whose signer has been noted.
@@ -48,7 +50,7 @@ impl Replay {
         line: u64,
     ) -> Agreement {
         self.note_signers(call, stored);
-        let (agreement, count) = match self.difference(call, stored) {
+        let (agreement, count) = match self.difference(call, stored, chain, line) {
             None => (Agreement::Impossible, &mut self.counts.impossible),
             Some(None) => (Agreement::Agrees, &mut self.counts.agrees),
             Some(Some(_)) if was_corrected(call) => {
@@ -68,13 +70,17 @@ impl Replay {
         &mut self,
         call: &DecisionRecord,
         stored: &StoredDocuments,
+        chain: &str,
+        line: u64,
     ) -> Option<Option<String>> {
         let gate = self.gates.of(call, stored)?;
         // A file that could not be read was not stored, and the denial granted nothing.
-        if (call.decision, call.reason) == (Verdict::Deny, Reason::ConfigInvalid) {
+        let was_unreadable =
+            matches!(call.reason, Reason::ConfigInvalid | Reason::HistoryUnavailable);
+        if call.decision == Verdict::Deny && was_unreadable {
             return Some(None);
         }
-        let Some(due) = gate.decide(call, stored, None) else {
+        let Some((due, effects)) = gate.decide(call, stored, None) else {
             return Some(Some("the record lacks the outcome of a check that was due".into()));
         };
         Some(if (due.decision, due.reason) != (call.decision, call.reason) {
@@ -86,9 +92,22 @@ impl Replay {
             Some("the record names other rules than those that decide".into())
         } else if (due.provenance, gate.signer(&call.tool)) != (call.provenance, call.signer) {
             Some("the record names another provenance or signer than its manifest has".into())
+        } else if call.revision.is_some() && !leaves(call, &effects) {
+            Some("the record names other labels or budgets than its documents give".into())
         } else {
-            None
+            self.recount.add(call, chain, line).err()
         })
+    }
+
+    /// The counts and the problems, with those that show only across all chains.
+    pub(super) fn conclude(&self) -> (ReplayCounts, Problems) {
+        let (mut counts, mut problems) = (self.counts, self.problems.clone());
+        for ((chain, line), detail) in self.recount.shortfalls() {
+            problems.add(ProblemCode::ReplayDisagrees, Some(&chain), Some(line), detail);
+            (counts.agrees, counts.disagrees) =
+                (counts.agrees.saturating_sub(1), counts.disagrees + 1);
+        }
+        (counts, problems)
     }
 
     fn note_signers(&mut self, call: &DecisionRecord, stored: &StoredDocuments) {
@@ -105,6 +124,14 @@ impl Replay {
             }
         }
     }
+}
+
+/// Whether the record leaves behind what the checks say it must.
+fn leaves(call: &DecisionRecord, effects: &Effects) -> bool {
+    let is_entered = call.turn.is_some() || call.brings.is_empty();
+    (call.decision != Verdict::Allow || call.brings == effects.brings)
+        && call.budgets == effects.budgets
+        && is_entered
 }
 
 /// The first release called some valid manifests invalid, such as those with look-around in a

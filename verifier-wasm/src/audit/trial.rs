@@ -5,13 +5,21 @@ use serde::Serialize;
 use super::{Audit, past::PastGates};
 use crate::{
     base::{Invalid, json},
-    documents::{Decision, policy::Policy, record::DecisionRecord},
+    documents::{
+        Decision, Verdict,
+        history::{Ledgers, ledger_names},
+        policy::Policy,
+        record::DecisionRecord,
+    },
 };
 
 /// A policy to try.
 pub struct Trial {
     original: PastGates,
     tried: PastGates,
+    /// What the calls so far would have left behind under it.
+    history: Ledgers,
+    remembers: bool,
 }
 
 /// What another policy would have made of a call.
@@ -36,20 +44,41 @@ impl Trial {
     pub fn new(policy: &[u8]) -> Result<Self, Invalid> {
         let mut document =
             json::read(policy).map_err(|error| Invalid::at("", error.to_string()))?;
-        Policy::parse(&document)?;
+        let remembers = Policy::parse(&document)?.remembers();
         document.as_object_mut().map(|members| members.remove("signature"));
         let tried = PastGates::under(document.to_string().into());
-        Ok(Self { original: PastGates::default(), tried })
+        Ok(Self { original: PastGates::default(), tried, history: Ledgers::default(), remembers })
     }
 
-    /// Decides a call of this audit's log under the tried policy.
+    /// Whether the policy's rules depend on earlier calls, so that it must be given every call of
+    /// every chain, oldest first.
+    pub fn remembers(&self) -> bool {
+        self.remembers
+    }
+
+    /// Decides a call of this audit's log under the tried policy. A call that would wait for a
+    /// person is taken to go on as it did.
     pub fn predict(&mut self, audit: &Audit, call: &DecisionRecord) -> Prediction {
         let stored = &audit.documents;
+        let standing =
+            self.history.standing(&ledger_names(&call.agent, call.conversation.as_deref()), 0);
         let gates = self.original.of(call, stored).zip(self.tried.of(call, stored));
-        match gates.and_then(|(old, new)| new.decide(call, stored, Some(old.policy()?))) {
+        let decided =
+            gates.and_then(|(old, new)| new.decide(call, stored, Some((old.policy()?, standing))));
+        if self.remembers {
+            let mut tried = DecisionRecord { budgets: Default::default(), ..call.clone() };
+            if let Some((decision, effects)) = &decided {
+                (tried.brings, tried.budgets) = (effects.brings.clone(), effects.budgets.clone());
+                if decision.decision != Verdict::ApprovalRequired {
+                    tried.decision = decision.decision;
+                }
+            }
+            self.history.enter(&tried, &format!("record {} of its chain", call.seq));
+        }
+        match decided {
             None => Prediction::Unknown,
-            Some(decision) if decision.decision == call.decision => Prediction::Same,
-            Some(to) => Prediction::Changes { to },
+            Some((decision, _)) if decision.decision == call.decision => Prediction::Same,
+            Some((to, _)) => Prediction::Changes { to },
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What every other layer is written in: JSON, digests, time, text and patterns.
 
-mod budget;
+mod amount;
+pub(crate) mod budget;
 mod digest;
 pub(crate) mod glob;
 mod invalid;
@@ -11,7 +12,9 @@ pub(crate) mod pointer;
 pub(crate) mod schema;
 pub mod text;
 mod time;
+pub mod vouched;
 
+pub use amount::Amount;
 pub use digest::Digest;
 pub use invalid::Invalid;
 pub use litter::is_litter;

@@ -26,6 +26,10 @@ impl Binding {
     pub(crate) fn id(&self) -> String {
         Digest::of_value(&json!(self)).hex().chars().take(20).collect()
     }
+
+    pub(crate) fn fingerprint(&self, here: &Situation) -> Digest {
+        Digest::of_value(&json!([self, here]))
+    }
 }
 
 /// Where a call is made, and what its arguments lead to there.
@@ -46,6 +50,8 @@ pub(crate) struct Approval {
     situation: Option<Situation>,
     nonce: String,
     expires_at: Time,
+    #[serde(default)]
+    refused: bool,
 }
 
 /// An approval that holds for the call at hand, if it has not been used.
@@ -53,6 +59,8 @@ pub(crate) struct Approval {
 pub(crate) struct Consent {
     pub(crate) approver: Digest,
     pub(crate) nonce: String,
+    /// The approver said no. That holds until it expires, however often the call is made.
+    pub(crate) refused: bool,
 }
 
 impl Approval {
@@ -85,7 +93,7 @@ impl Approval {
             }
             _ => format!("it is {}", refusal.code),
         })?;
-        let Self { binding, situation, nonce, expires_at } =
+        let Self { binding, situation, nonce, expires_at, refused } =
             Self::parse(verified.content()).map_err(|invalid| invalid.to_string())?;
         let then = situation.as_ref().unwrap_or(here);
         let differences = [
@@ -102,7 +110,7 @@ impl Approval {
         if time >= expires_at {
             return Err(format!("it expired at {expires_at}"));
         }
-        Ok(Consent { approver: verified.signer(), nonce })
+        Ok(Consent { approver: verified.signer(), nonce, refused })
     }
 }
 
@@ -123,6 +131,12 @@ pub struct ApprovalRequest {
     /// Where it was made. A request of the first release does not say.
     #[serde(flatten)]
     pub situation: Option<Situation>,
+    /// The conversation that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<String>,
+    /// The person that it acts for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub principal: Option<String>,
     /// The whole signed manifest.
     manifest: Value,
 }
@@ -143,6 +157,8 @@ impl ApprovalRequest {
             rules,
             requested_at,
             situation: Some(situation),
+            conversation: None,
+            principal: None,
             manifest,
         }
     }
@@ -190,6 +206,19 @@ impl ApprovalRequest {
             members.insert("targets".into(), json!(situation.targets));
         }
         approval
+    }
+
+    /// The refusal of exactly this call, ready to be signed. `None` for a request of the first
+    /// release, whose verifier would take it for an approval.
+    pub fn refusal(&self, nonce: [u8; 16], expires_at: Time) -> Option<Value> {
+        let mut refusal = self.situation.as_ref().map(|_| self.approval(nonce, expires_at))?;
+        refusal.as_object_mut()?.insert("refused".into(), true.into());
+        Some(refusal)
+    }
+
+    /// Stands for all that a person is shown, so that their answer counts for nothing else.
+    pub(crate) fn fingerprint(&self) -> Option<Digest> {
+        Some(self.binding().fingerprint(self.situation.as_ref()?))
     }
 
     fn binding(&self) -> Binding {

@@ -69,10 +69,16 @@ pub enum Reason {
     OutOfScope,
     /// The policy requires confinement, and this system cannot give it.
     ConfinementUnavailable,
+    /// The call depends on earlier ones, and what they left behind cannot be read.
+    HistoryUnavailable,
     /// A deny rule matches.
     RuleDenied,
     /// An approve rule matches, and no valid approval came with the call.
     ApprovalRequired,
+    /// An ask rule matches, and nobody has answered.
+    ConfirmationRequired,
+    /// A person was asked, and said no.
+    ApprovalRefused,
     /// An allow rule matches, or a person approved the call.
     Allowed,
     /// No rule matches.
@@ -86,7 +92,7 @@ impl Reason {
     pub fn verdict(self) -> Verdict {
         match self {
             Self::Allowed => Verdict::Allow,
-            Self::ApprovalRequired => Verdict::ApprovalRequired,
+            Self::ApprovalRequired | Self::ConfirmationRequired => Verdict::ApprovalRequired,
             _ => Verdict::Deny,
         }
     }

@@ -5,6 +5,7 @@ mod decision;
 #[cfg(feature = "codegen")]
 mod editor_schemas;
 pub(crate) mod form;
+pub mod history;
 pub mod manifest;
 pub(crate) mod policy;
 pub mod record;

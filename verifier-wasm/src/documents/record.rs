@@ -1,13 +1,14 @@
-//! The lines of the audit log. No argument value enters one, bar the normalised targets.
+//! The lines of the audit log. No argument value enters one, bar the normalised targets, the
+//! amounts that a budget sums, and those that a signed manifest names as safe to record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
-pub use crate::documents::scope::Reached;
+pub use crate::documents::{policy::Period, scope::Reached};
 use crate::{
-    base::{Digest, Time, json::canonical},
+    base::{Amount, Digest, Time, json::canonical, pointer::Pointer},
     documents::{Reason, Verdict},
     signed::Provenance,
 };
@@ -73,7 +74,7 @@ pub struct DecisionRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
     pub places: Option<Places>,
-    /// The approval that let the call run.
+    /// The approval that let the call run, or an approver's refusal of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
     pub approval: Option<ApprovalUsed>,
@@ -81,10 +82,88 @@ pub struct DecisionRecord {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<bool>", optional))]
     pub require_signed_policy: bool,
+    /// The conversation that the call belongs to, if it named one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub conversation: Option<String>,
+    /// The person that it acts for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub principal: Option<String>,
+    /// The client's own id for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub call_id: Option<String>,
+    /// The caller's W3C `traceparent`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub trace: Option<String>,
+    /// By pointer, the arguments that the manifest names as safe to record.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<BTreeMap<String, Value>>", optional))]
+    pub values: BTreeMap<String, Value>,
+    /// How many changes the project's history had seen, if it keeps one. It orders calls across chains.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub turn: Option<u64>,
+    /// The labels that the conversation held before the call.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<BTreeSet<String>>", optional))]
+    pub labels: BTreeSet<String>,
+    /// The labels that the call adds to it, if it was allowed.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<BTreeSet<String>>", optional))]
+    pub brings: BTreeSet<String>,
+    /// By rule id, each budget that the call counts against.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<BTreeMap<String, Charge>>", optional))]
+    pub budgets: BTreeMap<String, Charge>,
     /// The revision of the checks that decided. The first release wrote none.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
     pub revision: Option<u32>,
+}
+
+/// What a call asks of one budget.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct Charge {
+    /// How much of it earlier calls had used.
+    pub used: Amount,
+    /// What this call adds if it is allowed. Null if its argument is absent, negative or no number.
+    pub amount: Option<Amount>,
+    /// The argument that is summed. Without it, calls are counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub argument: Option<Pointer>,
+    /// Over what it is summed.
+    pub per: Period,
+}
+
+impl Charge {
+    /// Names the sum. A rule keeps it when its limit changes, and starts anew when anything else does.
+    pub(crate) fn counter(&self, rule: &str) -> String {
+        json!([rule, self.argument, self.per]).to_string()
+    }
+
+    /// Whether it is summed for the agent, and not for the conversation.
+    pub(crate) fn is_periodic(&self) -> bool {
+        self.per.milliseconds().is_some()
+    }
+
+    /// Whether a call made then, in Unix milliseconds, counts now.
+    pub(crate) fn still_counts(&self, then: i64, now: Time) -> bool {
+        self.per.milliseconds().is_none_or(|period| then > now.unix_ms() - period)
+    }
+}
+
+impl DecisionRecord {
+    /// Whether the call left something behind that later ones must see.
+    pub(crate) fn changes_history(&self) -> bool {
+        let adds = !self.budgets.is_empty() || !self.brings.is_subset(&self.labels);
+        adds && self.decision == Verdict::Allow
+    }
 }
 
 /// The start of an MCP server, whose pinned files were unchanged.
@@ -136,6 +215,9 @@ pub struct Checks {
     /// Whether the host could confine the tool, where the policy or a target requires it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confinement: Option<bool>,
+    /// What the person at the client answered, if an ask rule put the call to them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirmed: Option<bool>,
     /// By rule id, whether the arguments met the rule's `when`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<BTreeMap<String, bool>>"))]

@@ -1,6 +1,9 @@
 //! What a gate is told about a call, and what it asks of the machine.
 
-use crate::base::{Digest, Time};
+use crate::{
+    base::{Digest, Time},
+    documents::history::Standing,
+};
 
 /// One call of a tool.
 #[derive(Debug, Clone, Copy)]
@@ -13,6 +16,19 @@ pub struct Call<'a> {
     pub arguments: &'a [u8],
     /// The present.
     pub time: Time,
+}
+
+/// What a caller says about a call, beside its arguments.
+#[derive(Debug, Clone, Default, serde::Deserialize)]
+pub struct Context {
+    /// The conversation. Without one, the call shares one with all such calls of its agent.
+    pub conversation: Option<String>,
+    /// The person that it acts for.
+    pub principal: Option<String>,
+    /// The client's own id for it.
+    pub call_id: Option<String>,
+    /// A W3C `traceparent`.
+    pub trace: Option<String>,
 }
 
 /// Facts about the machine. A gate asks only when a check needs one, and an error denies.
@@ -31,6 +47,26 @@ pub trait Host {
     /// What the upstream server lists for the tool.
     fn served(&self) -> Served {
         Served::NotAsked
+    }
+
+    /// What the caller says about the call.
+    fn context(&self) -> Option<&Context> {
+        None
+    }
+
+    /// What came before the call; `None` if the host keeps no history.
+    fn standing(&self) -> Result<Option<&Standing>, String> {
+        Ok(None)
+    }
+
+    /// Whether the value stands in text that the harness has vouched for.
+    fn is_vouched(&self, _value: &str) -> bool {
+        false
+    }
+
+    /// What the person at the client answered to the question with this fingerprint.
+    fn answer(&self, _question: Digest) -> Option<bool> {
+        None
     }
 
     /// The approval that came with the call, or else the one filed under this id.

@@ -40,7 +40,10 @@ impl Judgement {
 
     /// The nonce that must be claimed, so that no other call spends the same approval.
     pub fn approval_nonce(&self) -> Option<&str> {
-        self.record.approval.as_ref().map(|approval| approval.nonce.as_str())
+        self.permit
+            .as_ref()
+            .and(self.record.approval.as_ref())
+            .map(|approval| approval.nonce.as_str())
     }
 
     /// The permit, if the call is allowed.

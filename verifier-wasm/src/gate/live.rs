@@ -3,23 +3,26 @@
 use serde_json::Value;
 
 use super::{
-    Clearance, Host, Job, Judgement, Permit, Reach, Served, Stored,
-    checks::{self, Admitted, Case, Facts, Stop},
+    Clearance, Context, Host, Job, Judgement, Permit, Reach, Served, Stored,
+    checks::{self, Admitted, Case, Effects, Facts, Stop},
+    noted,
     permit::with_pinned_program,
     placed::Placed,
-    tool::ValidTool,
+    tool::{Tool, ValidTool},
 };
 use crate::{
     base::{
-        Digest,
+        Amount, Digest,
+        budget::Budget,
         json::{self, ReadError},
         text::shortened,
     },
     documents::{
-        Decision, Reason,
-        approval::{Approval, ApprovalRequest, Binding, Situation},
+        Decision, Reason, Verdict,
+        approval::{Approval, ApprovalRequest, Binding, Consent, Situation},
+        history::Standing,
         manifest::{Access, Manifest, Run},
-        policy::{Confinement, Rule},
+        policy::{Allowance, Confinement, Inputs, Rule},
         record::{ApprovalUsed, Checks, DecisionRecord, Places, Purpose, REVISION},
         scope::{Extracted, Scope},
     },
@@ -35,6 +38,8 @@ pub(super) struct Live<'a> {
     found: Extracted,
     places: Option<Places>,
     launch: Option<(Reach, Job)>,
+    effects: Effects,
+    work: Budget,
     approval: Option<(ApprovalUsed, [Stored; 2])>,
 }
 
@@ -50,6 +55,8 @@ impl<'a> Live<'a> {
             found: Extracted::default(),
             places: None,
             launch: None,
+            effects: Effects::default(),
+            work: Budget::new(),
             approval: None,
         }
     }
@@ -64,7 +71,7 @@ impl<'a> Live<'a> {
     pub(super) fn into_judgement(mut self, decision: Decision) -> Judgement {
         let permit = (decision.reason == Reason::Allowed).then(|| self.permit()).flatten();
         let request =
-            (decision.reason == Reason::ApprovalRequired).then(|| self.request(&decision));
+            (decision.decision == Verdict::ApprovalRequired).then(|| self.request(&decision));
         let arguments = self.arguments_digest();
         let Case { settings, tool, name, agent, time } = self.case;
         let stored = [
@@ -77,6 +84,14 @@ impl<'a> Live<'a> {
         let (approval, approval_documents) = self.approval.unzip();
         let documents = stored.into_iter().flatten().cloned();
         let documents = documents.chain(approval_documents.into_iter().flatten()).collect();
+        let context = self.host.context().map(Context::noted).unwrap_or_default();
+        let standing = self.host.standing().ok().flatten();
+        let described = tool.and_then(Tool::valid).zip(self.arguments.as_ref().ok());
+        let described = described.filter(|_| self.checks.arguments == Some(true));
+        let values = described.map(|(tool, arguments)| noted::values(&tool.manifest, arguments));
+        if permit.is_none() {
+            self.effects.brings.clear();
+        }
         let record = DecisionRecord {
             seq: 0,
             prev: None,
@@ -98,6 +113,15 @@ impl<'a> Live<'a> {
             places: self.places.or_else(|| approval.as_ref().map(|_| self.placed.root())),
             approval,
             require_signed_policy: settings.require_signed_policy,
+            conversation: context.conversation,
+            principal: context.principal,
+            call_id: context.call_id,
+            trace: context.trace,
+            values: values.unwrap_or_default(),
+            turn: standing.map(|standing| standing.turn),
+            labels: standing.iter().flat_map(|s| s.conversation.labels.keys().cloned()).collect(),
+            brings: self.effects.brings,
+            budgets: self.effects.budgets,
             revision: Some(REVISION),
         };
         Judgement { decision, record, documents, request: request.flatten(), permit }
@@ -161,6 +185,11 @@ impl<'a> Live<'a> {
         Ok(Job::Start(with_pinned_program(run, filled)))
     }
 
+    fn binding(&self, tool: &ValidTool) -> Binding {
+        let (agent, name) = (self.case.agent.into(), self.case.name.into());
+        Binding { agent, tool: name, manifest: tool.digest, arguments: self.arguments_digest() }
+    }
+
     fn situation(&self) -> Situation {
         Situation { project: self.case.settings.root.clone(), targets: self.found.targets.clone() }
     }
@@ -170,7 +199,11 @@ impl<'a> Live<'a> {
         let arguments = self.arguments.clone().ok()?;
         let Case { agent, time, .. } = self.case;
         let rules = decision.rules.clone();
-        Some(ApprovalRequest::new(agent, manifest, arguments, rules, time, self.situation()))
+        let mut request =
+            ApprovalRequest::new(agent, manifest, arguments, rules, time, self.situation());
+        let context = self.host.context().cloned().unwrap_or_default();
+        (request.conversation, request.principal) = (context.conversation, context.principal);
+        Some(request)
     }
 
     fn readable(&self) -> Result<&Value, Stop> {
@@ -198,7 +231,9 @@ impl Facts for Live<'_> {
 
     fn arguments(&mut self, tool: &ValidTool) -> Result<(), Stop> {
         let policy = self.case.settings.policy.content().ok().flatten().ok_or(Stop::Unknown)?;
-        let checked = self.readable().and_then(|arguments| {
+        let named = self.host.context().map_or(Ok(()), Context::check);
+        let named = named.map_err(|detail| Stop::Denied(Reason::ArgumentsInvalid, detail));
+        let checked = named.and(self.readable()).and_then(|arguments| {
             checks::arguments::check(tool, policy, arguments)
                 .map_err(|detail| Stop::Denied(Reason::ArgumentsInvalid, detail))
         });
@@ -218,7 +253,7 @@ impl Facts for Live<'_> {
         let targets = &self.found.targets;
         let (checked, places) = self.placed.judge(&tool.manifest, scope, targets, holds_inside);
         self.places = targets.iter().any(|target| target.access.is_some()).then_some(places);
-        checked
+        checked.map(|labels| self.effects.brings = labels)
     }
 
     fn launch(&mut self, admitted: &Admitted<'_>) -> Result<(), Stop> {
@@ -232,25 +267,40 @@ impl Facts for Live<'_> {
     }
 
     fn conditions_hold(&mut self, rule: &Rule) -> Result<bool, Stop> {
-        let holds = rule.conditions_hold(self.readable()?);
+        let arguments = self.arguments.as_ref().map_err(|_| Stop::Unknown)?;
+        let is_vouched = &|value: &str| self.host.is_vouched(value);
+        let holds =
+            rule.conditions_hold(&mut Inputs { arguments, is_vouched, work: &mut self.work });
         self.checks.conditions.insert(rule.id.clone(), holds);
         Ok(holds)
     }
 
-    fn approver(&mut self, tool: &ValidTool) -> Result<Digest, Option<String>> {
-        let binding = Binding {
-            agent: self.case.agent.into(),
-            tool: self.case.name.into(),
-            manifest: tool.digest,
-            arguments: self.arguments_digest(),
-        };
+    fn standing(&self) -> Result<Option<Standing>, String> {
+        Ok(self.host.standing()?.cloned())
+    }
+
+    fn amount(&self, allowance: &Allowance) -> Result<Option<Amount>, Stop> {
+        Ok(allowance.amount(self.readable()?))
+    }
+
+    fn effects(&mut self) -> &mut Effects {
+        &mut self.effects
+    }
+
+    fn confirmation(&mut self, tool: &ValidTool) -> Option<bool> {
+        self.checks.confirmed = self.host.answer(self.binding(tool).fingerprint(&self.situation()));
+        self.checks.confirmed
+    }
+
+    fn approver(&mut self, tool: &ValidTool) -> Result<Consent, Option<String>> {
+        let binding = self.binding(tool);
         let bytes = self.host.approval(&binding.id()).ok_or(None)?;
         let approvers =
             self.case.settings.approvers.as_ref().map_err(|cause| Some(cause.clone()))?;
         let consent =
             Approval::check(&bytes, approvers, &binding, &self.situation(), self.case.time)
                 .map_err(Some)?;
-        if self.host.approval_used(&consent.nonce) {
+        if !consent.refused && self.host.approval_used(&consent.nonce) {
             return Err(Some("it has been used, and each works once".into()));
         }
         let (document, keys) = (Stored::read(&bytes).0, Stored::of(&approvers.to_document()));
@@ -258,9 +308,9 @@ impl Facts for Live<'_> {
             document: document.digest,
             approvers: keys.digest,
             approver: consent.approver,
-            nonce: consent.nonce,
+            nonce: consent.nonce.clone(),
         };
         self.approval = Some((used, [document, keys]));
-        Ok(consent.approver)
+        Ok(consent)
     }
 }

@@ -5,6 +5,7 @@ mod host;
 mod judged;
 mod judgement;
 mod live;
+mod noted;
 mod permit;
 mod placed;
 mod recorded;
@@ -15,14 +16,14 @@ mod tool;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use host::{Call, Host, Served};
+pub use host::{Call, Context, Host, Served};
 pub use judgement::Judgement;
 pub use permit::{Clearance, Job, Permit};
 pub use settings::{Config, KeyFiles};
 pub use steps::{Step, StepResult};
 pub use stored::{Source, Stored};
 
-pub(crate) use self::recorded::Recorded;
+pub(crate) use self::{checks::Effects, recorded::Recorded};
 use self::{
     checks::{Case, Stop},
     live::Live,
@@ -103,13 +104,19 @@ impl Gate {
     }
 
     /// Decides a recorded call again. `None` if that takes a fact which the record lacks.
-    pub(crate) fn recompute(&self, mut facts: Recorded<'_>) -> Option<Decision> {
+    pub(crate) fn recompute(&self, mut facts: Recorded<'_>) -> Option<(Decision, Effects)> {
         let record = facts.record;
         let case = self.case(&record.tool, &record.agent, record.time);
         match checks::run(&case, &mut facts) {
             Err(Stop::Unknown) => None,
-            outcome => Some(outcome.unwrap_or_else(|stop| case.denial(stop))),
+            outcome => Some((outcome.unwrap_or_else(|stop| case.denial(stop)), facts.effects)),
         }
+    }
+
+    /// Whether a call of this tool may read the history, or add to it.
+    pub(crate) fn remembers(&self, tool: &str) -> bool {
+        let tool = self.tools.get(tool).and_then(Tool::valid);
+        self.settings.remembers || tool.is_some_and(|tool| !tool.manifest.labels.is_empty())
     }
 
     pub(crate) fn policy(&self) -> Option<&crate::documents::policy::Policy> {

@@ -1,6 +1,6 @@
 //! Judges targets and works out a reach, with the scope's paths as they lie on the host.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, collections::BTreeSet};
 
 use serde_json::Value;
 
@@ -32,14 +32,14 @@ impl<'a> Placed<'a> {
         self.resolving(|resolver| scope::extract(&manifest.targets, arguments, resolver)).0
     }
 
-    /// Also gives what a replay needs to judge the same.
+    /// Gives the labels that the targets bring, and what a replay needs to judge the same.
     pub(super) fn judge(
         &self,
         manifest: &Manifest,
         scope: Option<&Scope>,
         targets: &[Reached],
         holds_inside: bool,
-    ) -> (Result<(), Stop>, Places) {
+    ) -> (Result<BTreeSet<String>, Stop>, Places) {
         let written = targets.iter().filter(|target| target.access == Some(Access::Write));
         let written: Vec<_> = written.filter_map(|target| target.value.as_deref()).collect();
         let is_written = |place: &&String| written.iter().any(|path| scope::is_within(path, place));

@@ -1,15 +1,16 @@
 //! Reads the facts of a past call back from its record.
 
 use super::{
-    checks::{self, Admitted, Facts, Stop},
+    checks::{self, Admitted, Effects, Facts, Stop},
     tool::ValidTool,
 };
 use crate::{
-    base::Digest,
+    base::Amount,
     documents::{
         Reason,
         approval::{Approval, Binding, Consent, Situation},
-        policy::{Policy, Rule},
+        history::Standing,
+        policy::{Allowance, Policy, Rule},
         record::{DecisionRecord, Places},
         scope::{Enforced, Resolver, Scope},
     },
@@ -22,6 +23,9 @@ pub(crate) struct Recorded<'a> {
     pub(crate) approval: Option<(&'a [u8], &'a TrustStore)>,
     /// When another policy is being tried, the one that the call was decided under.
     pub(crate) original_policy: Option<&'a Policy>,
+    /// What the record claims came before, or what would have under the policy that is tried.
+    pub(crate) standing: Option<Standing>,
+    pub(crate) effects: Effects,
 }
 
 fn as_recorded(passed: Option<bool>, reason: Reason) -> Result<(), Stop> {
@@ -58,7 +62,8 @@ impl Facts for Recorded<'_> {
         let is_confined =
             tool.manifest.run.is_some() && self.record.checks.confinement == Some(true);
         let enforced = Enforced { holds_inside: is_confined, code: &places.code };
-        checks::scope::check(scope, targets, enforced, &mut resolver)
+        self.effects.brings = checks::scope::check(scope, targets, enforced, &mut resolver)?;
+        Ok(())
     }
 
     /// A command that could not be filled in is recorded as a fault of the arguments, and a reach
@@ -82,7 +87,27 @@ impl Facts for Recorded<'_> {
         found.ok_or(Stop::Unknown)
     }
 
-    fn approver(&mut self, tool: &ValidTool) -> Result<Digest, Option<String>> {
+    fn standing(&self) -> Result<Option<Standing>, String> {
+        Ok(self.standing.clone())
+    }
+
+    fn amount(&self, allowance: &Allowance) -> Result<Option<Amount>, Stop> {
+        let Some(pointer) = &allowance.argument else { return Ok(Some(Amount::whole(1))) };
+        let charged =
+            self.record.budgets.values().find(|charge| charge.argument == allowance.argument);
+        let kept = || Amount::of(self.record.values.get(&pointer.to_string())?).map(Some);
+        charged.map(|charge| charge.amount).or_else(kept).ok_or(Stop::Unknown)
+    }
+
+    fn effects(&mut self) -> &mut Effects {
+        &mut self.effects
+    }
+
+    fn confirmation(&mut self, _: &ValidTool) -> Option<bool> {
+        self.record.checks.confirmed
+    }
+
+    fn approver(&mut self, tool: &ValidTool) -> Result<Consent, Option<String>> {
         let record = self.record;
         let (used, (bytes, approvers)) = record.approval.as_ref().zip(self.approval).ok_or(None)?;
         let binding = Binding {
@@ -95,9 +120,9 @@ impl Facts for Recorded<'_> {
         let here = Situation { project, targets: record.targets.clone() };
         let consent =
             Approval::check(bytes, approvers, &binding, &here, record.time).map_err(Some)?;
-        if consent != (Consent { approver: used.approver, nonce: used.nonce.clone() }) {
+        if (consent.approver, &consent.nonce) != (used.approver, &used.nonce) {
             return Err(Some("the record names another approver or nonce".into()));
         }
-        Ok(consent.approver)
+        Ok(consent)
     }
 }

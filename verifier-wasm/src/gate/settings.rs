@@ -39,6 +39,8 @@ pub(super) struct Settings {
     pub(super) policy: Slot<Policy>,
     pub(super) scope: Slot<Scope>,
     pub(super) problem: Option<String>,
+    /// Whether a rule reads the history, or a scope entry adds to it.
+    pub(super) remembers: bool,
 }
 
 /// A place for a document whose content is only had if its provenance suffices.
@@ -64,7 +66,10 @@ impl Settings {
         let problem = trust_problem.or(policy.problem.clone()).or(scope.problem.clone());
         let problem = problem.map(|problem| visible(&problem).into_owned());
         let approvers = config.approvers.and_then(|files| approvers(&files));
+        let remembers = matches!(policy.content(), Ok(Some(policy)) if policy.remembers())
+            || matches!(scope.content(), Ok(Some(scope)) if scope.has_labels());
         Self {
+            remembers,
             root,
             protected,
             require_signed_policy,

@@ -6,7 +6,7 @@ use crate::documents::Reason;
 
 /// Each check in its order: the reason that its failure gives, what it asks, and whether a replay
 /// can repeat it without the arguments or the host.
-const CHECKS: [(Reason, &str, bool); 12] = [
+const CHECKS: [(Reason, &str, bool); 13] = [
     (Reason::ConfigInvalid, "The configuration loads", true),
     (Reason::UnknownTool, "The tool has a manifest", true),
     (Reason::ProvenanceDenied, "Trusted keys signed the documents", true),
@@ -18,6 +18,7 @@ const CHECKS: [(Reason, &str, bool); 12] = [
     (Reason::ArgumentsInvalid, "The arguments fit the schema", false),
     (Reason::OutOfScope, "Every target is in scope", true),
     (Reason::ConfinementUnavailable, "Confinement is available, if required", false),
+    (Reason::HistoryUnavailable, "Earlier calls are known, if they matter", true),
     (Reason::Allowed, "The rules allow the call", true),
 ];
 

@@ -95,6 +95,11 @@ impl Chain {
         self.failure.is_none() && found == Ok((self.identity, self.length))
     }
 
+    /// The chain's name, and the `seq` of its next record.
+    pub(super) fn next(&self) -> (&str, u64) {
+        (self.path.rsplit(['/', '\\']).next().unwrap_or_default(), self.head.seq())
+    }
+
     /// Writes a record that nobody waits for. It reaches the disk with the next one that is awaited.
     pub(super) fn append(&mut self, store: &dyn Store, record: Record) -> Result<Written, String> {
         self.failure.clone().map_or(Ok(()), Err)?;
@@ -122,7 +127,7 @@ impl Chain {
     /// The sync that this record still needs, and the length that the sync will cover. One serves
     /// all who wrote before it began.
     pub(super) fn sync_for(&self, written: Written) -> Option<(Chore, u64)> {
-        let chore = Chore::Sync(vec![self.file], self.new_in.iter().cloned().collect());
+        let chore = Chore::Sync(self.file, self.new_in.clone());
         (self.synced < written.end && self.failure.is_none()).then_some((chore, self.length))
     }
 

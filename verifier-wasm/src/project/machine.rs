@@ -1,14 +1,18 @@
 //! Answers a gate's questions from the store.
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+};
 
 use super::{
-    Fault, Layout, Store, approvals, loader::Loader, stamps::Stamps, store::read_document,
-    survey::Survey,
+    Fault, Layout, Stat, Store, approvals, loader::Loader, progress::Attempt, stamps::Stamps,
+    store::read_document, survey::Survey,
 };
 use crate::{
-    base::Digest,
-    gate::{Host, Served},
+    base::{Digest, vouched::Vouched},
+    documents::history::Standing,
+    gate::{Context, Host, Served},
 };
 
 /// What is costly to find out, kept for as long as the files' stamps hold.
@@ -23,9 +27,12 @@ pub(super) struct Machine<'a> {
     pub(super) layout: &'a Layout,
     pub(super) loader: &'a Loader,
     pub(super) memory: &'a RefCell<Memory>,
-    pub(super) served: Served,
-    /// The approval that came with the call.
-    pub(super) approval: Option<&'a [u8]>,
+    /// `None` when tools are only listed.
+    pub(super) attempt: Option<&'a Attempt>,
+    pub(super) standing: Result<Option<Standing>, String>,
+    pub(super) vouched: Option<&'a Vouched>,
+    /// The filed approval, as it was just before it was read.
+    pub(super) approval_seen: Cell<Option<Stat>>,
 }
 
 impl Memory {
@@ -60,15 +67,35 @@ impl Host for Machine<'_> {
     }
 
     fn served(&self) -> Served {
-        self.served
+        self.attempt.and_then(|call| Some(call.served.as_ref()?.1)).unwrap_or(Served::NotAsked)
+    }
+
+    fn context(&self) -> Option<&Context> {
+        Some(&self.attempt?.request.context)
+    }
+
+    fn standing(&self) -> Result<Option<&Standing>, String> {
+        self.standing.as_ref().map(Option::as_ref).map_err(Clone::clone)
+    }
+
+    fn is_vouched(&self, value: &str) -> bool {
+        self.vouched.is_some_and(|vouched| vouched.holds(value))
+    }
+
+    fn answer(&self, question: Digest) -> Option<bool> {
+        self.attempt?.answer.filter(|(asked, _)| *asked == question).map(|(_, answer)| answer)
     }
 
     fn approval(&self, id: &str) -> Option<Vec<u8>> {
-        let filed = || read_document(self.store, &approvals::approval(self.layout, id)).ok();
-        self.approval.map(<[u8]>::to_vec).or_else(filed)
+        let path = approvals::approval(self.layout, id);
+        self.approval_seen.set(self.store.stat(&path).ok());
+        self.attempt?.request.approval.clone().or_else(|| read_document(self.store, &path).ok())
     }
 
     fn approval_used(&self, nonce: &str) -> bool {
+        if self.attempt.is_some_and(|call| call.claimed.as_deref() == Some(nonce)) {
+            return false;
+        }
         let marker = approvals::marker(self.layout, nonce);
         self.store.stat(&marker) != Err(Fault::Absent) || self.store.read_link(&marker) != Ok(None)
     }

@@ -1,11 +1,13 @@
 //! The life of a call: refresh what changed, decide, spend the approval, record, make the
 //! [`Ticket`], record the outcome.
 //!
-//! A host implements [`Store`] and drives a [`Gatekeeper`]. Where the host must wait, for the disk
-//! or for a server, it is handed a [`Progress`] that only the answer takes further.
+//! A host implements [`Store`] and drives a [`Gatekeeper`]. Where the host must wait, for the disk,
+//! a server or a person, it is handed a [`Progress`] that only the answer takes further.
 
 mod approvals;
+mod asking;
 mod chain;
+mod journal;
 mod layout;
 mod loader;
 mod log;
@@ -16,22 +18,31 @@ mod recording;
 mod stamps;
 mod store;
 mod survey;
+mod vouching;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 pub use approvals::{APPROVAL_SUFFIX, REQUEST_SUFFIX};
 pub use layout::{EXTENSIONS, Layout};
-pub use progress::{Inquiry, Pending, Progress, Refusal, Request, Ticket};
+pub use progress::{
+    Asked, Inquiry, Pending, Progress, Question, Refusal, Request, Ticket, Waiting,
+};
 pub use store::{Chore, Fault, Handle, Listed, Stat, Store};
 
 use self::{
+    journal::Journal,
     loader::Loader,
     log::Log,
     machine::{Machine, Memory},
     progress::{Attempt, Stage},
+    vouching::Vouching,
 };
 use crate::{
-    documents::{Decision, Reason, record::Record},
+    documents::{
+        Decision, Reason,
+        history::{Ledgers, Standing, ledger_names},
+        record::Record,
+    },
     gate::{Call, Clearance, Job, Judgement, Permit, Served},
     signed::Provenance,
 };
@@ -46,6 +57,8 @@ pub struct Gatekeeper<S: Store> {
     loader: Loader,
     memory: RefCell<Memory>,
     log: Log,
+    journal: Journal,
+    vouching: Vouching,
     /// The place among the manifests at which the next poll goes on.
     polled: usize,
 }
@@ -68,27 +81,53 @@ impl<S: Store> Gatekeeper<S> {
             return Err(OpenError::NoProject(layout.root));
         }
         let (loader, log) = (Loader::new(&store, &layout), Log::new(layout.own("audit")));
-        match loader.gate.problem() {
-            Some(problem) => Err(OpenError::Configuration(problem.into())),
-            None => Ok(Self { store, layout, loader, memory: RefCell::default(), log, polled: 0 }),
+        if let Some(problem) = loader.gate.problem() {
+            return Err(OpenError::Configuration(problem.into()));
         }
+        let (journal, memory, vouching) =
+            (Journal::new(&layout), RefCell::default(), Vouching::default());
+        Ok(Self { store, layout, loader, memory, log, journal, vouching, polled: 0 })
     }
 
-    /// The decision alone. Nothing is written, no server is asked and no approval is spent.
-    pub fn check(&mut self, request: &Request) -> Decision {
-        self.refresh(&request.tool);
-        let machine = self.machine(Served::NotAsked, request.approval.as_deref());
-        self.loader.gate.check(&self.call(request), &machine)
+    /// The decision alone. Nothing is written, nobody is asked and no approval is spent.
+    pub fn check(&mut self, request: Request) -> Decision {
+        let attempt = self.attempt(request, false);
+        self.refresh(&attempt.request.tool);
+        let standing = self.standing(&attempt.request, false);
+        self.loader
+            .gate
+            .check(&self.call(&attempt.request), &self.machine(Some(&attempt), standing))
+    }
+
+    /// The same for one of a sequence of imagined calls, which has a history of its own. `answer`
+    /// is what a person would say to a question.
+    pub fn rehearse(
+        &mut self,
+        request: Request,
+        answer: Option<bool>,
+        history: &mut Ledgers,
+    ) -> Decision {
+        let mut attempt = self.attempt(request, false);
+        self.refresh(&attempt.request.tool);
+        let standing = history.standing(&attempt.request.ledger_names(), 0);
+        let judge = |attempt: &Attempt| {
+            let machine = self.machine(Some(attempt), Ok(Some(standing.clone())));
+            self.loader.gate.decide(&self.call(&attempt.request), &machine)
+        };
+        attempt.answer = judge(&attempt).request.and_then(|asked| asked.fingerprint()).zip(answer);
+        let judgement = judge(&attempt);
+        history.enter(&judgement.record, "earlier in the table");
+        judgement.decision
     }
 
     /// Begins a call whose tool the host runs in its own way.
     pub fn authorize(&mut self, request: Request) -> Progress {
-        self.decide(Attempt { request, dispatches: false, served: None })
+        self.decide(self.attempt(request, false))
     }
 
     /// Begins a call whose tool the host runs as the manifest's `run` says.
     pub fn dispatch(&mut self, request: Request) -> Progress {
-        self.decide(Attempt { request, dispatches: true, served: None })
+        self.decide(self.attempt(request, true))
     }
 
     /// Goes on with what the server lists, or [`Served::NotAsked`] if it gave no answer.
@@ -97,6 +136,8 @@ impl<S: Store> Gatekeeper<S> {
         self.refresh(&attempt.request.tool);
         let age = self.store.now().unix_ms() - judgement.record.time.unix_ms();
         let stands = generation == self.loader.generation && (0..DECISION_LIFE_MS).contains(&age);
+        let stands = stands
+            && judgement.record.turn.is_none_or(|turn| self.journal.is_at(&self.store, turn));
         attempt.served = Some((clearance, served));
         match judgement.confirmed_by(served).filter(|_| stands) {
             Some(judgement) => self.commit(attempt, judgement),
@@ -113,26 +154,39 @@ impl<S: Store> Gatekeeper<S> {
             decision: Decision::new(Reason::Allowed, Provenance::ProvenanceValid, detail),
             permit: Some(Permit::to_start(clearance)),
             request: None,
-            marker: None,
+            nonce: None,
             stage: Stage::Unwritten { record, documents, doing: None },
         }))
     }
 
-    /// A server is asked only about a call that passes every other check, and is asked again if
-    /// the documents changed meanwhile.
-    fn decide(&mut self, attempt: Attempt) -> Progress {
-        let Attempt { request, served, .. } = &attempt;
-        self.refresh(&request.tool);
-        let answer = served.as_ref().map_or(Served::NotAsked, |(_, answer)| *answer);
-        let machine = self.machine(answer, request.approval.as_deref());
-        let judgement = self.loader.gate.decide(&self.call(request), &machine);
+    /// A person is asked before a server is, and a server only about a call that passes every
+    /// other check. It is asked again if the documents changed meanwhile.
+    fn decide(&mut self, mut attempt: Attempt) -> Progress {
+        self.refresh(&attempt.request.tool);
+        let standing = self.standing(&attempt.request, true);
+        let machine = self.machine(Some(&attempt), standing);
+        let judgement = self.loader.gate.decide(&self.call(&attempt.request), &machine);
+        attempt.approval_seen = machine.approval_seen.get();
+        if attempt.claimed.as_deref() != judgement.approval_nonce() {
+            self.give_back(&mut attempt);
+        }
+        if let (Reason::ConfirmationRequired, Some(request)) =
+            (judgement.decision.reason, &judgement.request)
+            && attempt.request.can_ask
+        {
+            let asked = Asked::new(&attempt.request.tool, request, &judgement.decision);
+            return Progress::Question(
+                Question { attempt, request: request.clone(), asked }.into(),
+            );
+        }
         let needs_server = |permit: &&Permit| {
-            let was_asked = served.as_ref().is_some_and(|(then, _)| then == permit.clearance());
+            let was_asked =
+                attempt.served.as_ref().is_some_and(|(then, _)| then == permit.clearance());
             matches!(permit.job(), Job::Send(_) | Job::Unconfirmed) && !was_asked
         };
         match judgement.permit().filter(|_| attempt.dispatches).filter(needs_server) {
             None => self.commit(attempt, judgement),
-            Some(_) if served.is_some() => self.decide(Attempt { served: None, ..attempt }),
+            Some(_) if attempt.served.is_some() => self.decide(Attempt { served: None, ..attempt }),
             Some(permit) => {
                 let (clearance, generation) = (permit.clearance().clone(), self.loader.generation);
                 Progress::Listing(Inquiry { attempt, judgement, clearance, generation }.into())
@@ -141,20 +195,34 @@ impl<S: Store> Gatekeeper<S> {
     }
 
     fn commit(&mut self, attempt: Attempt, judgement: Judgement) -> Progress {
-        let marker = judgement.approval_nonce().map(|nonce| approvals::marker(&self.layout, nonce));
+        let nonce = judgement.approval_nonce().map(Into::into);
         let Judgement { decision, record, documents, request, permit } = judgement;
-        self.write(Box::new(Pending {
-            attempt: Some(attempt),
-            decision,
-            permit,
-            request,
-            marker: marker.map(|path| (path, false)),
-            stage: Stage::Unwritten {
-                record: Record::Decision(record.into()),
-                documents,
-                doing: None,
-            },
-        }))
+        let stage =
+            Stage::Unwritten { record: Record::Decision(record.into()), documents, doing: None };
+        self.write(
+            Pending { attempt: Some(attempt), decision, permit, request, nonce, stage }.into(),
+        )
+    }
+
+    fn attempt(&self, request: Request, dispatches: bool) -> Attempt {
+        let deadline = match request.wait_ms {
+            0 => 0,
+            wait => self.store.now().unix_ms().saturating_add_unsigned(wait),
+        };
+        let (served, answer, claimed, approval_seen) = (None, None, None, None);
+        Attempt { request, dispatches, served, answer, claimed, deadline, approval_seen }
+    }
+
+    /// A project that has no use for a history keeps none. In one that does, every record says
+    /// where its conversation stood.
+    fn standing(
+        &mut self,
+        request: &Request,
+        is_recorded: bool,
+    ) -> Result<Option<Standing>, String> {
+        let is_kept = self.loader.gate.remembers(&request.tool)
+            || (is_recorded && self.journal.exists(&self.store));
+        is_kept.then(|| self.journal.standing(&self.store, &request.ledger_names())).transpose()
     }
 
     fn refresh(&mut self, tool: &str) {
@@ -167,9 +235,29 @@ impl<S: Store> Gatekeeper<S> {
         Call { tool, agent, arguments, time: self.store.now() }
     }
 
-    fn machine<'a>(&'a self, served: Served, approval: Option<&'a [u8]>) -> Machine<'a> {
-        let Self { store, layout, loader, memory, .. } = self;
-        Machine { store, layout, loader, memory, served, approval }
+    fn machine<'a>(
+        &'a self,
+        attempt: Option<&'a Attempt>,
+        standing: Result<Option<Standing>, String>,
+    ) -> Machine<'a> {
+        let Self { store, layout, loader, memory, vouching, .. } = self;
+        let vouched = attempt.and_then(|call| vouching.of(&call.request.ledger_names()[0]));
+        Machine {
+            store,
+            layout,
+            loader,
+            memory,
+            attempt,
+            standing,
+            vouched,
+            approval_seen: Cell::default(),
+        }
+    }
+}
+
+impl Request {
+    fn ledger_names(&self) -> [String; 2] {
+        ledger_names(&self.agent, self.context.conversation.as_deref())
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Gatekeeper, Store};
 use crate::{
     documents::{Decision, manifest::Manifest},
-    gate::{Clearance, Served},
+    gate::Clearance,
 };
 
 /// How many manifests one poll looks at, so that an idle gateway stays idle.
@@ -25,7 +25,7 @@ impl<S: Store> Gatekeeper<S> {
     /// The same, less those whose pinned files have changed or that cannot be confined as required.
     pub fn clearances(&mut self, agent: &str) -> Offers<Clearance> {
         let (names, time) = (self.refresh_all()?, self.store.now());
-        let machine = self.machine(Served::NotAsked, None);
+        let machine = self.machine(None, Ok(None));
         let clear =
             |name: String| (name.clone(), self.loader.gate.clear(&name, agent, time, &machine));
         Ok(names.into_iter().map(clear).collect())

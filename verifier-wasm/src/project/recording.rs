@@ -1,11 +1,15 @@
-//! Takes a decision to the disk: its documents, its approval's claim, its record, the sync.
+//! Takes a decision to the disk: its documents, its approval's claim, its entry in the history, its
+//! record, the sync.
 //!
 //! An approval is claimed once the log is known to open, and given back if the record does not
 //! stay in it. A crash in between spends the approval on no call, and never on two.
 
 use super::{
-    Chore, Fault, Gatekeeper, Pending, Progress, Refusal, Store, Ticket, approvals, chain::Written,
-    log::Hold, progress::Stage,
+    Chore, Fault, Gatekeeper, Pending, Progress, Refusal, Store, Ticket, approvals,
+    chain::Written,
+    journal,
+    log::Hold,
+    progress::{Attempt, Stage},
 };
 use crate::{
     base::text::visible,
@@ -13,15 +17,18 @@ use crate::{
         Decision, Reason,
         record::{Outcome, Record},
     },
+    gate::Stored,
 };
 
 impl<S: Store> Gatekeeper<S> {
     /// What a pending call needs of the disk now, if another call has not done that for it. A host
     /// lets pending calls take turns, each from here to [`resume`](Self::resume).
     pub fn chore(&mut self, pending: &mut Pending) -> Option<Chore> {
+        let unclaimed = pending.unclaimed();
         match &mut pending.stage {
+            Stage::Overtaken => None,
             Stage::Unwritten { documents, doing, .. } => {
-                *doing = self.first_needed(documents, pending.marker.as_ref()).ok()?.1;
+                *doing = self.first_needed(documents, unclaimed).ok()?.1;
                 doing.clone()
             }
             Stage::Unsynced { hold, written, covers } => {
@@ -39,21 +46,28 @@ impl<S: Store> Gatekeeper<S> {
     /// Goes on with the result of the chore, which is `Ok` if there was none.
     pub fn resume(&mut self, mut pending: Box<Pending>, result: Result<(), Fault>) -> Progress {
         match &mut pending.stage {
-            Stage::Unwritten { doing, .. } => match (doing.take(), result) {
-                (Some(Chore::Claim(_)), Err(Fault::Exists)) => match pending.attempt.take() {
+            Stage::Overtaken => self.again(*pending),
+            Stage::Unwritten { record, doing, .. } => {
+                let turn = if let Record::Decision(call) = record { call.turn } else { None };
+                match (doing.take(), result) {
                     // Another call won the approval. Deciding again finds it spent.
-                    Some(attempt) => self.decide(attempt),
-                    None => self.unrecorded(*pending, "the approval has been used", false),
-                },
-                (Some(chore), Err(fault)) => {
-                    self.unrecorded(*pending, &fault.at("write", chore.place()), true)
+                    (Some(Chore::Claim(_)), Err(Fault::Exists)) => return self.again(*pending),
+                    (Some(chore), Err(fault)) => {
+                        return self.unrecorded(*pending, &fault.at("write", chore.place()), true);
+                    }
+                    (Some(Chore::Claim(_)), Ok(())) => {
+                        pending
+                            .attempt
+                            .iter_mut()
+                            .for_each(|call| call.claimed.clone_from(&pending.nonce));
+                    }
+                    _ => {}
                 }
-                (Some(Chore::Claim(marker)), Ok(())) => {
-                    pending.marker = Some((marker, true));
-                    self.write(pending)
+                match turn.is_none_or(|turn| self.journal.is_at(&self.store, turn)) {
+                    true => self.write(pending),
+                    false => self.again(*pending),
                 }
-                _ => self.write(pending),
-            },
+            }
             Stage::Unsynced { hold, written, covers } => {
                 let (hold, written) = (hold.clone(), *written);
                 let chain = self.log.chain(&hold).map_err(|cause| (cause, false));
@@ -79,10 +93,9 @@ impl<S: Store> Gatekeeper<S> {
                         )
                     }
                 };
-                Progress::Refused(Refusal {
-                    decision,
-                    approval_request: result.ok().map(|()| path),
-                })
+                let refusal = Refusal { decision, approval_request: result.ok().map(|()| path) };
+                let id = pending.request.map(|request| request.id()).unwrap_or_default();
+                self.filed(pending.attempt, &id, refusal)
             }
         }
     }
@@ -98,35 +111,57 @@ impl<S: Store> Gatekeeper<S> {
     }
 
     /// Appends the record, unless something must be on disk first.
-    pub(super) fn write(&mut self, mut pending: Box<Pending>) -> Progress {
+    pub(super) fn write(&mut self, pending: Box<Pending>) -> Progress {
         let Stage::Unwritten { record, documents, .. } = &pending.stage else {
             return Progress::Disk(pending);
         };
-        let appended = match self.first_needed(documents, pending.marker.as_ref()) {
+        let appended = match self.first_needed(documents, pending.unclaimed()) {
             Ok((_, Some(_))) => return Progress::Disk(pending),
-            Ok((hold, None)) => (self.log.chain(&hold))
-                .and_then(|chain| chain.append_awaited(&self.store, record.clone()))
-                .map(|written| Stage::Unsynced { hold, written, covers: None }),
+            Ok((hold, None)) => self.append(hold, record),
             Err(cause) => Err(cause),
         };
         match appended {
-            Ok(stage) => {
-                (pending.stage, pending.attempt) = (stage, None);
-                Progress::Disk(pending)
-            }
+            Ok(stage) => Progress::Disk(Pending { stage, ..*pending }.into()),
             Err(cause) => self.unrecorded(*pending, &cause, true),
+        }
+    }
+
+    /// Frees an approval that was claimed and not used. If that fails it stays spent, which grants nothing.
+    pub(super) fn give_back(&self, attempt: &mut Attempt) {
+        if let Some(nonce) = attempt.claimed.take() {
+            let _ = self.store.remove(&approvals::marker(&self.layout, &nonce));
+        }
+    }
+
+    fn append(&mut self, hold: Hold, record: &Record) -> Result<Stage, String> {
+        let chain = self.log.chain(&hold)?;
+        if let Record::Decision(call) = record
+            && call.turn.is_some()
+        {
+            let (name, seq) = chain.next();
+            if !self.journal.enter(&self.store, call, journal::place(name, seq))? {
+                return Ok(Stage::Overtaken);
+            }
+        }
+        let written = chain.append_awaited(&self.store, record.clone())?;
+        Ok(Stage::Unsynced { hold, written, covers: None })
+    }
+
+    fn again(&mut self, mut pending: Pending) -> Progress {
+        match pending.attempt.take() {
+            Some(attempt) => self.decide(attempt),
+            None => self.unrecorded(pending, "it cannot be decided again", false),
         }
     }
 
     /// The chain to write to, and what has to be done before that.
     fn first_needed(
         &mut self,
-        documents: &[crate::gate::Stored],
-        marker: Option<&(String, bool)>,
+        documents: &[Stored],
+        unclaimed: Option<String>,
     ) -> Result<(Hold, Option<Chore>), String> {
         let hold = self.log.current(&self.store)?;
-        let unclaimed = marker.filter(|(_, is_claimed)| !is_claimed);
-        let claim = unclaimed.map(|(path, _)| Chore::Claim(path.clone()));
+        let claim = unclaimed.map(|nonce| Chore::Claim(approvals::marker(&self.layout, &nonce)));
         let chore = self.log.missing(&self.store, &hold, documents)?.or(claim);
         Ok((hold, chore))
     }
@@ -147,9 +182,8 @@ impl<S: Store> Gatekeeper<S> {
 
     /// `is_gone` says that the log holds no record of the call, so its approval may be used again.
     fn unrecorded(&mut self, pending: Pending, cause: &str, is_gone: bool) -> Progress {
-        if let Some((marker, true)) = pending.marker.filter(|_| is_gone) {
-            // If it cannot be removed, the approval stays spent, which grants nothing.
-            let _ = self.store.remove(&marker);
+        if let Some(mut attempt) = pending.attempt.filter(|_| is_gone) {
+            self.give_back(&mut attempt);
         }
         let detail = format!(
             "the call cannot be recorded, so it does not run: {}; make .toolstamp/ writable, or free some space",
@@ -157,5 +191,14 @@ impl<S: Store> Gatekeeper<S> {
         );
         let decision = Decision::new(Reason::AuditUnavailable, pending.decision.provenance, detail);
         Progress::Refused(Refusal { decision, approval_request: None })
+    }
+}
+
+impl Pending {
+    /// The nonce that has yet to be claimed.
+    fn unclaimed(&self) -> Option<String> {
+        self.nonce
+            .clone()
+            .filter(|_| self.attempt.as_ref().is_none_or(|call| call.claimed != self.nonce))
     }
 }

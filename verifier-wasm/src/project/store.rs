@@ -58,8 +58,8 @@ pub enum Chore {
     },
     /// Create an empty file so that it outlasts a power cut, or fail with [`Fault::Exists`].
     Claim(String),
-    /// Wait until what was appended to the files is on disk, and the names in the folders too.
-    Sync(Vec<Handle>, Vec<String>),
+    /// Wait until what was appended to the file is on disk, and the names in the folder too.
+    Sync(Handle, Option<String>),
 }
 
 /// The quick part of a host's work. Every path is absolute.
@@ -91,6 +91,10 @@ pub trait Store {
 
     /// Adds to the end of an open file.
     fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), Fault>;
+
+    /// Adds to the end of a file that others add to as well, in one write. It creates the file and
+    /// its folder.
+    fn append_to(&self, path: &str, bytes: &[u8]) -> Result<(), Fault>;
 
     /// Cuts an open file back to this length.
     fn truncate(&self, file: Handle, length: u64) -> Result<(), Fault>;

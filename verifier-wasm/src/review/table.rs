@@ -36,6 +36,13 @@ pub struct TestCase {
     /// The arguments. Unlike other documents, they may hold fractions.
     #[serde(default = "no_arguments")]
     pub arguments: Value,
+    /// Tests that name the same conversation are a sequence: each sees the labels that those before
+    /// it brought, and the budgets that they used. Any other test starts with no history.
+    pub conversation: Option<String>,
+    /// What the person typed before this call, for `vouched` conditions.
+    pub vouch: Option<String>,
+    /// What the person answers if an ask rule puts the call to them.
+    pub answer: Option<bool>,
     /// The expected reason.
     pub reason: Reason,
 }

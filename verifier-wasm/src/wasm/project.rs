@@ -27,12 +27,35 @@ pub struct Passage {
     chore: Option<Chore>,
 }
 
+/// What a call can wait for.
+#[wasm_bindgen]
+#[derive(Clone, Copy)]
+pub enum Awaited {
+    /// A chore.
+    Disk,
+    /// The person at the client.
+    Person,
+    /// An approver.
+    Approver,
+}
+
 #[wasm_bindgen]
 impl Request {
-    /// A call by this agent.
+    /// A call by this agent. `context` is the JSON of a [`crate::gate::Context`].
     #[wasm_bindgen(constructor)]
-    pub fn new(tool: String, agent: String, text: Vec<u8>, approval: Option<Vec<u8>>) -> Self {
-        Self(project::Request { tool, agent, arguments: text, approval })
+    pub fn new(
+        tool: String,
+        agent: String,
+        arguments_text: Vec<u8>,
+        approval: Option<Vec<u8>>,
+        context: Option<String>,
+        can_ask: bool,
+        wait_ms: f64,
+    ) -> Result<Self, JsError> {
+        let context =
+            context.map(|text| serde_json::from_str(&text)).transpose()?.unwrap_or_default();
+        let (arguments, wait_ms) = (arguments_text, wait_ms as u64);
+        Ok(Self(project::Request { tool, agent, arguments, approval, context, can_ask, wait_ms }))
     }
 }
 
@@ -52,7 +75,7 @@ impl Project {
 
     /// A [`crate::documents::Decision`].
     pub fn check(&mut self, request: Request) -> Result<String, JsError> {
-        to_json(&self.0.check(&request.0))
+        to_json(&self.0.check(request.0))
     }
 
     /// Begins a call.
@@ -67,9 +90,7 @@ impl Project {
         let described = match call.chore.as_ref()? {
             Chore::Put { path, private, .. } => json!({"put": path, "private": private}),
             Chore::Claim(path) => json!({"claim": path}),
-            Chore::Sync(files, folders) => {
-                json!({"sync": files.iter().map(|file| file.0).collect::<Vec<_>>(), "folders": folders})
-            }
+            Chore::Sync(file, folder) => json!({"sync": file.0, "folder": folder}),
         };
         Some(described.to_string())
     }
@@ -81,6 +102,35 @@ impl Project {
             Some(Progress::Disk(pending)) => Some(self.0.resume(pending, result)),
             other => other,
         };
+    }
+
+    /// Goes on with the answer to the call's question.
+    pub fn answer(&mut self, call: &mut Passage, answer: Option<bool>) {
+        call.progress = match call.progress.take() {
+            Some(Progress::Question(question)) => Some(self.0.answered(*question, answer)),
+            other => other,
+        };
+    }
+
+    /// Looks whether an approver has answered.
+    pub fn look(&mut self, call: &mut Passage, gives_up: bool) {
+        call.progress = match call.progress.take() {
+            Some(Progress::Waiting(waiting)) if gives_up => {
+                Some(Progress::Refused(waiting.into_refusal()))
+            }
+            Some(Progress::Waiting(waiting)) => Some(self.0.look(waiting)),
+            other => other,
+        };
+    }
+
+    /// Takes what a person typed.
+    pub fn vouch(&mut self, agent: &str, conversation: &str, text: &str) -> Result<(), JsError> {
+        self.0.vouch(agent, Some(conversation), text).map_err(JsError::new)
+    }
+
+    /// Forgets it.
+    pub fn forget(&mut self, agent: &str, conversation: &str) {
+        self.0.forget(agent, Some(conversation));
     }
 
     /// Records how an allowed call ended. Gives the cause if that fails.
@@ -99,9 +149,20 @@ impl Project {
 
 #[wasm_bindgen]
 impl Passage {
-    /// Whether the call waits for the disk.
-    pub fn waits(&self) -> bool {
-        matches!(self.progress, Some(Progress::Disk(_)))
+    /// What the call waits for, if anything.
+    pub fn waits(&self) -> Option<Awaited> {
+        match self.progress.as_ref()? {
+            Progress::Disk(_) => Some(Awaited::Disk),
+            Progress::Question(_) => Some(Awaited::Person),
+            Progress::Waiting(_) => Some(Awaited::Approver),
+            _ => None,
+        }
+    }
+
+    /// The [`project::Asked`] that it waits with.
+    pub fn question(&self) -> Result<String, JsError> {
+        let Some(Progress::Question(question)) = &self.progress else { return to_json(&()) };
+        to_json(question.asked())
     }
 
     /// The content of the file that the chore is to put.

@@ -21,6 +21,7 @@ export interface Store {
   digest(path: string): string;
   takeChain(folder: string, number: number): { file: number; path: string } | undefined;
   append(file: number, bytes: Uint8Array): void;
+  appendTo(path: string, bytes: Uint8Array): void;
   truncate(file: number, length: number): void;
   close(file: number): void;
   remove(path: string): void;
@@ -45,6 +46,8 @@ extern "C" {
     fn js_take_chain(this: &JsStore, folder: &str, number: u32) -> Result<Option<Fields>, JsValue>;
     #[wasm_bindgen(method, catch, js_name = append)]
     fn js_append(this: &JsStore, file: u32, bytes: &[u8]) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, catch, js_name = appendTo)]
+    fn js_append_to(this: &JsStore, path: &str, bytes: &[u8]) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch, js_name = truncate)]
     fn js_truncate(this: &JsStore, file: u32, length: f64) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch, js_name = close)]
@@ -124,6 +127,10 @@ impl Store for JsStore {
 
     fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), Fault> {
         self.js_append(file.0, bytes).map_err(fault)
+    }
+
+    fn append_to(&self, path: &str, bytes: &[u8]) -> Result<(), Fault> {
+        self.js_append_to(path, bytes).map_err(fault)
     }
 
     fn truncate(&self, file: Handle, length: u64) -> Result<(), Fault> {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use toolstamp_verifier::{
     Reason,
-    audit::{Audit, AuditVerdict, Prediction, Trial},
+    audit::{Audit, AuditVerdict, Entry, Prediction, Trial},
     documents::record::Record,
     text::visible,
 };
@@ -68,7 +68,8 @@ fn try_policy(log: LogSource, policy: &Path, as_json: bool) -> Result<ExitStatus
     let mut trial =
         Trial::new(&files::read_input(policy)?).context(policy.display().to_string())?;
     let (mut changed, mut unknown) = (0, 0);
-    let audit = log.audit(Audit::new(), |audit, entry| {
+    let (is_ordered, mut held) = (trial.remembers(), Vec::new());
+    let mut try_on = |audit: &Audit, entry: &Entry| -> Result<()> {
         let Record::Decision(call) = &entry.record else { return Ok(()) };
         let prediction = trial.predict(audit, call);
         let to = match &prediction {
@@ -91,7 +92,16 @@ fn try_policy(log: LogSource, policy: &Path, as_json: bool) -> Result<ExitStatus
         let (agent, tool) = (visible(&call.agent), visible(&call.tool));
         let from = terminal::reason(call.reason);
         Ok(terminal::result(format_args!("{}  {agent}  {tool}  {from} -> {to}", call.time))?)
+    };
+    let audit = log.audit(Audit::new(), |audit, entry| match &entry.record {
+        Record::Decision(call) if is_ordered => {
+            held.push(((call.time, call.turn), entry));
+            Ok(())
+        }
+        _ => try_on(audit, &entry),
     })?;
+    held.sort_by_key(|(when, _)| *when);
+    held.iter().try_for_each(|(_, entry)| try_on(&audit, entry))?;
     let report = audit.report(&[], &[]);
     terminal::message(format_args!(
         "Of {}, {changed} would change and {unknown} cannot be told.",

@@ -2,6 +2,7 @@
 
 mod command;
 mod endpoint;
+mod lenient;
 mod run;
 mod target;
 mod template;
@@ -60,6 +61,14 @@ pub struct Manifest {
     /// The arguments that name something the scope must allow.
     #[serde(default)]
     pub targets: Vec<Target>,
+    /// What an allowed call brings into its conversation, such as "untrusted" or "private".
+    #[serde(default, deserialize_with = "lenient::list", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<String>>", optional))]
+    pub labels: Vec<String>,
+    /// JSON pointers to the arguments that are safe to keep in the audit log.
+    #[serde(default, deserialize_with = "lenient::list", skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<String>>", optional))]
+    pub record: Vec<Pointer>,
     /// How the binary runs the tool. Without it, a harness does.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<run::Written>"))]

@@ -12,13 +12,15 @@ use serde_json::Value;
 
 use super::Effect;
 use crate::base::{
+    budget::Budget,
     glob,
     json::canonical,
+    pattern::Pattern,
     pointer::{Found, Pointer},
     text::{shortened, visible},
 };
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "Written")]
 #[cfg_attr(feature = "codegen", derive(schemars::JsonSchema), schemars(with = "Written"))]
 pub(crate) struct Condition {
@@ -28,9 +30,18 @@ pub(crate) struct Condition {
     /// For the equality and membership operators: the canonical text of each value, and its type.
     members: BTreeSet<String>,
     types: HashSet<Discriminant<Value>>,
+    /// For the operators that take a regular expression, once it is compiled.
+    pattern: Option<Pattern>,
 }
 
-/// An absent or wrongly typed argument meets it for deny and approve rules, never for allow rules.
+/// What conditions read, and the work that they may still do for one call.
+pub(crate) struct Inputs<'a> {
+    pub(crate) arguments: &'a Value,
+    pub(crate) is_vouched: &'a dyn Fn(&str) -> bool,
+    pub(crate) work: &'a mut Budget,
+}
+
+/// An absent or wrongly typed argument meets it for deny, approve and ask rules, never for allow rules.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 #[cfg_attr(feature = "codegen", derive(schemars::JsonSchema), schemars(inline))]
@@ -57,22 +68,42 @@ enum Operator {
     Glob,
     NotGlob,
     Exists,
+    Matches,
+    NotMatches,
+    MinLength,
+    MaxLength,
+    Vouched,
 }
 
 display_as_serialized!(Operator);
 
 impl Condition {
-    pub(crate) fn holds(&self, arguments: &Value, effect: Effect) -> bool {
-        effect.is_met_by(self.argument.select(arguments).into_iter().map(|one| self.answer(one)))
+    pub(crate) fn holds(&self, inputs: &mut Inputs<'_>, effect: Effect) -> bool {
+        let selected = self.argument.select(inputs.arguments).into_iter();
+        effect.is_met_by(selected.map(|one| self.answer(one, inputs)))
+    }
+
+    /// Compiles its regular expression, if it has one, to match whole values only.
+    pub(super) fn compile(&mut self, room: &mut usize) -> Result<(), String> {
+        if let (Operator::Matches | Operator::NotMatches, Some(source)) =
+            (self.op, self.value.as_str())
+        {
+            // Alone first, so that a stray bracket cannot reach out of the anchors.
+            Pattern::compile(source, room)?;
+            self.pattern = Some(Pattern::compile(&format!("^(?:{source})$"), room)?);
+        }
+        Ok(())
     }
 
     /// Whether a value of this type could give a clear answer.
     pub(crate) fn can_compare(&self, example: &Value) -> bool {
-        self.answer(Found::Value(example)).is_some()
+        let inputs =
+            &mut Inputs { arguments: example, is_vouched: &|_| false, work: &mut Budget::new() };
+        self.answer(Found::Value(example), inputs).is_some()
     }
 
     /// `None` is doubt.
-    fn answer(&self, found: Found<'_>) -> Option<bool> {
+    fn answer(&self, found: Found<'_>, inputs: &mut Inputs<'_>) -> Option<bool> {
         if self.op == Operator::Exists {
             return Some(self.value == matches!(found, Found::Value(_)));
         }
@@ -87,7 +118,22 @@ impl Condition {
         };
         let order = || given.as_f64()?.partial_cmp(&self.value.as_f64()?);
         let fits = || Some(glob::matches(self.value.as_str()?, given.as_str()?));
+        let length = || {
+            let characters = || Some(given.as_str()?.chars().count());
+            let length = given.as_array().map(Vec::len).or_else(characters)?;
+            Some((length as u64).cmp(&self.value.as_u64()?))
+        };
         match self.op {
+            Operator::Matches | Operator::NotMatches => {
+                let found = self.pattern.as_ref()?.finds(given.as_str()?, inputs.work).ok()?;
+                Some(found == (self.op == Operator::Matches))
+            }
+            Operator::MinLength => length().map(Ordering::is_ge),
+            Operator::MaxLength => length().map(Ordering::is_le),
+            Operator::Vouched => {
+                let number = given.is_number().then(|| canonical(given));
+                Some(self.value == (inputs.is_vouched)(given.as_str().or(number.as_deref())?))
+            }
             Operator::Eq | Operator::In => is_member(),
             Operator::Ne | Operator::NotIn => is_member().map(|yes| !yes),
             Operator::Lt => order().map(Ordering::is_lt),
@@ -111,16 +157,24 @@ impl TryFrom<Written> for Condition {
             (Eq | Ne, _) => std::slice::from_ref(&value),
             (In | NotIn, Value::Array(values)) if !values.is_empty() => values,
             (Lt | Le | Gt | Ge, Value::Number(_))
-            | (Glob | NotGlob, Value::String(_))
-            | (Exists, Value::Bool(_)) => &[],
+            | (Glob | NotGlob | Matches | NotMatches, Value::String(_))
+            | (Exists | Vouched, Value::Bool(_)) => &[],
+            (MinLength | MaxLength, _) if value.is_u64() => &[],
+            (MinLength | MaxLength, _) => return needs("a whole number"),
             (In | NotIn, _) => return needs("a list that is not empty"),
             (Lt | Le | Gt | Ge, _) => return needs("a number"),
-            (Glob | NotGlob, _) => return needs("a string"),
-            (Exists, _) => return needs("true or false"),
+            (Glob | NotGlob | Matches | NotMatches, _) => return needs("a string"),
+            (Exists | Vouched, _) => return needs("true or false"),
         };
         let members = listed.iter().map(canonical).collect();
         let types = listed.iter().map(discriminant).collect();
-        Ok(Self { argument, op, value, members, types })
+        Ok(Self { argument, op, value, members, types, pattern: None })
+    }
+}
+
+impl PartialEq for Condition {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.argument, self.op, &self.value) == (&other.argument, other.op, &other.value)
     }
 }
 

@@ -9,6 +9,8 @@ use serde::Deserialize;
 pub(crate) enum Effect {
     /// The call may run.
     Allow,
+    /// The call may run once the person at the client has said yes, or an approver has signed.
+    Ask,
     /// The call may run once a person has approved it.
     Approve,
     /// The call may not run.

@@ -1,5 +1,6 @@
 //! The policy: which agents exist, and what they may call.
 
+mod allowance;
 mod condition;
 mod effect;
 mod rule;
@@ -9,11 +10,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::Value;
 
+pub(crate) use allowance::Allowance;
+pub use allowance::Period;
+pub(crate) use condition::Inputs;
 pub(crate) use effect::Effect;
 pub(crate) use rule::{Candidate, Rule};
 
 use crate::{
-    base::{Invalid, glob, text::quoted},
+    base::{Invalid, glob, pattern::MAX_INSTRUCTIONS, text::quoted},
     documents::{
         Kind,
         form::{self, at_most, signed_document},
@@ -26,7 +30,7 @@ const MAX_RULES: usize = 10_000;
 const MAX_CONDITIONS: usize = 100;
 
 signed_document! {
-    /// Who may call what. Deny beats approve, approve beats allow, and no match denies.
+    /// Who may call what. Deny beats approve, which beats ask, which beats allow. No match denies.
     pub(crate) struct Policy {
         /// The agents that may call anything at all. `*` in a name stands for any text.
         pub(crate) agents: BTreeMap<String, Agent>,
@@ -59,9 +63,14 @@ pub(crate) enum Confinement {
 
 impl Policy {
     pub(crate) fn parse(document: &Value) -> Result<Self, Invalid> {
-        let objects: &[&[&str]] =
-            &[&[], &["agents", "*"], &["rules", "*"], &["rules", "*", "when", "*"]];
-        let policy: Self = form::parse(document, Kind::Policy, objects)?;
+        let objects: &[&[&str]] = &[
+            &[],
+            &["agents", "*"],
+            &["rules", "*"],
+            &["rules", "*", "when", "*"],
+            &["rules", "*", "beyond"],
+        ];
+        let mut policy: Self = form::parse(document, Kind::Policy, objects)?;
         at_most(MAX_RULES, &policy.rules, "/rules")?;
         let mut ids = BTreeSet::new();
         for (index, rule) in policy.rules.iter().enumerate() {
@@ -73,8 +82,24 @@ impl Policy {
                 return refuse(format!("another rule is called {}; rename one", quoted(&rule.id)));
             }
             at_most(MAX_CONDITIONS, &rule.when, &format!("/rules/{index}/when"))?;
+            let in_member =
+                |(member, problem)| Invalid::at(format!("/rules/{index}/{member}"), problem);
+            rule.check_memory().map_err(in_member)?;
+        }
+        let mut room = MAX_INSTRUCTIONS;
+        for (index, rule) in policy.rules.iter_mut().enumerate() {
+            for (place, condition) in rule.when.iter_mut().enumerate() {
+                let here =
+                    |problem| Invalid::at(format!("/rules/{index}/when/{place}/value"), problem);
+                condition.compile(&mut room).map_err(here)?;
+            }
         }
         Ok(policy)
+    }
+
+    /// Whether earlier calls bear on any rule.
+    pub(crate) fn remembers(&self) -> bool {
+        self.rules.iter().any(Rule::remembers)
     }
 
     /// The agent's own entry counts; without one, the lowest tier of the patterns that match.

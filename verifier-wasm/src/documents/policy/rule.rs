@@ -1,9 +1,11 @@
 //! A rule, and whether its selectors match.
 
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{Effect, condition::Condition};
+use super::{
+    Allowance, Effect,
+    condition::{Condition, Inputs},
+};
 use crate::{
     base::{Digest, Time, glob::any_matches},
     documents::manifest::{Manifest, Tier},
@@ -34,6 +36,11 @@ pub(crate) struct Rule {
     /// Conditions on the arguments, all of which must hold.
     #[serde(default)]
     pub(crate) when: Vec<Condition>,
+    /// Matches when the conversation holds all of these labels. Not for an allow rule.
+    pub(crate) after: Option<Vec<String>>,
+    /// Matches when this call would take the calls that the rule selects past a budget. Not for an
+    /// allow rule.
+    pub(crate) beyond: Option<Allowance>,
 }
 
 /// A tool, as rules see it.
@@ -51,7 +58,7 @@ impl Effect {
         let mut answers = answers.peekable();
         match self {
             Self::Allow => answers.peek().is_some() && answers.all(|answer| answer == Some(true)),
-            Self::Approve | Self::Deny => answers.any(|answer| answer != Some(false)),
+            Self::Ask | Self::Approve | Self::Deny => answers.any(|answer| answer != Some(false)),
         }
     }
 }
@@ -78,8 +85,31 @@ impl Rule {
         self.agents.as_ref().is_none_or(|agents| any_matches(agents, agent))
     }
 
-    pub(crate) fn conditions_hold(&self, arguments: &Value) -> bool {
-        self.when.iter().all(|condition| condition.holds(arguments, self.effect))
+    pub(crate) fn conditions_hold(&self, inputs: &mut Inputs<'_>) -> bool {
+        self.when.iter().all(|condition| condition.holds(inputs, self.effect))
+    }
+
+    /// Whether earlier calls bear on it.
+    pub(crate) fn remembers(&self) -> bool {
+        self.after.is_some() || self.beyond.is_some()
+    }
+
+    /// Whether it matches every call of the tools and agents that it selects.
+    pub(crate) fn is_unconditional(&self) -> bool {
+        self.when.is_empty() && !self.remembers()
+    }
+
+    /// The fault, and the member that it is in.
+    pub(super) fn check_memory(&self) -> Result<(), (&'static str, &'static str)> {
+        let member = if self.after.is_some() { "after" } else { "beyond" };
+        if self.effect == Effect::Allow && self.remembers() {
+            let problem = "an allow rule cannot depend on earlier calls, since a hijacked agent could make them; put this in a \"deny\", \"approve\" or \"ask\" rule";
+            return Err((member, problem));
+        }
+        match self.after.as_ref().map(Vec::len) {
+            Some(0 | 101..) => Err(("after", "expected 1 to 100 labels")),
+            _ => Ok(()),
+        }
     }
 
     /// Whether any arguments meet both rules' conditions or neither's.

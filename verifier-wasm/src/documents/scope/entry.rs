@@ -59,13 +59,22 @@ pub(crate) struct Written {
     /// A name such as a repository's. `*` stands for any text.
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
+    /// In `allow`, what a call that reaches the entry brings into its conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    labels: Option<Vec<String>>,
+}
+
+impl ScopeEntry {
+    pub(crate) fn labels(&self) -> &[String] {
+        self.written.labels.as_deref().unwrap_or_default()
+    }
 }
 
 impl TryFrom<Written> for ScopeEntry {
     type Error = String;
 
     fn try_from(written: Written) -> Result<Self, String> {
-        let Written { path, glob, except, access, host, cidr, schemes, ports, name } =
+        let Written { path, glob, except, access, host, cidr, schemes, ports, name, .. } =
             written.clone();
         if path.is_none() && glob.is_none() && access.is_some() {
             return Err("only a path or a glob has \"access\"; remove it".into());

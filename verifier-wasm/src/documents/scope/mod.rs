@@ -2,6 +2,7 @@
 
 mod code;
 mod entry;
+mod labels;
 mod name;
 mod network;
 mod path;
@@ -74,6 +75,10 @@ impl Scope {
         let is_glob = |entry: &&ScopeEntry| matches!(entry.place, Place::Glob(_));
         if scope.deny.iter().filter(is_glob).count() > MAX_PATTERNS {
             return Err(Invalid::at("/deny", format!("is over the limit of {MAX_PATTERNS} globs")));
+        }
+        if let Some(index) = scope.deny.iter().position(|entry| !entry.labels().is_empty()) {
+            let problem = "a denied call brings nothing; put the labels on an allow entry";
+            return Err(Invalid::at(format!("/deny/{index}/labels"), problem));
         }
         for (index, entry) in scope.allow.iter().enumerate() {
             let problem = match entry.place {

@@ -11,8 +11,16 @@ const MAX_LINKS: usize = 40;
 /// Each step may cost a system call.
 const MAX_STEPS: usize = 256;
 /// What in `.toolstamp/` decides calls or records them. Any of it may be a link to elsewhere.
-const CONFIGURATION: [&str; 7] =
-    ["trust", "manifests", "policy.json", "scope.json", "approvers", "approvals", "audit"];
+const CONFIGURATION: [&str; 8] = [
+    "trust",
+    "manifests",
+    "policy.json",
+    "scope.json",
+    "approvers",
+    "approvals",
+    "audit",
+    "history",
+];
 
 /// Gives the content of the link at an absolute path, or `None` if no link is there.
 type ReadLink<'a> = &'a dyn Fn(&str) -> Result<Option<String>, String>;

@@ -184,3 +184,10 @@ fn joined(template: &Template, arguments: &Value) -> Result<Option<String>, Stri
     })?;
     Ok(Some(text))
 }
+
+impl std::fmt::Display for Reached {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let how = self.access.map_or(self.kind.to_string(), |access| access.to_string());
+        write!(f, "{how} {}", self.value.as_deref().unwrap_or_default())
+    }
+}

@@ -5,6 +5,7 @@ pub(super) mod arguments;
 mod configuration;
 mod confinement;
 mod expiry;
+mod history;
 mod manifest;
 pub(super) mod pins;
 mod provenance;
@@ -12,16 +13,19 @@ mod rules;
 pub(super) mod scope;
 mod tier;
 
+pub(crate) use self::history::Effects;
 use super::{
     settings::Settings,
     tool::{Tool, ValidTool},
 };
 use crate::{
-    base::{Digest, Time},
+    base::{Amount, Time},
     documents::{
         Decision, Reason,
+        approval::Consent,
+        history::Standing,
         manifest::Tier,
-        policy::{Policy, Rule},
+        policy::{Allowance, Policy, Rule},
         scope::Scope,
     },
     signed::Provenance,
@@ -36,7 +40,8 @@ pub(super) fn run(case: &Case<'_>, facts: &mut dyn Facts) -> Result<Decision, St
     facts.scope(admitted.tool, admitted.scope)?;
     facts.launch(&admitted)?;
     confinement::check(&admitted, || facts.can_confine())?;
-    rules::decide(case, &admitted, facts)
+    let standing = history::check(case, &admitted, facts)?;
+    rules::decide(case, &admitted, &standing, facts)
 }
 
 /// The same for a tool that is only listed: the checks that need no arguments.
@@ -95,8 +100,16 @@ pub(super) trait Facts {
     fn launch(&mut self, admitted: &Admitted<'_>) -> Result<(), Stop>;
     fn can_confine(&mut self) -> Result<bool, Stop>;
     fn conditions_hold(&mut self, rule: &Rule) -> Result<bool, Stop>;
-    /// The key that approved the call, or why the approval does not count if there was one.
-    fn approver(&mut self, tool: &ValidTool) -> Result<Digest, Option<String>>;
+    /// What came before the call; `None` if the host keeps no history.
+    fn standing(&self) -> Result<Option<Standing>, String>;
+    /// What the call adds to a budget. `None` is doubt.
+    fn amount(&self, allowance: &Allowance) -> Result<Option<Amount>, Stop>;
+    /// Where the checks gather what the call leaves behind.
+    fn effects(&mut self) -> &mut Effects;
+    /// What the person at the client answered, if they were asked.
+    fn confirmation(&mut self, tool: &ValidTool) -> Option<bool>;
+    /// An approver's answer, or why it does not count if there was one.
+    fn approver(&mut self, tool: &ValidTool) -> Result<Consent, Option<String>>;
 }
 
 /// Why the checks ended early.

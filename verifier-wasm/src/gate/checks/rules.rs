@@ -1,8 +1,9 @@
-use super::{Admitted, Case, Facts, Stop};
+use super::{Admitted, Case, Effects, Facts, Stop, history};
 use crate::{
     base::text::{quoted, shortened, visible},
     documents::{
         Decision, Reason,
+        history::Standing,
         policy::{Effect, Rule},
     },
     signed::Provenance,
@@ -15,11 +16,12 @@ const RULES_SHOWN: usize = 3;
 pub(super) fn decide(
     case: &Case<'_>,
     admitted: &Admitted<'_>,
+    standing: &Standing,
     facts: &mut dyn Facts,
 ) -> Result<Decision, Stop> {
     let (mut matching, mut unknown) = (Vec::new(), None);
     for rule in admitted.tool.rules(admitted.policy, case.agent) {
-        match if rule.when.is_empty() { Ok(true) } else { facts.conditions_hold(rule) } {
+        match matches(case, rule, standing, facts) {
             Ok(holds) => matching.extend(holds.then_some(rule)),
             Err(_) => unknown = unknown.max(Some(rule.effect)),
         }
@@ -30,29 +32,76 @@ pub(super) fn decide(
     }
     matching.retain(|rule| Some(rule.effect) == strongest);
     matching.sort_by_key(|rule| &rule.id);
-    let by = explained(&matching);
+    let by = explained(&matching, standing, facts.effects());
     let (reason, detail) = match strongest {
         None => (Reason::NoMatchingRule, no_match(case, admitted)),
-        Some(Effect::Deny) => (Reason::RuleDenied, denied_by(&matching)),
+        Some(Effect::Deny) => (Reason::RuleDenied, denied_by(&matching, &by)),
         Some(Effect::Allow) => (Reason::Allowed, format!("allowed by {by}")),
-        Some(Effect::Approve) => match facts.approver(admitted.tool) {
-            Ok(approver) => (Reason::Allowed, format!("approved by {approver}, as asked by {by}")),
-            Err(cause) => {
-                let cause = cause.map(|cause| format!("; the approval does not count: {cause}"));
-                let need = format!("a person must approve this call, under {by}");
-                (Reason::ApprovalRequired, need + &cause.unwrap_or_default())
-            }
-        },
+        Some(effect) => consent(effect, &by, admitted, facts),
     };
     let rules = matching.iter().map(|rule| rule.id.clone()).collect();
     Ok(Decision { rules, ..Decision::new(reason, Provenance::ProvenanceValid, detail) })
 }
 
+/// The budget comes last, since only a call that meets all else counts against it.
+fn matches(
+    case: &Case<'_>,
+    rule: &Rule,
+    standing: &Standing,
+    facts: &mut dyn Facts,
+) -> Result<bool, Stop> {
+    Ok(history::holds_labels(rule, standing)
+        && (rule.when.is_empty() || facts.conditions_hold(rule)?)
+        && history::exceeds(case, rule, standing, facts)?)
+}
+
+/// An approver's signature answers both effects, and the person at the client only `ask`.
+fn consent(
+    effect: Effect,
+    by: &str,
+    admitted: &Admitted<'_>,
+    facts: &mut dyn Facts,
+) -> (Reason, String) {
+    let refused = |who| {
+        (
+            Reason::ApprovalRefused,
+            format!("{who} refused this call, when asked under {by}; do not try it again"),
+        )
+    };
+    let cause = match facts.approver(admitted.tool) {
+        Ok(answer) if answer.refused => {
+            return refused(format!("the approver {}", answer.approver));
+        }
+        Ok(answer) => {
+            return (Reason::Allowed, format!("approved by {}, as asked by {by}", answer.approver));
+        }
+        Err(cause) => {
+            cause.map(|cause| format!("; the approval does not count: {cause}")).unwrap_or_default()
+        }
+    };
+    if effect == Effect::Approve {
+        return (
+            Reason::ApprovalRequired,
+            format!("a person must approve this call, under {by}{cause}"),
+        );
+    }
+    match facts.confirmation(admitted.tool) {
+        Some(true) => (Reason::Allowed, format!("confirmed by the user, as asked by {by}")),
+        Some(false) => refused("the user".into()),
+        None => (
+            Reason::ConfirmationRequired,
+            format!("a person must confirm this call, under {by}{cause}"),
+        ),
+    }
+}
+
 /// Passes unless the rules deny every call, whatever its arguments.
 pub(super) fn could_allow(case: &Case<'_>, admitted: &Admitted<'_>) -> Result<(), Stop> {
     let rules = || admitted.tool.rules(admitted.policy, case.agent);
-    if let Some(rule) = rules().find(|rule| rule.effect == Effect::Deny && rule.when.is_empty()) {
-        return Err(Stop::Denied(Reason::RuleDenied, denied_by(&[rule])));
+    if let Some(rule) = rules().find(|rule| rule.effect == Effect::Deny && rule.is_unconditional())
+    {
+        let by = explained(&[rule], &Standing::default(), &Effects::default());
+        return Err(Stop::Denied(Reason::RuleDenied, denied_by(&[rule], &by)));
     }
     if rules().all(|rule| rule.effect == Effect::Deny) {
         return Err(Stop::Denied(Reason::NoMatchingRule, no_match(case, admitted)));
@@ -60,22 +109,29 @@ pub(super) fn could_allow(case: &Case<'_>, admitted: &Admitted<'_>) -> Result<()
     Ok(())
 }
 
-fn denied_by(rules: &[&Rule]) -> String {
-    let remedy = match rules.iter().all(|rule| !rule.when.is_empty()) {
-        true => "an absent or wrongly typed argument counts as a match, so give other arguments",
-        false => "a deny rule beats every other, so the policy would have to change",
+fn denied_by(rules: &[&Rule], by: &str) -> String {
+    let remedy = if rules.iter().any(|rule| rule.is_unconditional()) {
+        "a deny rule beats every other, so the policy would have to change"
+    } else if rules.iter().any(|rule| rule.after.is_some()) {
+        "a conversation never loses a label, so a person would have to start a new one"
+    } else if rules.iter().any(|rule| rule.beyond.is_some()) {
+        "stay within the budget, or have it raised in the policy"
+    } else {
+        "an absent or wrongly typed argument counts as a match, so give other arguments"
     };
-    format!("denied by {}; {remedy}", explained(rules))
+    format!("denied by {by}; {remedy}")
 }
 
-fn explained(rules: &[&Rule]) -> String {
+fn explained(rules: &[&Rule], standing: &Standing, effects: &Effects) -> String {
     let each = rules.iter().take(RULES_SHOWN).map(|rule| {
         let mut text = format!("the rule {}", quoted(&rule.id));
         if let Some(description) = &rule.description {
             text += &format!(" ({})", visible(&shortened(description, 200)));
         }
-        if !rule.when.is_empty() {
-            text += &format!(", as {}", conditions(rule));
+        let mut causes = history::explained(rule, standing, effects);
+        causes.extend((!rule.when.is_empty()).then(|| conditions(rule)));
+        if !causes.is_empty() {
+            text += &format!(", as {}", causes.join(" and "));
         }
         text
     });

@@ -1,15 +1,18 @@
+use std::collections::BTreeSet;
+
 use super::Stop;
 use crate::documents::{
     Reason,
     scope::{Enforced, Reached, Resolver, Scope},
 };
 
+/// Gives the labels that the targets bring.
 pub(in crate::gate) fn check(
     scope: Option<&Scope>,
     targets: &[Reached],
     enforced: Enforced<'_>,
     resolver: &mut Resolver<'_>,
-) -> Result<(), Stop> {
+) -> Result<BTreeSet<String>, Stop> {
     let judged = match scope {
         Some(scope) => scope.judge(targets, enforced, resolver),
         None if targets.is_empty() => Ok(()),
@@ -17,5 +20,6 @@ pub(in crate::gate) fn check(
             "the project has no scope, so every target is outside it; write and sign .toolstamp/scope.json".into(),
         ),
     };
-    judged.map_err(|detail| Stop::Denied(Reason::OutOfScope, detail))
+    judged.map_err(|detail| Stop::Denied(Reason::OutOfScope, detail))?;
+    Ok(scope.map(|scope| scope.labels(targets, resolver)).unwrap_or_default())
 }

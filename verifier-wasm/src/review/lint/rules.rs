@@ -13,7 +13,9 @@ use crate::{
 pub(super) fn lint(policy: &Policy, tools: &[Tool], findings: &mut Findings) {
     let selects = |rule: &Rule, tool: &Tool| rule.refusing_selector(tool.subject()).is_none();
     let bans: Vec<_> = (policy.rules.iter())
-        .filter(|rule| rule.effect == Effect::Deny && rule.when.is_empty() && rule.agents.is_none())
+        .filter(|rule| {
+            rule.effect == Effect::Deny && rule.is_unconditional() && rule.agents.is_none()
+        })
         .collect();
     for (index, rule) in policy.rules.iter().enumerate() {
         let selected: Vec<_> = tools.iter().filter(|tool| selects(rule, tool)).collect();
@@ -50,7 +52,9 @@ fn has_agent(policy: &Policy, rule: &Rule) -> bool {
 fn conditions(index: usize, rule: &Rule, tools: &[&Tool], findings: &mut Findings) {
     let effect = match rule.effect {
         Effect::Allow => "so the rule never matches",
-        Effect::Approve | Effect::Deny => "so the condition is in doubt, and always met",
+        Effect::Ask | Effect::Approve | Effect::Deny => {
+            "so the condition is in doubt, and always met"
+        }
     };
     for (place, condition) in rule.when.iter().enumerate() {
         let (inputs, steps) =

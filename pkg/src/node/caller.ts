@@ -1,0 +1,153 @@
+// One agent's calls, in one conversation, through a project that others share.
+
+import type { Decision, Manifest } from "../generated/types.js";
+import { Request } from "../generated/verifier.js";
+import { type Arguments, encodeArguments, jsonBytes, withCause } from "../json.js";
+import type { Ask } from "./asking.js";
+import type { CallResult } from "./binary.js";
+import { DeniedError, type GateDecision } from "./denial.js";
+import type { Layout, Project, Recorded } from "./project.js";
+import type { CallOptions, Gate, Handler } from "./types.js";
+
+/** What a gate and all its conversations have in common. */
+export interface Shared {
+  layout: Layout;
+  binary: string;
+  project: Project;
+  running: Set<Promise<unknown>>;
+  isClosed: boolean;
+}
+
+export interface Identity {
+  agent: string;
+  conversation: string | undefined;
+  principal: string | undefined;
+  ask: Ask | undefined;
+  waitMs: number | undefined;
+}
+
+export class Caller implements Gate {
+  readonly #shared: Shared;
+  readonly #who: Identity;
+  readonly #running = new Set<Promise<unknown>>();
+  #isClosed = false;
+
+  constructor(shared: Shared, who: Identity) {
+    this.#shared = shared;
+    this.#who = who;
+  }
+
+  tools(): Manifest[] {
+    return this.project().tools(this.#who.agent);
+  }
+
+  async check(tool: string, args: unknown, options: CallOptions = {}): Promise<Decision> {
+    const encoded = encodeArguments(args);
+    return withCause(this.project().check(this.#request(tool, encoded, options)), encoded);
+  }
+
+  authorize(tool: string, args: unknown, options: CallOptions = {}): Promise<GateDecision> {
+    return this.#track(() => this.#authorize(tool, args, options));
+  }
+
+  guard<Args, Result>(tool: string, handler: Handler<Args, Result>) {
+    return (args: unknown, options: CallOptions = {}): Promise<Awaited<Result>> =>
+      this.#track(async (): Promise<Awaited<Result>> => {
+        const { signal } = options;
+        signal?.throwIfAborted();
+        const { decision, ticket } = await this.#record(tool, args, options);
+        if (!ticket) throw new DeniedError(decision);
+        try {
+          signal?.throwIfAborted();
+          const resolved = ticket.resolved as Args;
+          const result = await handler(ticket.judged as Args, { resolved, decision, signal });
+          if (Object.prototype.toString.call(result).endsWith("Generator]")) {
+            throw new TypeError(
+              "a handler cannot be a generator, whose work would follow its outcome",
+            );
+          }
+          ticket.finish("ok", result);
+          return result;
+        } catch (error) {
+          ticket.finish(signal?.aborted ? "cancelled" : "failed");
+          throw error;
+        }
+      });
+  }
+
+  call(tool: string, args: unknown, options: CallOptions = {}): Promise<CallResult> {
+    return this.#track(async () => {
+      const call = {
+        ...this.#shared.layout,
+        binary: this.#shared.binary,
+        agent: this.#who.agent,
+        tool: String(tool),
+        args: encodeArguments(args),
+        approval: approvalOf(options),
+        signal: options.signal,
+      };
+      // Starting processes takes modules that are slow to load, and many harnesses never do.
+      const { callBinary } = await import("./binary.js");
+      return callBinary(call).catch(async (error: unknown) => {
+        // The binary does not open on a broken configuration, but an open gate denies and records.
+        if (error instanceof DeniedError || call.signal?.aborted) throw error;
+        const { reason } = this.#shared.project.check(this.#request(tool, call.args, options));
+        if (reason !== "CONFIG_INVALID" && reason !== "UNKNOWN_TOOL") throw error;
+        throw new DeniedError(await this.#authorize(tool, args, options));
+      });
+    });
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await Promise.allSettled(this.#running);
+  }
+
+  /** Throws once this is closed. */
+  protected project(): Project {
+    if (this.#shared.isClosed) throw new Error("the gate is closed; open another with openGate");
+    if (this.#isClosed) throw new Error("the conversation is closed; ask the gate for it again");
+    return this.#shared.project;
+  }
+
+  async #authorize(tool: string, args: unknown, options: CallOptions): Promise<GateDecision> {
+    const { decision, ticket } = await this.#record(tool, args, options);
+    ticket?.release();
+    return decision;
+  }
+
+  async #record(tool: string, args: unknown, options: CallOptions): Promise<Recorded> {
+    const encoded = encodeArguments(args);
+    const patience = { ask: this.#who.ask, signal: options.signal };
+    const request = this.#request(tool, encoded, options);
+    const recorded = await this.#shared.project.authorize(request, patience);
+    return { ...recorded, decision: withCause(recorded.decision, encoded) };
+  }
+
+  #request(tool: string, args: Arguments, options: CallOptions): Request {
+    const { agent, conversation, principal, ask } = this.#who;
+    const { callId, traceparent, waitMs = this.#who.waitMs ?? 0 } = options;
+    const hasContext = (conversation ?? callId ?? traceparent) !== undefined;
+    const context = hasContext
+      ? JSON.stringify({ conversation, principal, call_id: callId, trace: traceparent })
+      : undefined;
+    const approval = approvalOf(options);
+    return new Request(String(tool), agent, args.bytes, approval, context, Boolean(ask), waitMs);
+  }
+
+  async #track<T>(work: () => Promise<T>): Promise<T> {
+    this.project();
+    const running = work();
+    const sets = [this.#running, this.#shared.running];
+    for (const set of sets) set.add(running);
+    try {
+      return await running;
+    } finally {
+      for (const set of sets) set.delete(running);
+    }
+  }
+}
+
+function approvalOf({ approval }: CallOptions): Uint8Array | undefined {
+  return approval === undefined ? undefined : jsonBytes(approval);
+}

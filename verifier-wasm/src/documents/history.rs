@@ -1,0 +1,173 @@
+//! What allowed calls leave behind for later ones: labels, and the use of budgets.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Verdict,
+    record::{Charge, DecisionRecord},
+};
+use crate::base::{Amount, Time};
+
+/// A period's calls are kept in this many slots, so that a ledger stays small. A call counts until
+/// the last one of its slot is a period old: a sixtieth too long at worst, and never too short.
+const SLOTS: i64 = 60;
+
+/// The history of one conversation, or of one agent's periods.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ledger {
+    /// Each label, and the call that first brought it, where that is known.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) labels: BTreeMap<String, Option<Origin>>,
+    /// For each budget, when each slot was last added to, and its sum.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    counters: BTreeMap<String, Vec<(i64, Amount)>>,
+}
+
+/// An earlier call.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub(crate) tool: String,
+    pub(crate) time: Time,
+    /// Its chain and line.
+    pub(crate) place: String,
+}
+
+/// What came before one call.
+#[derive(Debug, Clone, Default)]
+pub struct Standing {
+    /// How many changes the project's history had seen. It orders calls across chains.
+    pub(crate) turn: u64,
+    pub(crate) conversation: Arc<Ledger>,
+    agent: Arc<Ledger>,
+}
+
+/// Ledgers, by what they are kept for.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Ledgers(BTreeMap<String, Arc<Ledger>>);
+
+/// The names of the ledgers that a call reads: its conversation's, and its agent's.
+pub(crate) fn ledger_names(agent: &str, conversation: Option<&str>) -> [String; 2] {
+    let own =
+        conversation.map_or_else(|| format!("unnamed:{agent}"), |id| format!("conversation:{id}"));
+    [own, format!("agent:{agent}")]
+}
+
+impl Standing {
+    /// That of a conversation which holds these labels and has used no budget.
+    pub fn holding(labels: impl IntoIterator<Item = String>) -> Self {
+        let labels = labels.into_iter().map(|label| (label, None)).collect();
+        Self { conversation: Ledger { labels, ..Ledger::default() }.into(), ..Self::default() }
+    }
+
+    /// What a record says it was, if it says.
+    pub(crate) fn claimed_by(record: &DecisionRecord) -> Option<Self> {
+        let mut standing = Self { turn: record.turn?, ..Self::holding(record.labels.clone()) };
+        for (rule, charge) in &record.budgets {
+            let ledger =
+                if charge.is_periodic() { &mut standing.agent } else { &mut standing.conversation };
+            Arc::make_mut(ledger)
+                .counters
+                .insert(charge.counter(rule), vec![(i64::MAX, charge.used)]);
+        }
+        Some(standing)
+    }
+
+    /// How much of a rule's budget is used at this time.
+    pub(crate) fn used(&self, rule: &str, charge: &Charge, time: Time) -> Amount {
+        let ledger = if charge.is_periodic() { &self.agent } else { &self.conversation };
+        let slots = ledger.counters.get(&charge.counter(rule)).into_iter().flatten();
+        slots.filter(|(last, _)| charge.still_counts(*last, time)).map(|(_, sum)| *sum).sum()
+    }
+}
+
+impl Ledgers {
+    pub(crate) fn standing(&self, names: &[String; 2], turn: u64) -> Standing {
+        let [conversation, agent] =
+            names.each_ref().map(|name| self.0.get(name).cloned().unwrap_or_default());
+        Standing { turn, conversation, agent }
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// Only these, each present even if it is empty.
+    pub(crate) fn only(&self, names: &[String]) -> Self {
+        Self(
+            names
+                .iter()
+                .map(|name| (name.clone(), self.0.get(name).cloned().unwrap_or_default()))
+                .collect(),
+        )
+    }
+
+    /// Takes in a call, if it was allowed. `place` says where its record is.
+    pub(crate) fn enter(&mut self, call: &DecisionRecord, place: &str) {
+        if call.decision != Verdict::Allow {
+            return;
+        }
+        let [conversation, agent] = ledger_names(&call.agent, call.conversation.as_deref());
+        for label in &call.brings {
+            let origin =
+                || Some(Origin { tool: call.tool.clone(), time: call.time, place: place.into() });
+            self.ledger(&conversation).labels.entry(label.clone()).or_insert_with(origin);
+        }
+        for (rule, charge) in &call.budgets {
+            let ledger = self.ledger(if charge.is_periodic() { &agent } else { &conversation });
+            add(ledger.counters.entry(charge.counter(rule)).or_default(), charge, call.time);
+        }
+    }
+
+    /// Takes in ledgers that are newer than these.
+    pub(crate) fn replace(&mut self, newer: Self) {
+        self.0.extend(newer.0);
+    }
+
+    /// Takes in ledgers that are older than these.
+    pub(crate) fn complete(&mut self, older: Self) {
+        for (name, ledger) in older.0 {
+            self.0.entry(name).or_insert(ledger);
+        }
+    }
+
+    /// Takes in another account of the same calls, and believes whichever restricts more.
+    pub(crate) fn merge(&mut self, other: Self) {
+        for (name, theirs) in other.0 {
+            let (ours, Ledger { labels, counters }) =
+                (self.ledger(&name), Arc::unwrap_or_clone(theirs));
+            for (label, origin) in labels {
+                ours.labels.entry(label).or_insert(origin);
+            }
+            for (counter, slots) in counters {
+                let weight = |slots: &[(i64, Amount)]| {
+                    (
+                        slots.iter().map(|slot| slot.0).max(),
+                        slots.iter().map(|slot| slot.1).sum::<Amount>(),
+                    )
+                };
+                let known = ours.counters.entry(counter).or_default();
+                if weight(&slots) > weight(known) {
+                    *known = slots;
+                }
+            }
+        }
+    }
+
+    fn ledger(&mut self, name: &str) -> &mut Ledger {
+        Arc::make_mut(self.0.entry(name.into()).or_default())
+    }
+}
+
+/// Calls may come in any order, as they do when chains are read one after another. A conversation's
+/// one slot has no time, so that two accounts of it compare by their sums.
+fn add(slots: &mut Vec<(i64, Amount)>, charge: &Charge, time: Time) {
+    let width = charge.per.milliseconds().map(|period| (period / SLOTS).max(1));
+    let (now, amount) = (width.map_or(0, |_| time.unix_ms()), charge.amount.unwrap_or_default());
+    slots.retain(|(last, _)| charge.still_counts(*last, time));
+    match slots.iter_mut().find(|(last, _)| width.is_none_or(|width| last / width == now / width)) {
+        Some(slot) => *slot = (slot.0.max(now), slot.1 + amount),
+        None => slots.push((now, amount)),
+    }
+}

@@ -1,0 +1,65 @@
+//! What a record keeps of the caller's own words.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::Context;
+use crate::{
+    base::{json::canonical, pointer::Found, text::shortened},
+    documents::manifest::Manifest,
+};
+
+const MAX_NAME: usize = 256;
+/// Together these bound the size of a record.
+const MAX_VALUES: usize = 32;
+const MAX_VALUE: usize = 1024;
+
+impl Context {
+    /// Two names that a record would shorten alike must not pass for one.
+    pub(super) fn check(&self) -> Result<(), String> {
+        for (what, name) in [("conversation", &self.conversation), ("principal", &self.principal)] {
+            if name.as_ref().is_some_and(|name| !(1..=MAX_NAME).contains(&name.chars().count())) {
+                return Err(format!("the {what} needs a name of 1 to {MAX_NAME} characters"));
+            }
+        }
+        Ok(())
+    }
+
+    /// As it is recorded. A trace that is no `traceparent` is left out, as its standard asks.
+    pub(super) fn noted(&self) -> Self {
+        let short = |name: &Option<String>| name.as_ref().map(|name| shortened(name, MAX_NAME));
+        let is_traceparent = |text: &String| {
+            let is_hex = |part: &str| part.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+            text.split('-').map(str::len).eq([2, 32, 16, 2]) && text.split('-').all(is_hex)
+        };
+        Self {
+            conversation: short(&self.conversation),
+            principal: short(&self.principal),
+            call_id: short(&self.call_id),
+            trace: self.trace.clone().filter(is_traceparent),
+        }
+    }
+}
+
+/// The arguments that the manifest names as safe to record. A long one is cut, and ends in "…".
+pub(super) fn values(manifest: &Manifest, arguments: &Value) -> BTreeMap<String, Value> {
+    let each = manifest.record.iter().take(MAX_VALUES).filter_map(|pointer| {
+        let found = pointer.select(arguments).into_iter().filter_map(|found| match found {
+            Found::Value(value) => Some(value.clone()),
+            _ => None,
+        });
+        let mut found: Vec<_> = found.collect();
+        let value = match pointer.steps().iter().any(|step| step == "*") {
+            true => found.into(),
+            false => found.pop()?,
+        };
+        let text = value.as_str().map_or_else(|| canonical(&value), Into::into);
+        let is_short = text.chars().nth(MAX_VALUE).is_none();
+        Some((
+            pointer.to_string(),
+            if is_short { value } else { shortened(&text, MAX_VALUE).into() },
+        ))
+    });
+    each.collect()
+}

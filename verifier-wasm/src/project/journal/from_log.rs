@@ -1,0 +1,98 @@
+//! What the audit log says of the history. The log is the truth, and the journal a quick way to it.
+
+use memchr::memmem;
+
+use crate::{
+    audit::{Line, Lines, is_chain_name},
+    base::Digest,
+    documents::{
+        history::Ledgers,
+        record::{DecisionRecord, MAX_LINE, Record},
+    },
+    project::{Stat, Store, store::entries},
+};
+
+/// Far more than there are writers at once, so the latest call is in one of them.
+const NEWEST_CHAINS: usize = 64;
+const CHUNK: usize = 1 << 20;
+
+/// The turn that the journal must have reached, by the last decision of each recent chain.
+pub(super) fn latest_turn(store: &dyn Store, folder: &str) -> Result<u64, String> {
+    let mut chains = chains(store, folder)?;
+    chains.sort_by_key(|(_, stat)| std::cmp::Reverse(stat.changed_ns));
+    let mut latest = 0;
+    for (name, stat) in chains.iter().take(NEWEST_CHAINS) {
+        let path = format!("{folder}/{name}");
+        for window in [4 << 10, 256 << 10, MAX_LINE] {
+            let start = stat.size.saturating_sub(window as u64);
+            let tail = store.read(&path, start, window).map_err(|fault| fault.at("read", &path))?;
+            let last = tail.rsplit(|&byte| byte == b'\n').find_map(decision);
+            latest = latest.max(last.as_deref().map_or(0, turn_after));
+            if last.is_some() || start == 0 {
+                break;
+            }
+        }
+    }
+    Ok(latest)
+}
+
+/// Every ledger, and the latest turn. A chain that was edited may have lost a label, so it fails.
+pub(super) fn ledgers(store: &dyn Store, folder: &str) -> Result<(Ledgers, u64), String> {
+    let (mut ledgers, mut turn) = (Ledgers::default(), 0);
+    for (name, _) in chains(store, folder)? {
+        let path = format!("{folder}/{name}");
+        let (mut lines, mut offset, mut number) = (Lines::default(), 0, 0);
+        let mut link = r#""prev":null"#.to_owned();
+        let mut take = |line: Line<'_>| {
+            number += 1;
+            let text = match line {
+                Line::Whole(text)
+                    if memmem::find(text, link.as_bytes()).is_some() && text.ends_with(b"}") =>
+                {
+                    text
+                }
+                _ => {
+                    return Err(format!(
+                        "the log that they must be read from is damaged at line {number} of {path}; restore that chain, or move it out of the folder to forget its calls"
+                    ));
+                }
+            };
+            link = format!(r#""prev":"{}""#, Digest::of_bytes(text));
+            if let Some(call) = memmem::find(text, br#""turn":"#).and_then(|_| decision(text)) {
+                turn = turn.max(turn_after(&call));
+                ledgers.enter(&call, &super::place(&name, call.seq));
+            }
+            Ok(())
+        };
+        loop {
+            let chunk =
+                store.read(&path, offset, CHUNK).map_err(|fault| fault.at("read", &path))?;
+            offset += chunk.len() as u64;
+            lines.feed(&chunk, &mut take)?;
+            if chunk.len() < CHUNK {
+                break;
+            }
+        }
+    }
+    Ok((ledgers, turn))
+}
+
+fn chains(store: &dyn Store, folder: &str) -> Result<Vec<(String, Stat)>, String> {
+    let names = entries(store, folder)?.into_iter().filter(|entry| is_chain_name(&entry.name));
+    let found = names.map(|entry| {
+        let path = format!("{folder}/{}", entry.name);
+        store.stat(&path).map(|stat| (entry.name, stat)).map_err(|fault| fault.at("read", &path))
+    });
+    found.collect()
+}
+
+fn decision(line: &[u8]) -> Option<Box<DecisionRecord>> {
+    match serde_json::from_slice(line).ok()? {
+        Record::Decision(call) => Some(call),
+        _ => None,
+    }
+}
+
+fn turn_after(call: &DecisionRecord) -> u64 {
+    call.turn.map_or(0, |turn| turn.saturating_add(call.changes_history().into()))
+}

@@ -1,0 +1,253 @@
+//! The labels and budgets of all conversations, shared by every process of a project.
+//!
+//! `.toolstamp/history/journal` is only appended to, and each line holds the whole of the ledgers
+//! that a call changed. A call is entered there before it is recorded, so a crash can use up a
+//! budget and never exceed one. The file is not synced: when it is missing, damaged or behind the
+//! audit log, it is made again from the log.
+
+mod entry;
+mod from_log;
+
+use self::entry::{Change, Damaged};
+use super::{Fault, Layout, Store};
+use crate::documents::{
+    history::{Ledgers, Standing, ledger_names},
+    record::DecisionRecord,
+};
+
+/// A ledger that lay further from the end is written again, so that the next process finds it soon.
+const NEAR: u64 = 64 << 10;
+
+pub(super) struct Journal {
+    folder: String,
+    path: String,
+    log: String,
+    known: Ledgers,
+    turn: u64,
+    /// The file's identity and length when it was last read; `None` if there was none.
+    seen: Option<((u64, u64), u64)>,
+    state: Reading,
+    /// Whether a ledger was found far from the end.
+    went_far: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reading {
+    NotBegun,
+    /// `known` has all that the file says from this offset on.
+    From(u64),
+    /// `known` was made from the log, and the file has yet to be given it.
+    Rebuilt,
+}
+
+/// Names a record, as a denial does.
+pub(super) fn place(chain: &str, seq: u64) -> String {
+    format!("line {} of {chain}", seq.saturating_add(1))
+}
+
+impl Journal {
+    pub(super) fn new(layout: &Layout) -> Self {
+        Self {
+            folder: layout.own("history"),
+            path: layout.own("history/journal"),
+            log: layout.own("audit"),
+            known: Ledgers::default(),
+            turn: 0,
+            seen: None,
+            state: Reading::NotBegun,
+            went_far: false,
+        }
+    }
+
+    /// Whether the project has begun to keep a history.
+    pub(super) fn exists(&self, store: &dyn Store) -> bool {
+        self.state != Reading::NotBegun || store.stat(&self.path) != Err(Fault::Absent)
+    }
+
+    /// What came before a call, as of now.
+    pub(super) fn standing(
+        &mut self,
+        store: &dyn Store,
+        names: &[String; 2],
+    ) -> Result<Standing, String> {
+        self.refresh(store)?;
+        let has_both = |journal: &Self| names.iter().all(|name| journal.known.has(name));
+        let before = self.state;
+        if self.read_back(store, has_both).is_err() {
+            self.rebuild(store)?;
+        }
+        if let (Reading::From(then), Reading::From(now)) = (before, self.state) {
+            self.went_far |= then - now > NEAR;
+        }
+        Ok(self.known.standing(names, self.turn))
+    }
+
+    /// Whether nothing has been entered since this turn, by any process.
+    pub(super) fn is_at(&mut self, store: &dyn Store, turn: u64) -> bool {
+        self.refresh(store).is_ok() && self.turn == turn
+    }
+
+    /// Enters a call that was decided on the latest standing. `false` if another process came first.
+    pub(super) fn enter(
+        &mut self,
+        store: &dyn Store,
+        call: &DecisionRecord,
+        by: String,
+    ) -> Result<bool, String> {
+        let (is_needed, is_whole) = (call.changes_history(), self.state == Reading::Rebuilt);
+        if !is_needed && !is_whole && !self.went_far {
+            return Ok(true);
+        }
+        let names = ledger_names(&call.agent, call.conversation.as_deref());
+        let mut ledgers = self.known.only(&names);
+        ledgers.enter(call, &by);
+        if is_whole {
+            ledgers.complete(self.known.clone());
+        }
+        // A line break first parts it from whatever damage went before.
+        let gap: &[u8] = if is_whole && self.seen.is_some() { b"\n" } else { b"" };
+        let at = self.seen.map_or(0, |(_, end)| end) + gap.len() as u64;
+        let change = Change { at, turn: self.turn.saturating_add(1), by, is_whole, ledgers };
+        match self.append(store, gap, change) {
+            Err(fault) if is_needed => Err(fault.at("write", &self.path)),
+            won => Ok(won == Ok(true) || !is_needed),
+        }
+    }
+
+    fn append(&mut self, store: &dyn Store, gap: &[u8], change: Change) -> Result<bool, Fault> {
+        let (line, ignore) = (change.to_line(), format!("{}/.gitignore", self.folder));
+        if self.seen.is_none() && store.stat(&ignore).is_err() {
+            store.append_to(&ignore, b"*\n")?;
+        }
+        store.append_to(&self.path, &[gap, &line].concat())?;
+        if store.read(&self.path, change.at, line.len())? != line {
+            return Ok(false);
+        }
+        let identity = self
+            .seen
+            .map_or_else(|| store.stat(&self.path).map(|s| s.identity), |seen| Ok(seen.0))?;
+        (self.seen, self.went_far) = (Some((identity, change.at + line.len() as u64)), false);
+        self.take(change);
+        Ok(true)
+    }
+
+    fn take(&mut self, change: Change) {
+        if change.is_whole {
+            self.state = Reading::From(0);
+        }
+        self.turn = change.turn;
+        self.known.replace(change.ledgers);
+    }
+
+    fn refresh(&mut self, store: &dyn Store) -> Result<(), String> {
+        let now = self.look(store)?;
+        if now == self.seen && self.state != Reading::NotBegun {
+            return Ok(());
+        }
+        if self.read_on(store, now).is_ok() {
+            return Ok(());
+        }
+        // The log is read first: a call is in the journal before it is in the log.
+        let due = from_log::latest_turn(store, &self.log)?.max(self.turn);
+        let (remembered, seen) = (std::mem::take(&mut self.known), self.look(store)?);
+        (self.seen, self.turn) = (seen, 0);
+        self.state = Reading::From(seen.map_or(0, |(_, end)| end));
+        if self.read_back(store, |journal| journal.turn > 0).is_err() || self.turn < due.max(1) {
+            self.known.merge(remembered);
+            self.turn = due;
+            self.rebuild(store)?;
+        }
+        Ok(())
+    }
+
+    fn look(&self, store: &dyn Store) -> Result<Option<((u64, u64), u64)>, String> {
+        match store.stat(&self.path) {
+            Ok(stat) => Ok(Some((stat.identity, stat.size))),
+            Err(Fault::Absent) => Ok(None),
+            Err(fault) => Err(fault.at("read", &self.path)),
+        }
+    }
+
+    /// Takes in what other processes have added.
+    fn read_on(
+        &mut self,
+        store: &dyn Store,
+        now: Option<((u64, u64), u64)>,
+    ) -> Result<(), Damaged> {
+        let ((identity, mut offset), (same, end)) = self.seen.zip(now).ok_or(Damaged)?;
+        if !matches!(self.state, Reading::From(_)) || identity != same || end < offset {
+            return Err(Damaged);
+        }
+        let added = self.bytes(store, offset, end)?;
+        for line in added.strip_suffix(b"\n").ok_or(Damaged)?.split(|&byte| byte == b'\n') {
+            match Change::read(line, offset)? {
+                Some(change) if change.turn <= self.turn => return Err(Damaged),
+                Some(change) => self.take(change),
+                None => {}
+            }
+            offset += line.len() as u64 + 1;
+        }
+        self.seen = now;
+        Ok(())
+    }
+
+    /// Reads older lines until it has enough, or all. It can go on after it has met damage.
+    fn read_back(
+        &mut self,
+        store: &dyn Store,
+        is_enough: impl Fn(&Self) -> bool,
+    ) -> Result<(), Damaged> {
+        let mut window = 2 << 10;
+        while let Reading::From(end @ 1..) = self.state
+            && !is_enough(self)
+        {
+            let start = end.saturating_sub(window);
+            let bytes =
+                self.bytes(store, start, end).inspect_err(|_| self.state = Reading::From(0))?;
+            let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');
+            // The first may be only the end of a line.
+            if start > 0 {
+                lines.next();
+            }
+            let mut offset = end;
+            for line in lines.rev() {
+                offset -= line.len() as u64;
+                self.state = Reading::From(offset);
+                let Some(change) = Change::read(line.strip_suffix(b"\n").ok_or(Damaged)?, offset)?
+                else {
+                    continue;
+                };
+                self.turn = self.turn.max(change.turn);
+                self.known.complete(change.ledgers);
+                if change.is_whole {
+                    self.state = Reading::From(0);
+                    break;
+                }
+            }
+            window = window.saturating_mul(2);
+        }
+        Ok(())
+    }
+
+    /// Joins what the log says with all that can still be read, since either may lack a call.
+    fn rebuild(&mut self, store: &dyn Store) -> Result<(), String> {
+        let remembered = std::mem::take(&mut self.known);
+        self.state = Reading::From(self.seen.map_or(0, |(_, end)| end));
+        while self.read_back(store, |_| false).is_err() {}
+        self.known.merge(remembered);
+        self.state = Reading::NotBegun;
+        let (logged, turn) = from_log::ledgers(store, &self.log)?;
+        self.known.merge(logged);
+        (self.turn, self.state) = (self.turn.max(turn), Reading::Rebuilt);
+        Ok(())
+    }
+
+    fn bytes(&self, store: &dyn Store, start: u64, end: u64) -> Result<Vec<u8>, Damaged> {
+        let length = usize::try_from(end - start).map_err(|_| Damaged)?;
+        store
+            .read(&self.path, start, length)
+            .ok()
+            .filter(|bytes| bytes.len() == length)
+            .ok_or(Damaged)
+    }
+}
