@@ -6,16 +6,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use toolstamp_verifier::{
     Digest,
-    documents::manifest::{Access, ExtraPath},
+    documents::manifest::{Access, ExtraPath, ResourceLimits},
     gate::{Clearance, Job, Reach},
     project::Ticket,
     text::quoted,
 };
 
-use crate::{confine::Plan, store::logins};
+use super::{Plan, limits::Ceilings, oversight::Oversight, proxy::Entrance};
+use crate::store::logins;
 
 /// What every tool gets, beside a `HOME` and a `TMPDIR` of its own.
 const BASE_VARIABLES: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
@@ -32,7 +33,8 @@ pub(crate) struct Launch {
     variables: Vec<String>,
     pins: Vec<(String, Digest)>,
     paths: Vec<ExtraPath>,
-    reach: Reach,
+    pub(super) limits: ResourceLimits,
+    pub(super) reach: Reach,
 }
 
 impl Launch {
@@ -60,6 +62,7 @@ impl Launch {
             variables: run.setup().env.iter().chain(upstream_variables).cloned().collect(),
             pins: run.all_pins().map(|(file, digest)| (file.clone(), *digest)).collect(),
             paths: run.setup().paths.clone(),
+            limits: run.setup().limits,
             reach: clearance.reach().clone(),
         })
     }
@@ -72,8 +75,12 @@ impl Launch {
             listed.map(|extra| root.join(&extra.path)).collect()
         };
         let mut environment = environment(&self.variables);
-        if !self.reach.network {
+        if !self.reach.network && self.reach.hosts.is_none() {
             environment.extend(OFFLINE_VARIABLES.map(|name| (name.into(), "true".into())));
+        }
+        if let Some(shortfall) = Oversight::shortfall(&self.limits).filter(|_| self.reach.required)
+        {
+            bail!("the policy requires confinement, but {shortfall}");
         }
         let mut plan = Plan {
             program: Some(find_program(program, root)?),
@@ -93,8 +100,8 @@ impl Launch {
             patterns: self.reach.patterns.clone(),
             matches: Vec::new(),
             network: self.reach.network,
-            proxy: None,
-            ceilings: Default::default(),
+            proxy: self.reach.hosts.as_ref().map(Entrance::of),
+            ceilings: Ceilings::of(&self.limits),
             namespaces: true,
             required: self.reach.required,
         };

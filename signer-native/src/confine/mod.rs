@@ -10,6 +10,7 @@ mod keeper;
 mod launch;
 mod limits;
 mod offer;
+mod oversight;
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
 mod platform;

@@ -14,10 +14,11 @@ use tokio::{
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     sync::Mutex,
 };
-use toolstamp_verifier::project::Ticket;
+use toolstamp_verifier::{documents::record::Outcome, project::Ticket};
 
 use super::{
     Launch,
+    oversight::{Observation, Oversight},
     platform::{self, Watch},
     protocol::line,
 };
@@ -31,6 +32,7 @@ pub(crate) struct Process {
     warden: Child,
     channel: Mutex<Channel>,
     plan: Arc<Plan>,
+    oversight: Oversight,
     /// What the operating system enforces.
     pub(crate) confinement: Vec<String>,
 }
@@ -73,15 +75,20 @@ impl Advisor {
 impl Process {
     pub(crate) async fn start(ticket: &Ticket, root: &Path) -> Result<(Self, Pipes)> {
         static SHORTFALL: Once = Once::new();
-        let mut plan = Launch::of(ticket)?.plan(root)?;
+        let launch = Launch::of(ticket)?;
+        let mut plan = launch.plan(root)?;
         let watch = Watch::begin(&mut plan).await?;
         loop {
             let (mut warden, mut reports, pipes) = spawn(&plan).await?;
+            let (hosts, socket) = (launch.reach.hosts.as_ref(), reports.get_mut().get_ref());
+            let oversight = Oversight::start(hosts, launch.limits, warden.id(), socket).await?;
             match report(&mut reports).await {
-                Some(WardenReport::Started { confinement, shortfall }) => {
+                Some(WardenReport::Started { mut confinement, shortfall }) => {
                     shortfall.inspect(|text| SHORTFALL.call_once(|| terminal::warning(text)));
+                    oversight.declare(&mut confinement);
                     let channel = Mutex::new(Channel { reports, watch: Ok(watch) });
-                    let process = Self { warden, channel, plan: Arc::new(plan), confinement };
+                    let process =
+                        Self { warden, channel, plan: Arc::new(plan), oversight, confinement };
                     let advisor = process.advisor();
                     return Ok((process, Pipes { advisor, ..pipes }));
                 }
@@ -112,6 +119,17 @@ impl Process {
         renewed
     }
 
+    /// Call it when a call begins.
+    pub(crate) fn observe(&self) -> Observation {
+        self.oversight.observe()
+    }
+
+    /// Adds the call's hosts, and the limit that ended it, to an outcome that has its status and
+    /// exit. Returns what the caller should be told of them.
+    pub(crate) fn conclude(&self, seen: Observation, outcome: &mut Outcome) -> Vec<String> {
+        self.oversight.conclude(seen, outcome)
+    }
+
     /// See [`Advisor::explain`].
     pub(crate) fn explain(&self, output: &str) -> Option<String> {
         self.advisor().explain(output)
@@ -131,6 +149,7 @@ impl Process {
 
     /// Ends whatever still runs, and waits until it is gone.
     pub(crate) async fn end(mut self) {
+        self.oversight.shut_proxy();
         drop(self.channel);
         let _ = self.warden.wait().await;
     }

@@ -21,7 +21,6 @@ use rustix::{
 use super::{
     Plan, WardenReport, keeper,
     platform::{self, Sandbox},
-    proxy::Entrance,
 };
 
 /// A warden is told apart by the name it runs under, so no command-line argument leads here.
@@ -73,7 +72,9 @@ fn watch(socket: &UnixStream) -> Result<()> {
         .context("cannot make the tool's temporary folder; set TMPDIR to a writable one")?;
     let temp_path = temp.path().canonicalize()?;
     let mut sandbox = Sandbox::prepare(&plan, &temp_path)?;
-    Entrance::open(&mut plan, socket)?;
+    if let Some(entrance) = &mut plan.proxy {
+        plan.environment.extend(entrance.open(plan.namespaces, socket)?);
+    }
 
     let (keeper_gone, alive) = io::pipe()?;
     let (to_keeper, to_warden) = UnixStream::pair()?;

@@ -52,6 +52,7 @@ async fn supervise(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> 
     let limits = Limits::of(permit.clearance());
     let (mut process, Pipes { mut input, output, errors, .. }) =
         Process::start(ticket, root).await?;
+    let seen = process.observe();
     let arguments = canonical(permit.arguments());
     // A tool need not read its input.
     let feeding = tokio::spawn(async move { input.write_all(arguments.as_bytes()).await });
@@ -81,14 +82,17 @@ async fn supervise(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> 
     let advice =
         said.map(|bytes| String::from_utf8_lossy(bytes)).find_map(|text| process.explain(&text));
     let confinement = std::mem::take(&mut process.confinement);
-    process.end().await;
 
     stdout.truncate(limits.output);
     stderr.truncate(limits.output - stdout.len());
     let Exit { code: exit_code, signal } = exit.unwrap_or_default();
     let output = Some(Digest::of_bytes(&stdout));
-    let outcome = Outcome { exit_code, signal, confinement, output, ..Outcome::of(status) };
+    let mut outcome = Outcome { exit_code, signal, confinement, output, ..Outcome::of(status) };
+    let notes = process.conclude(seen, &mut outcome);
+    process.end().await;
+
     let problem = limits.explain(status).or_else(|| match (exit_code, signal) {
+        _ if outcome.limit.is_some() => None,
         (Some(0), _) => None,
         (Some(code), _) => Some(format!("the tool exited with status {code}")),
         (None, Some(signal)) => Some(format!("the tool was ended by signal {signal}")),
@@ -96,6 +100,7 @@ async fn supervise(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> 
     });
     let problem =
         problem.into_iter().chain(advice).reduce(|problem, advice| problem + "; " + &advice);
+    let problem = problem.into_iter().chain(notes).reduce(|told, note| told + "\n" + &note);
     let has_output_schema = permit.clearance().manifest().output_schema.is_some();
     Ok(Ran { outcome, stdout, stderr, problem, has_output_schema })
 }

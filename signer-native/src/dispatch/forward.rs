@@ -82,31 +82,18 @@ impl Consulted {
     ) -> Result<CallToolResult> {
         let limits = Limits::of(&self.clearance);
         let server = self.renewed(pool, &caller.cancel).await?;
-        let give_up = async {
-            let timed_out = caller.cancel.run_until_cancelled(sleep(limits.time)).await;
-            timed_out.map_or(Status::Cancelled, |()| Status::Timeout)
-        };
-        outcome.status = Status::Failed;
-        outcome.confinement = server.process.iter().flat_map(|p| p.confinement.clone()).collect();
-        outcome.status = match server.session.call(ticket, caller.progress, give_up).await? {
-            Err(status) => status,
-            Ok(raw) => {
-                let text = canonical(&raw);
-                outcome.output = Some(Digest::of_bytes(text.as_bytes()));
-                if text.len() <= limits.output {
-                    let mut result = typed(raw)?;
-                    server.process.iter().for_each(|process| advise(&mut result, process));
-                    outcome.status =
-                        if result.is_error == Some(true) { Status::Failed } else { Status::Ok };
-                    return Ok(result);
-                }
-                Status::OutputLimit
+        let observed = server.process.as_ref().map(|process| (process, process.observe()));
+        let result = send(&server, ticket, limits, caller, outcome).await;
+        let notes =
+            observed.map(|(process, seen)| process.conclude(seen, outcome)).unwrap_or_default();
+        match result {
+            Ok(mut result) => {
+                result.content.extend(notes.into_iter().map(ContentBlock::text));
+                Ok(result)
             }
-        };
-        if outcome.status == Status::Timeout {
-            server.retire();
+            Err(error) if notes.is_empty() => Err(error),
+            Err(error) => bail!("{error:#}\n{}", notes.join("\n")),
         }
-        bail!(limits.explain(outcome.status).unwrap_or_default())
     }
 
     /// The server, with all that is denied by now out of its reach. That may take a new one.
@@ -129,6 +116,40 @@ impl Consulted {
         self.server.renew().await?;
         Ok(self.server)
     }
+}
+
+async fn send(
+    server: &RunningServer,
+    ticket: &Ticket,
+    limits: Limits,
+    caller: Caller,
+    outcome: &mut Outcome,
+) -> Result<CallToolResult> {
+    let give_up = async {
+        let timed_out = caller.cancel.run_until_cancelled(sleep(limits.time)).await;
+        timed_out.map_or(Status::Cancelled, |()| Status::Timeout)
+    };
+    outcome.status = Status::Failed;
+    outcome.confinement = server.process.iter().flat_map(|p| p.confinement.clone()).collect();
+    outcome.status = match server.session.call(ticket, caller.progress, give_up).await? {
+        Err(status) => status,
+        Ok(raw) => {
+            let text = canonical(&raw);
+            outcome.output = Some(Digest::of_bytes(text.as_bytes()));
+            if text.len() <= limits.output {
+                let mut result = typed(raw)?;
+                server.process.iter().for_each(|process| advise(&mut result, process));
+                outcome.status =
+                    if result.is_error == Some(true) { Status::Failed } else { Status::Ok };
+                return Ok(result);
+            }
+            Status::OutputLimit
+        }
+    };
+    if outcome.status == Status::Timeout {
+        server.retire();
+    }
+    bail!(limits.explain(outcome.status).unwrap_or_default())
 }
 
 /// Adds to a failure what confinement may have had to do with it.

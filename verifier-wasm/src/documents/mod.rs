@@ -7,10 +7,12 @@ mod editor_schemas;
 pub(crate) mod form;
 pub mod history;
 pub mod manifest;
+mod network;
 pub(crate) mod policy;
 pub mod record;
 pub mod scope;
 mod validate;
+mod visit;
 
 pub use decision::{Decision, Reason, Verdict};
 #[cfg(feature = "codegen")]

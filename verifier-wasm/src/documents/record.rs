@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use crate::documents::{policy::Period, scope::Reached};
+pub use crate::documents::{policy::Period, scope::Reached, visit::Visit};
 use crate::{
     base::{Amount, Digest, Time, json::canonical, pointer::Pointer},
-    documents::{Reason, Verdict},
+    documents::{Reason, Verdict, manifest::Resource},
     signed::Provenance,
 };
 
@@ -289,6 +289,18 @@ pub struct Outcome {
     pub confinement: Vec<String>,
     /// The digest of the output, which is not stored.
     pub output: Option<Digest>,
+    /// The hosts that the tool asked its proxy for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<Visit>>", optional))]
+    pub hosts: Vec<Visit>,
+    /// Whether it asked for more hosts than one record lists.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<bool>", optional))]
+    pub more_hosts: bool,
+    /// The member of `run.limits` that ended the tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub limit: Option<Resource>,
 }
 
 /// How a call ended.
@@ -317,7 +329,17 @@ impl Outcome {
     /// An outcome of which only the status is known.
     pub fn of(status: Status) -> Self {
         let confinement = Vec::new();
-        Self { status, exit_code: None, signal: None, duration_ms: 0, confinement, output: None }
+        Self {
+            status,
+            exit_code: None,
+            signal: None,
+            duration_ms: 0,
+            confinement,
+            output: None,
+            hosts: Vec::new(),
+            more_hosts: false,
+            limit: None,
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use super::{
 use crate::documents::{
     Reason,
     manifest::{Access, Manifest},
+    policy::NetworkPolicy,
     record::{Places, Reached},
     scope::{self, Enforced, Extracted, Resolver, Scope},
 };
@@ -56,7 +57,11 @@ impl<'a> Placed<'a> {
     pub(super) fn reach(&self, manifest: &Manifest, scope: Option<&Scope>) -> Result<Reach, Stop> {
         let code = self.code(manifest);
         let (reach, _) = self.resolving(|resolver| Reach::of(manifest, scope, code, resolver));
-        reach.map_err(|detail| Stop::Denied(Reason::ConfigInvalid, detail))
+        let reach = reach.map_err(|detail| Stop::Denied(Reason::ConfigInvalid, detail))?;
+        Ok(match self.settings.policy.content().ok().flatten().map(|policy| policy.network) {
+            Some(NetworkPolicy::Any) => reach,
+            Some(NetworkPolicy::Scope) | None => reach.held_to_hosts(manifest, scope),
+        })
     }
 
     /// The root alone, for a call that judged no path.

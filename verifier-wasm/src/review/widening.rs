@@ -54,6 +54,8 @@ fn manifest(edit: &Edit<'_>) -> Answer {
         ["input_schema", ..] => (!tightens_schema(edit), "arguments that were refused may pass"),
         ["run", "timeout_ms" | "max_output_bytes"] => (!edit.falls::<u64>(), "a higher limit"),
         ["run", .., "env"] => (added, "more environment variables"),
+        ["run", "hosts"] => (added, "more hosts"),
+        ["run", "limits", ..] => (removed && !edit.falls::<u64>(), "a higher or dropped limit"),
         ["run", "paths"] => (added, "more paths"),
         ["run", "pins", ..] | ["run", "mcp", "pins", ..] => (removed, "a dropped or altered pin"),
         ["run", "mcp", "definition"] => (true, "another upstream definition"),
@@ -118,6 +120,7 @@ fn policy(edit: &Edit<'_>) -> Answer {
     Some(match edit.path {
         ["signer"] => (edit.new.is_none(), "a dropped signature"),
         ["confinement"] => (edit.old.is_some_and(|old| old == "required"), "less confinement"),
+        ["network"] => (edit.old.is_some_and(|old| old == "scope"), "any host can be reached"),
         ["agents", _, "max_tier"] => (!edit.falls::<Tier>(), "a higher tier"),
         ["agents", name] if edit.new.is_none() => {
             let agents = edit.holder?.as_object()?;

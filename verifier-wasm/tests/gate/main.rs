@@ -14,6 +14,7 @@ mod documents;
 mod evidence;
 mod findings;
 mod history;
+mod hosts;
 mod limits;
 mod lint;
 mod properties;

@@ -3,6 +3,10 @@
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
+use toolstamp_verifier::documents::manifest::ResourceLimits;
+
+/// The kernel counts threads as processes, and a runtime may start one for every processor.
+const TASKS_PER_PROCESS: u64 = 256;
 
 /// Resource limits, which every process of the tool inherits and none can raise.
 #[derive(Default, Serialize, Deserialize)]
@@ -13,6 +17,12 @@ pub(crate) struct Ceilings {
 }
 
 impl Ceilings {
+    /// The ceiling on tasks only stops a flood that would outrun the meter.
+    pub(in crate::confine) fn of(limits: &ResourceLimits) -> Self {
+        let tasks = limits.processes.map(|processes| processes.saturating_mul(TASKS_PER_PROCESS));
+        Self { file_bytes: limits.file_bytes, tasks }
+    }
+
     /// The keeper's part, just before it starts the tool.
     pub(in crate::confine) fn apply(&self, in_namespaces: bool) -> Result<()> {
         lower(Resource::Fsize, self.file_bytes)?;

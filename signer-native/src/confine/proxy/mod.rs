@@ -1,5 +1,121 @@
 //! The only way out for a tool that is held to its hosts.
+//!
+//! The tool's network namespace has no route to anywhere else. A program that reads `https_proxy`
+//! names its host to the proxy (`http`). For any other program, every name resolves to a stand-in
+//! address (`names`) at which the proxy listens too. Either way the connection is made by
+//! [`Outside`], which asks the verifier.
 
 mod entrance;
+mod http;
+mod journal;
+mod names;
+#[cfg(target_os = "linux")]
+mod netlink;
+mod outside;
+mod tunnel;
+mod upstream;
 
-pub(super) use entrance::Entrance;
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream, UnixStream},
+    sync::Semaphore,
+    task::JoinSet,
+};
+use toolstamp_verifier::documents::{
+    record::{Outcome, Status},
+    scope::{Destination, HostRules},
+};
+
+pub(super) use self::{entrance::Entrance, journal::Page};
+use self::{names::StandIns, outside::Outside};
+use crate::terminal;
+
+/// Further connections of one tool wait. Each takes two of this process's descriptors.
+const MAX_CONNECTIONS: usize = 256;
+
+/// How long to wait for a descriptor to come free.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// Serves one tool. Dropping it closes every connection.
+pub(super) struct Proxy {
+    outside: Arc<Outside>,
+    _tasks: JoinSet<()>,
+}
+
+impl Proxy {
+    /// `None` if the warden has failed, in which case its report says why.
+    pub(super) async fn start(rules: &HostRules, warden: &UnixStream) -> Result<Option<Self>> {
+        let Some(sockets) = entrance::receive(warden).await? else { return Ok(None) };
+        let outside = Arc::new(Outside::new(rules.clone()));
+        let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        let stand_ins = Arc::new(StandIns::default());
+        let mut tasks = JoinSet::new();
+
+        let shared = (outside.clone(), stand_ins.clone());
+        tasks.spawn(accept(sockets.proxy, room.clone(), move |tool| {
+            let (outside, stand_ins) = shared.clone();
+            http::serve(tool, outside, stand_ins)
+        }));
+        for listener in sockets.direct {
+            let (outside, stand_ins) = (outside.clone(), Arc::clone(&stand_ins));
+            tasks.spawn(accept(listener, room.clone(), move |tool| {
+                serve_direct(tool, outside.clone(), Arc::clone(&stand_ins))
+            }));
+        }
+        if let Some(socket) = sockets.names {
+            tasks.spawn(names::serve(socket, outside.clone(), stand_ins));
+        }
+        Ok(Some(Self { outside, _tasks: tasks }))
+    }
+
+    /// Notes the hosts of one call from now on.
+    pub(super) fn page(&self) -> Page {
+        self.outside.journal.page()
+    }
+}
+
+impl Drop for Proxy {
+    /// A server may have ended, or failed to start, for want of a host that no call was told of.
+    fn drop(&mut self) {
+        self.page().close(&mut Outcome::of(Status::Ok)).iter().for_each(terminal::warning);
+    }
+}
+
+async fn accept<F>(listener: TcpListener, room: Arc<Semaphore>, serve: impl Fn(TcpStream) -> F)
+where
+    F: Future<Output = ()> + Send + 'static,
+{
+    let mut connections = JoinSet::new();
+    loop {
+        let Ok((tool, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        let Ok(place) = room.clone().acquire_owned().await else { return };
+        while connections.try_join_next().is_some() {}
+        let _ = tool.set_nodelay(true);
+        let served = serve(tool);
+        connections.spawn(async move {
+            served.await;
+            drop(place);
+        });
+    }
+}
+
+/// The address that the tool dialled says where it wants to go. A refusal can only hang up.
+async fn serve_direct(tool: TcpStream, outside: Arc<Outside>, stand_ins: Arc<StandIns>) {
+    let dialled = tool.local_addr().ok();
+    let dialled = dialled.and_then(|at| Destination::new(None, &at.ip().to_string(), at.port()));
+    let Some(destination) = dialled.map(|dialled| stand_ins.meant_by(dialled)) else { return };
+    match outside.connect(&destination).await {
+        Ok(connection) => tunnel::relay(tool, connection, &destination, &outside).await,
+        // A reset, since a plain close could pass for an empty answer.
+        Err(_) => _ = tool.set_zero_linger(),
+    }
+}

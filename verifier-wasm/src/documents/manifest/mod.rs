@@ -2,7 +2,9 @@
 
 mod command;
 mod endpoint;
+mod hosts;
 mod lenient;
+mod limits;
 mod run;
 mod target;
 mod template;
@@ -12,6 +14,8 @@ use serde_json::{Map, Value};
 
 pub(crate) use command::CommandLine;
 pub use endpoint::{Endpoint, is_confidential, is_loopback};
+pub use hosts::HostEntry;
+pub use limits::{Resource, ResourceLimits};
 pub use run::{ExtraPath, Run, Setup, Upstream, definition_digest};
 pub use target::{Access, Target, TargetKind};
 pub(crate) use template::Template;

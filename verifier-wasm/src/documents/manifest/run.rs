@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Access, Endpoint, MAX_ENTRIES};
+use super::{Access, Endpoint, HostEntry, MAX_ENTRIES, ResourceLimits};
 use crate::{
     base::{Digest, Invalid, json::rounded},
     documents::form::at_most,
@@ -35,6 +35,10 @@ pub struct Setup {
     pub pins: BTreeMap<String, Digest>,
     /// Paths outside the scope that the confined program needs.
     pub paths: Vec<ExtraPath>,
+    /// Hosts outside the scope that the confined program needs.
+    pub hosts: Vec<HostEntry>,
+    /// How much of the machine it may use.
+    pub limits: ResourceLimits,
 }
 
 /// A program to start, or an MCP server to ask.
@@ -66,6 +70,13 @@ pub(super) struct Written {
     /// Paths outside the scope that the confined program needs.
     #[serde(default)]
     paths: Vec<ExtraPath>,
+    /// Hosts outside the scope that the confined program needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<super::hosts::Written>>"))]
+    hosts: Vec<HostEntry>,
+    /// How much of the machine the program may use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limits: Option<ResourceLimits>,
 }
 
 /// A tool of an MCP server, which has either a `command` or a `url`.
@@ -153,8 +164,9 @@ impl Run {
                 Endpoint::new(url, headers).map_err(|invalid| invalid.under("/mcp"))?;
                 let variables = upstream.env.len() + setup.env.len();
                 let files = self.all_pins().count() + setup.paths.len();
-                if upstream.command.len() + variables + files > 0 {
-                    let problem = "is of a remote server, which has no command, env, pins or paths";
+                let is_held = !setup.hosts.is_empty() || setup.limits != ResourceLimits::default();
+                if is_held || upstream.command.len() + variables + files > 0 {
+                    let problem = "is of a remote server, which has no command, env, pins, paths, hosts or limits";
                     return Err(Invalid::at("/mcp/url", problem));
                 }
             }
@@ -175,6 +187,8 @@ impl Run {
             }
         }
         at_most(MAX_ENTRIES, paths, "/paths")?;
+        at_most(MAX_ENTRIES, &self.setup().hosts, "/hosts")?;
+        self.setup().limits.check()?;
         check_variables(env, "/env")
     }
 }
@@ -183,8 +197,10 @@ impl TryFrom<Written> for Run {
     type Error = &'static str;
 
     fn try_from(written: Written) -> Result<Self, Self::Error> {
-        let Written { command, mcp, timeout_ms, max_output_bytes, env, pins, paths } = written;
-        let setup = Setup { timeout_ms, max_output_bytes, env, pins, paths };
+        let Written { command, mcp, timeout_ms, max_output_bytes, env, pins, paths, hosts, limits } =
+            written;
+        let limits = limits.unwrap_or_default();
+        let setup = Setup { timeout_ms, max_output_bytes, env, pins, paths, hosts, limits };
         match (command, mcp) {
             (Some(command), None) => Ok(Self::Command(command, setup)),
             (None, Some(upstream)) => Ok(Self::Mcp(upstream, setup)),
@@ -199,8 +215,9 @@ impl From<Run> for Written {
             Run::Command(command, setup) => (Some(command), None, setup),
             Run::Mcp(upstream, setup) => (None, Some(upstream), setup),
         };
-        let Setup { timeout_ms, max_output_bytes, env, pins, paths } = setup;
-        Self { command, mcp, timeout_ms, max_output_bytes, env, pins, paths }
+        let Setup { timeout_ms, max_output_bytes, env, pins, paths, hosts, limits } = setup;
+        let limits = (limits != ResourceLimits::default()).then_some(limits);
+        Self { command, mcp, timeout_ms, max_output_bytes, env, pins, paths, hosts, limits }
     }
 }
 

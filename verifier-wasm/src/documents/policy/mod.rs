@@ -39,6 +39,9 @@ signed_document! {
         /// Whether a tool may run where the system cannot confine it.
         #[serde(default)]
         pub(crate) confinement: Confinement,
+        /// Which hosts a networked tool can reach.
+        #[serde(default)]
+        pub(crate) network: NetworkPolicy,
     }
 }
 
@@ -59,6 +62,17 @@ pub(crate) enum Confinement {
     BestEffort,
     /// The call is denied.
     Required,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "codegen", derive(schemars::JsonSchema))]
+pub(crate) enum NetworkPolicy {
+    /// All that the machine can.
+    #[default]
+    Any,
+    /// Those of the scope and of its manifest's `run.hosts`, through a proxy.
+    Scope,
 }
 
 impl Policy {

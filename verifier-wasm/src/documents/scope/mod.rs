@@ -2,9 +2,10 @@
 
 mod code;
 mod entry;
+mod hosts;
+mod internal;
 mod labels;
 mod name;
-mod network;
 mod path;
 mod pattern;
 mod reach;
@@ -15,13 +16,15 @@ use serde_json::Value;
 
 pub(crate) use code::code_at_risk;
 pub(crate) use entry::{Place, ScopeEntry};
+pub use hosts::{Admitted, Destination, HostRefusal, HostRules};
 pub use pattern::PathPattern;
 pub use reach::Reach;
 pub(crate) use resolve::{Resolver, is_within};
 pub use targets::Reached;
 pub(crate) use targets::{Extracted, extract};
 
-use self::{network::Address, path::Paths};
+use self::path::Paths;
+use super::network::{self, Address, Side};
 use crate::{
     base::{Invalid, Time, text::quoted},
     documents::{
@@ -57,13 +60,6 @@ pub(crate) struct Enforced<'a> {
     pub(crate) holds_inside: bool,
     /// It makes these places read-only, because tools run from them.
     pub(crate) code: &'a [String],
-}
-
-/// Which list an entry is in. Doubt matches a deny entry and never an allow entry.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Side {
-    Allow,
-    Deny,
 }
 
 impl Scope {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{PathPattern, Resolver, Scope, is_within, path::Paths};
+use super::{HostRules, PathPattern, Resolver, Scope, is_within, path::Paths};
 use crate::documents::manifest::{Access, Manifest};
 
 /// The scope, cut down to a tool's capabilities. Every path is absolute.
@@ -22,8 +22,11 @@ pub struct Reach {
     pub code: Vec<String>,
     /// The links on the way to a denied or protected path, which may not be replaced.
     pub anchors: Vec<String>,
-    /// Whether the network may be used.
+    /// Whether the whole network may be used.
     pub network: bool,
+    /// Instead of that, the hosts that may be reached through a proxy.
+    #[serde(skip)]
+    pub hosts: Option<HostRules>,
     /// Whether the tool must not start with less than all of this enforced.
     pub required: bool,
 }
@@ -55,7 +58,13 @@ impl Reach {
 
     /// The same with nothing that the scope gives, for a server that is only asked for its tools.
     pub(crate) fn without_scope(self) -> Self {
-        Self { read: Vec::new(), write: Vec::new(), network: false, ..self }
+        Self { read: Vec::new(), write: Vec::new(), network: false, hosts: None, ..self }
+    }
+
+    /// The same with only its own hosts and the scope's, where it would have had the whole network.
+    pub(crate) fn held_to_hosts(self, manifest: &Manifest, scope: Option<&Scope>) -> Self {
+        let own = manifest.run.as_ref().map_or(&[][..], |run| &run.setup().hosts);
+        Self { hosts: self.network.then(|| HostRules::of(scope, own)), network: false, ..self }
     }
 
     fn take(&mut self, paths: Paths<'_>, manifest: &Manifest) {

@@ -9,45 +9,51 @@ use std::{
 use ipnet::{IpNet, Ipv4Net};
 use url::{SyntaxViolation, Url};
 
-use super::Side;
 use crate::base::glob;
+
+/// Which list an entry is in. Doubt matches a deny entry and never an allow entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Allow,
+    Deny,
+}
 
 /// Where a URL or a host argument leads, in one spelling.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Address {
+pub(crate) struct Address {
     scheme: Option<String>,
     host: HostName,
     port: Option<u16>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum HostName {
+pub(crate) enum HostName {
     Domain(String),
     Ip(IpAddr),
 }
 
 /// A `host` or `cidr` entry.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Network {
     hosts: Hosts,
     schemes: Option<Vec<String>>,
     ports: Option<Vec<u16>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 enum Hosts {
     Pattern(String),
     Range(IpNet),
 }
 
 impl Address {
-    pub(super) fn of_url(text: &str) -> Result<Self, &'static str> {
+    pub(crate) fn of_url(text: &str) -> Result<Self, &'static str> {
         let url = unambiguous_url(text)?;
         let host = HostName::parse(url.host_str().ok_or("names no host")?)?;
         Ok(Self { scheme: Some(url.scheme().into()), host, port: url.port_or_known_default() })
     }
 
-    pub(super) fn of_host(text: &str) -> Result<Self, &'static str> {
+    pub(crate) fn of_host(text: &str) -> Result<Self, &'static str> {
         const NO_HOST: &str = "is not a host name or IP address, with or without a port";
         if let Ok(ip) = text.parse::<Ipv6Addr>() {
             return Ok(Self { scheme: None, host: HostName::Ip(ip.to_canonical()), port: None });
@@ -60,8 +66,13 @@ impl Address {
         Ok(Self { scheme: None, ..address })
     }
 
+    /// The host, if that is all there is.
+    pub(crate) fn into_bare_host(self) -> Option<HostName> {
+        self.port.is_none().then_some(self.host)
+    }
+
     /// An allow entry that would cover it.
-    pub(super) fn entry(&self) -> String {
+    pub(crate) fn entry(&self) -> String {
         let unusual = self.scheme.as_deref().filter(|scheme| !is_web(scheme));
         let schemes = unusual.map(|scheme| format!(", \"schemes\": [\"{scheme}\"]"));
         format!("{{\"host\": \"{}\"{}}}", self.host, schemes.unwrap_or_default())
@@ -106,7 +117,7 @@ impl HostName {
 }
 
 impl Network {
-    pub(super) fn of_host(
+    pub(crate) fn of_host(
         text: &str,
         schemes: Option<Vec<String>>,
         ports: Option<Vec<u16>>,
@@ -126,7 +137,7 @@ impl Network {
         Self::new(hosts, schemes, ports)
     }
 
-    pub(super) fn of_cidr(
+    pub(crate) fn of_cidr(
         text: &str,
         schemes: Option<Vec<String>>,
         ports: Option<Vec<u16>>,
@@ -161,14 +172,8 @@ impl Network {
         Ok(Self { hosts, schemes, ports })
     }
 
-    pub(super) fn matches(&self, address: &Address, side: Side) -> bool {
+    pub(crate) fn matches(&self, address: &Address, side: Side) -> bool {
         let in_doubt = side == Side::Deny;
-        let host = match (&self.hosts, &address.host) {
-            (Hosts::Pattern(pattern), HostName::Domain(name)) => glob::matches(pattern, name),
-            (Hosts::Pattern(pattern), HostName::Ip(_)) => pattern == "*",
-            (Hosts::Range(range), HostName::Ip(ip)) => range.contains(ip),
-            (Hosts::Range(_), HostName::Domain(_)) => false,
-        };
         let scheme = match (&self.schemes, &address.scheme) {
             (Some(schemes), Some(scheme)) => schemes.contains(scheme),
             (Some(_), None) => in_doubt,
@@ -177,7 +182,48 @@ impl Network {
         };
         let port = (self.ports.as_ref())
             .is_none_or(|ports| address.port.map_or(in_doubt, |port| ports.contains(&port)));
-        host && scheme && port
+        self.covers_host(&address.host) && scheme && port
+    }
+
+    pub(crate) fn covers_host(&self, host: &HostName) -> bool {
+        match (&self.hosts, host) {
+            (Hosts::Pattern(pattern), HostName::Domain(name)) => glob::matches(pattern, name),
+            (Hosts::Pattern(pattern), HostName::Ip(_)) => pattern == "*",
+            (Hosts::Range(range), HostName::Ip(ip)) => range.contains(ip),
+            (Hosts::Range(_), HostName::Domain(_)) => false,
+        }
+    }
+
+    /// As a deny entry, whether it leaves no scheme or port of the host.
+    pub(crate) fn covers_whole_host(&self, host: &HostName) -> bool {
+        self.schemes.is_none() && self.ports.is_none() && self.covers_host(host)
+    }
+
+    /// Whether it covers the address as an address, and not by a wildcard.
+    pub(crate) fn names_address(&self, ip: IpAddr) -> bool {
+        matches!(self.hosts, Hosts::Range(range) if range.contains(&ip))
+    }
+
+    /// Empty if it covers every port.
+    pub(crate) fn ports(&self) -> &[u16] {
+        self.ports.as_deref().unwrap_or_default()
+    }
+
+    /// Whether it covers a connection to this port. What a tunnel carries cannot be seen, so on the
+    /// web's own ports it counts as the web, and on any other as whatever the entry names.
+    pub(crate) fn covers_service(&self, scheme: Option<&str>, port: u16, side: Side) -> bool {
+        let is_named = self.ports().contains(&port);
+        let lists = |schemes: &[String], wanted: [&str; 2]| {
+            schemes.iter().any(|scheme| wanted.contains(&scheme.as_str()))
+        };
+        let scheme = self.schemes.as_deref().is_none_or(|schemes| match (scheme, port) {
+            (Some(scheme), _) => schemes.iter().any(|listed| listed == scheme),
+            (None, _) if is_named && side == Side::Allow => true,
+            (None, 80) => lists(schemes, ["http", "ws"]),
+            (None, 443) => lists(schemes, ["https", "wss"]),
+            (None, _) => true,
+        });
+        scheme && (is_named || self.ports.is_none())
     }
 }
 
