@@ -20,6 +20,7 @@ mod lint;
 mod properties;
 mod provenance;
 mod review;
+mod schema_edges;
 mod schemas;
 mod shared_data;
 mod support;
