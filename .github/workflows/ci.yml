@@ -16,7 +16,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           path: main
-      # The public test data is not part of this repository; docs/architecture.md lists it.
+      # The public test data is not part of this repository; docs/testing.md lists it.
       - uses: actions/checkout@v5
         with:
           repository: ${{ vars.TEST_DATA_REPOSITORY }}
