@@ -98,9 +98,8 @@ async fn supervise(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> 
         (None, Some(signal)) => Some(format!("the tool was ended by signal {signal}")),
         (None, None) => Some("the tool was killed".into()),
     });
-    let problem =
-        problem.into_iter().chain(advice).reduce(|problem, advice| problem + "; " + &advice);
-    let problem = problem.into_iter().chain(notes).reduce(|told, note| told + "\n" + &note);
+    let told = problem.into_iter().chain(advice).chain(notes);
+    let problem = told.reduce(|told, more| told + "; " + &more);
     let has_output_schema = permit.clearance().manifest().output_schema.is_some();
     Ok(Ran { outcome, stdout, stderr, problem, has_output_schema })
 }

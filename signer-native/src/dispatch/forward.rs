@@ -92,7 +92,7 @@ impl Consulted {
                 Ok(result)
             }
             Err(error) if notes.is_empty() => Err(error),
-            Err(error) => bail!("{error:#}\n{}", notes.join("\n")),
+            Err(error) => bail!("{error:#}; {}", notes.join("; ")),
         }
     }
 
