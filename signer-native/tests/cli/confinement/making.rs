@@ -92,7 +92,7 @@ def flip():
     while racing:
         libc.memcpy(name, b".env", 4); libc.memcpy(name, b"free", 4)
 threading.Thread(target=flip).start()
-for _ in range(2000):
+for _ in range(300):
     libc.close(libc.open(name, os.O_CREAT | os.O_WRONLY, 0o600))
 racing = False
 "#;

@@ -60,12 +60,18 @@ impl Gateway {
     /// Asserts what the script prints, and that it is this call of its server's life.
     #[track_caller]
     fn says(&mut self, call: u32, script: &str, text: &str) {
+        let said = self.prints(script, text);
+        assert!(said.starts_with(&format!("{call} ")), "{script}: {said}");
+    }
+
+    #[track_caller]
+    fn prints(&mut self, script: &str, text: &str) -> String {
         let result =
             self.ask("tools/call", json!({"name": "served", "arguments": {"script": script}}));
         let content = result["content"].as_array().unwrap().iter();
         let said: String = content.map(|part| part["text"].as_str().unwrap()).collect();
-        assert!(said.starts_with(&format!("{call} ")) && said.contains(text), "{script}: {said}");
-        assert!(!said.contains("needle"), "{script}: {said}");
+        assert!(said.contains(text) && !said.contains("needle"), "{script}: {said}");
+        said
     }
 
     fn ask(&mut self, method: &str, params: Value) -> Value {
@@ -128,10 +134,11 @@ fn a_trust_folder_that_is_replaced_is_protected_again() {
         let forge = "echo >> .toolstamp/trust/test.pub";
         gateway.says(1, forge, "Read-only");
         at.outside("cd .toolstamp; cp -r trust new; rm -r trust; mv new trust");
-        gateway.says(2, forge, "Read-only");
+        // A gateway that looks just while the keys are away ends its servers, so no call is counted.
+        gateway.prints(forge, "Read-only");
         at.outside("cp -r .toolstamp new; mv .toolstamp old; mv new .toolstamp");
-        gateway.says(3, forge, "Read-only");
-        gateway.says(4, "rm .toolstamp/policy.json", "Toolstamp's own files");
+        gateway.prints(forge, "Read-only");
+        gateway.prints("rm .toolstamp/policy.json", "Toolstamp's own files");
     });
 }
 
