@@ -18,11 +18,17 @@ const MAX_LOG_BYTES = 2 ** 30;
 const PIECE = 2 ** 20;
 const SUMMARIES_AT_ONCE = 10_000;
 
+/** As much of a `Blob` as reading takes. */
+export interface Sliceable {
+  size: number;
+  slice(start: number, end: number): { arrayBuffer(): Promise<ArrayBuffer> };
+}
+
 /** A file of a log, under its name without any folder. */
-export interface LogPart {
+export interface LogPart<File = Sliceable> {
   name: string;
   kind: "evidence" | "chain" | "stored";
-  file: Blob;
+  file: File;
 }
 
 /** What an auditor has besides the log. */
@@ -35,7 +41,7 @@ export interface Supplied {
 }
 
 /** All of a document, or enough of it to be refused. */
-export async function startOf(file: Blob): Promise<Uint8Array<ArrayBuffer>> {
+export async function startOf(file: Sliceable): Promise<Uint8Array<ArrayBuffer>> {
   return new Uint8Array(await file.slice(0, wasm.maxBytes() + 1).arrayBuffer());
 }
 
@@ -43,7 +49,7 @@ export function kindOf(path: string, start: Uint8Array): FileKind {
   return JSON.parse(wasm.fileKind(path, start));
 }
 
-export function sizeOf(parts: LogPart[]): number {
+export function sizeOf(parts: LogPart<{ size: number }>[]): number {
   return parts.reduce((sum, { file }) => sum + file.size, 0);
 }
 
@@ -127,7 +133,7 @@ export class Log {
 }
 
 /** The browser fetches each piece while the one before is being checked. */
-async function* pieces(file: Blob): AsyncGenerator<Uint8Array> {
+async function* pieces(file: Sliceable): AsyncGenerator<Uint8Array> {
   const fetch = (at: number) => file.slice(at, at + PIECE).arrayBuffer();
   for (let [at, next] = [0, fetch(0)]; at < file.size; at += PIECE) {
     const piece = new Uint8Array(await next);

@@ -4,9 +4,10 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import fs from "node:fs";
 import { createServer } from "node:net";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { firefox } from "playwright-core";
 import { which } from "./needs.mjs";
 import { temporaryFolder } from "./project.mjs";
 
@@ -15,20 +16,40 @@ export const WEBKIT = which("Xvfb") && which("WebKitWebDriver");
 
 const picker = (label) => `input[aria-label="${label}"]`;
 
+/** Playwright needs a Firefox of its own, so this speaks WebDriver BiDi. */
 export async function openInFirefox(url) {
-  const browser = await firefox.launch({
-    channel: "moz-firefox",
-    executablePath: FIREFOX,
-    // It would otherwise look for its maker's servers.
-    firefoxUserPrefs: { "network.dns.disabled": true },
+  const [profile, port] = [temporaryFolder(), await freePort()];
+  // It would otherwise look for its maker's servers.
+  fs.writeFileSync(join(profile, "user.js"), 'user_pref("network.dns.disabled", true);');
+  const flags = ["--headless", "--profile", profile, `--remote-debugging-port=${port}`];
+  const env = { PATH: process.env.PATH, HOME: profile };
+  const browser = spawn(FIREFOX, flags, { env, stdio: ["ignore", "ignore", "pipe"] });
+  process.on("exit", () => browser.kill());
+  let said = "";
+  browser.stderr.on("data", (text) => {
+    said += text;
   });
-  const page = await browser.newPage();
-  page.setDefaultTimeout(120_000);
-  await page.goto(url);
+  assert.ok(await until(() => said.includes("BiDi listening")), said);
+  const socket = new WebSocket(`ws://127.0.0.1:${port}/session`);
+  await once(socket, "open");
+  // No event is subscribed to, so the next message is the answer.
+  const send = async (method, params) => {
+    socket.send(JSON.stringify({ id: 1, method, params }));
+    const [{ data }] = await once(socket, "message");
+    return JSON.parse(data).result ?? assert.fail(`${method}: ${data}`);
+  };
+  await send("session.new", { capabilities: {} });
+  const { context } = await send("browsingContext.create", { type: "tab" });
+  await send("browsingContext.navigate", { context, url, wait: "complete" });
+  const evaluate = async (expression) =>
+    (await send("script.evaluate", { expression, target: { context }, awaitPromise: true })).result;
   return {
-    pick: (label, ...paths) => page.locator(picker(label)).first().setInputFiles(paths),
-    run: (script) => page.evaluate(script),
-    close: () => browser.close(),
+    async pick(label, ...files) {
+      const { sharedId } = await evaluate(`document.querySelector('${picker(label)}')`);
+      await send("input.setFiles", { context, element: { sharedId }, files });
+    },
+    run: async (script) => (await evaluate(script)).value,
+    close: () => Promise.all([once(browser, "exit"), send("browser.close", {})]),
   };
 }
 

@@ -1,5 +1,6 @@
 // Starts the worker and calls its methods.
 
+import { answer, type Reading } from "./files.js";
 import type { Methods } from "./worker/main.js";
 
 declare const WORKER_SOURCE: string;
@@ -13,6 +14,7 @@ interface Reply {
   result?: unknown;
   error?: string;
   progress?: number;
+  reading?: Reading;
 }
 
 const worker = new Worker(
@@ -21,7 +23,10 @@ const worker = new Worker(
 const waiting = new Map<number, (reply: Reply) => void>();
 let lastId = 0;
 
-worker.addEventListener("message", ({ data }: MessageEvent<Reply>) => waiting.get(data.id)?.(data));
+worker.addEventListener("message", ({ data }: MessageEvent<Reply>) => {
+  if (data.reading) void answer(data.reading);
+  else waiting.get(data.id)?.(data);
+});
 const started = unpack(PACKED_WASM).then((wasm) => send("start", [wasm]));
 
 export async function ask<Name extends keyof Methods>(

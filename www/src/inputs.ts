@@ -1,6 +1,7 @@
 // The account of what the reader gave the page. Every result is derived from it.
 
 import type { LogPart } from "../../pkg/dist/log.js";
+import type { FileRef } from "./files.js";
 
 /** What the reader was doing when they gave some files. */
 export type Aim = "log" | "documents" | "policy" | "approvers";
@@ -18,7 +19,7 @@ interface Named {
 
 export interface LogInput extends Named {
   type: "log";
-  parts: LogPart[];
+  parts: LogPart<FileRef>[];
   /** The first record of each chain. Two copies of a log share one, and two logs never do. */
   origins: string[];
   /** The names, sizes and times of its files. */

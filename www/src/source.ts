@@ -1,11 +1,12 @@
 // Files and whole folders, as they are dropped anywhere on the page or picked in a dialog.
 
+import { type FileRef, refTo } from "./files.js";
 import { unique } from "./inputs.js";
 
 /** A file. A folder stands with no file, its path ending in a slash, if it was not looked into. */
 export interface Found {
   path: string;
-  file: File | "empty" | "skipped" | "unreadable";
+  file: FileRef | "empty" | "skipped" | "unreadable";
 }
 
 /** Lists what was given. After a drop it can do so anew; a dialog gives each file only as it was. */
@@ -15,14 +16,16 @@ export type Source = () => Promise<Found[]>;
 const SKIPPED = /^.*?\/(?:node_modules|\.git)\//;
 
 export function picked(files: File[]): Source {
-  const found = new Map<string, Found["file"]>();
+  const [found, skipped] = [[] as Found[], new Set<string>()];
   for (const file of files) {
     const path = file.webkitRelativePath || file.name;
-    const [skipped] = SKIPPED.exec(path) ?? [];
-    found.set(skipped ?? path, skipped ? "skipped" : file);
+    const [folder] = SKIPPED.exec(path) ?? [];
+    if (folder) skipped.add(folder);
+    else found.push({ path, file: refTo(file) });
   }
-  if (files.length === 0) found.set("The folder/", "empty");
-  return async () => [...found].map(([path, file]) => ({ path, file }));
+  for (const path of skipped) found.push({ path, file: "skipped" });
+  if (files.length === 0) found.push({ path: "The folder/", file: "empty" });
+  return async () => found;
 }
 
 export function onDrop(take: (source: Source) => void): void {
@@ -60,7 +63,7 @@ function dropped(item: DataTransferItem, taken: Set<string>): Source {
   const path = entry?.isDirectory ? unique(own, taken) : own;
   return async () => {
     const held = await handle;
-    if (!held && !entry?.isDirectory) return [{ path, file: file ?? "unreadable" }];
+    if (!held && !entry?.isDirectory) return [{ path, file: file ? refTo(file) : "unreadable" }];
     const found = await below(held ? ofHandle(held) : ofEntry(entry as FileSystemEntry), path);
     return found.length > 0 ? found : [{ path: `${path}/`, file: "empty" }];
   };
@@ -68,7 +71,7 @@ function dropped(item: DataTransferItem, taken: Set<string>): Source {
 
 async function below(item: Item, path: string): Promise<Found[]> {
   try {
-    if ("file" in item) return [{ path, file: await item.file() }];
+    if ("file" in item) return [{ path, file: refTo(await item.file()) }];
     if (SKIPPED.test(`${path}/`)) return [{ path: `${path}/`, file: "skipped" }];
     const each = (await item.children()).map((child) => below(child, `${path}/${child.name}`));
     return (await Promise.all(each)).flat();

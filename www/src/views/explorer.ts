@@ -61,7 +61,7 @@ export function explorer(session: Session): HTMLElement {
 
   const save = (format: Format) =>
     button(`Save as ${format.toUpperCase()}`, async () =>
-      download(`calls.${format}`, await ask("save", format)),
+      download(`calls.${format}`, new Blob([await ask("save", format)])),
     );
   const title = h("div.title", {}, h("h2", {}, "Calls"), found);
   const tools = h("div.toolbar", {}, title, filters.search, save("csv"), save("json"));

@@ -13,7 +13,8 @@ import {
   type SealInput,
 } from "../inputs.js";
 import { type Row, rowsOf } from "./fields.js";
-import { CHANGED_ON_DISK, messageOf } from "./words.js";
+import { readable } from "./read.js";
+import { messageOf } from "./words.js";
 
 /** A smaller log is checked before anyone could read its rows. */
 const WORTH_A_GLIMPSE = 2 << 20;
@@ -92,8 +93,8 @@ export async function glimpse(logs: LogInput[]): Promise<Row[]> {
       .filter(({ kind }) => kind !== "stored")
       .map(async ({ name, file }) => {
         // If it cannot be read, the reading proper will say so.
-        const end = await file
-          .slice(-GLIMPSE_BYTES)
+        const end = await readable(file)
+          .slice(-GLIMPSE_BYTES, file.size)
           .arrayBuffer()
           .catch(() => new ArrayBuffer(0));
         const calls: CallSummary[] = JSON.parse(wasm.glimpse(name, new Uint8Array(end)));
@@ -147,11 +148,12 @@ async function open({ reading, parts }: LogInput): Promise<Log | string> {
     const total = (member: "read" | "size") => pending.reduce((sum, one) => sum + one[member], 0);
     postMessage({ progress: total("read") / total("size") });
   };
-  const done = Log.read(parts, onProgress).then(
+  const files = parts.map((part) => ({ ...part, file: readable(part.file) }));
+  const done = Log.read(files, onProgress).then(
     (log) => Object.assign(opening, { log }).log,
     (error: unknown) => {
       Object.assign(opening, { size: 0, read: 0 });
-      return error instanceof DOMException ? CHANGED_ON_DISK : messageOf(error);
+      return messageOf(error);
     },
   );
   const opening: Opening = { done, size, read: 0 };

@@ -11,16 +11,16 @@ function beyond({ log, replay, problem, approvedBy }: Partial<Row>) {
   return { log, replay, problem, approved_by: approvedBy };
 }
 
-export function saved(newestFirst: Row[], format: Format): Blob {
+export function saved(newestFirst: Row[], format: Format): string {
   const rows = newestFirst.toReversed();
   if (format === "json") {
     const call = (row: Row) => ({ ...openLog(row.reading).call(row.index), ...beyond(row) });
     const lines = rows.map((row, at) => `${at > 0 ? "," : ""}\n${JSON.stringify(call(row))}`);
-    return new Blob(["[", ...lines, "\n]\n"], { type: "application/json" });
+    return `[${lines.join("")}\n]\n`;
   }
   const more = (row: Row) => Object.values(beyond(row)).map((cell) => cell ?? "");
   const lines = rows.map((row) => openLog(row.reading).csvLine(row.index, more(row)));
   // Without the mark, Excel reads UTF-8 as its local code page.
   const header = `\ufeff${wasm.csvHeader(Object.keys(beyond({})))}`;
-  return new Blob([header, ...lines], { type: "text/csv" });
+  return header + lines.join("");
 }

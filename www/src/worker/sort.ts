@@ -2,8 +2,10 @@
 
 import type { FileKind } from "toolstamp";
 import { kindOf, type LogPart, startOf } from "../../../pkg/dist/log.js";
+import type { FileRef } from "../files.js";
 import type { Aim, Input, LogInput, Role } from "../inputs.js";
 import type { Found } from "../source.js";
+import { readable } from "./read.js";
 import { CHANGED_ON_DISK } from "./words.js";
 
 /** Enough to tell that a file is of no interest, without reading megabytes of it. */
@@ -18,9 +20,9 @@ const UNUSABLE = {
   unreadable: ["Unreadable", CHANGED_ON_DISK],
 } as const;
 
-type Seen = (FileKind | { kind: Exclude<Found["file"], File> }) & {
+type Seen = (FileKind | { kind: Exclude<Found["file"], FileRef> }) & {
   path: string;
-  file: File;
+  file: FileRef;
   bytes: Uint8Array;
 };
 
@@ -61,15 +63,19 @@ export async function sort(found: Found[], aim: Aim): Promise<Input[]> {
 }
 
 async function look({ path, file }: Found): Promise<Seen> {
-  const nothing = { path, file: new File([], ""), bytes: new Uint8Array() };
+  const nothing = {
+    path,
+    file: { id: -1, name: "", size: 0, lastModified: 0 },
+    bytes: new Uint8Array(),
+  };
   if (typeof file === "string") return { ...nothing, kind: file };
   try {
-    const first = new Uint8Array(await file.slice(0, FIRST_LOOK).arrayBuffer());
+    const first = new Uint8Array(await readable(file).slice(0, FIRST_LOOK).arrayBuffer());
     const found = kindOf(path, first);
     const isDull = found.kind === "other" && !isLoose(path) && !/\.json$/i.test(path);
     if (found.kind === "chain" || isDull) return { ...nothing, ...found, file };
     if (file.size <= FIRST_LOOK) return { ...found, path, file, bytes: first };
-    const bytes = await startOf(file);
+    const bytes = await startOf(readable(file));
     return { ...kindOf(path, bytes), path, file, bytes };
   } catch {
     return { ...nothing, kind: "unreadable" };
@@ -107,7 +113,7 @@ function gatherLogs(seen: Seen[], use: (one: Seen) => Use): { logs: LogInput[]; 
 }
 
 function logOf(path: string, own: Seen[]): LogInput {
-  const parts = own.map(({ kind, file }): LogPart => {
+  const parts = own.map(({ kind, file }): LogPart<FileRef> => {
     return {
       name: file.name,
       kind: kind === "evidence" || kind === "stored" ? kind : "chain",
