@@ -46,6 +46,33 @@ describe("the viewer's calls", needsChromium(), () => {
     assert.equal(await field("Search the calls").inputValue(), "other");
   });
 
+  test("calls are chosen by conversation and by person", async (t) => {
+    const [project, { page, sees, drop }] = [Project.create(), await open(t)];
+    for (const [conversation, person] of [
+      ["c1", "ana"],
+      ["c2", "ana"],
+      ["c3", "ben"],
+    ]) {
+      project.run(
+        "call",
+        "a",
+        "--agent",
+        "dev",
+        "--conversation",
+        conversation,
+        "--principal",
+        person,
+      );
+    }
+    await drop(project.path(AUDIT));
+    await page.getByLabel("Person").selectOption("ana");
+    await sees("2 calls", page.locator(".calls .title"));
+    await page.getByLabel("Conversation").selectOption("c2");
+    await sees("1 call", page.locator(".calls .title"));
+    await page.locator("#call-0").click();
+    await sees("c2", page.getByRole("dialog"));
+  });
+
   test("the whole filtered list is saved, as the binary writes it and with no formula", async (t) => {
     const [project, { page, sees, drop, saved }] = [Project.create(), await open(t)];
     project.scope({ allow: [{ name: "*" }] });

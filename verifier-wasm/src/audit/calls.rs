@@ -92,6 +92,10 @@ pub struct CallSummary<'a> {
     pub time: Time,
     /// Who asked.
     pub agent: &'a str,
+    /// The conversation that the call named.
+    pub conversation: Option<&'a str>,
+    /// The person for whom the agent acted.
+    pub principal: Option<&'a str>,
     /// The tool that was asked for.
     pub tool: &'a str,
     /// Whether it could run.
@@ -127,6 +131,8 @@ impl LoggedCall {
             line: self.line,
             time: record.time,
             agent: &record.agent,
+            conversation: record.conversation.as_deref(),
+            principal: record.principal.as_deref(),
             tool: &record.tool,
             decision: record.decision,
             reason: record.reason,

@@ -156,13 +156,20 @@ function record(
   const targets = call.targets.map(({ type, access, value }) =>
     h("p", {}, `${access ?? type} `, h("code", {}, value ?? "unreadable")),
   );
+  const values = Object.entries(call.values ?? {}).map(([pointer, value]) =>
+    h("p", {}, `${pointer} `, h("code", {}, JSON.stringify(value))),
+  );
   return facts([
     ["Log", log],
     [
       "Place",
       `${call.chain}, line ${call.line} (${call.line <= sealedLines ? "sealed" : "unsealed"})`,
     ],
+    ["Person", call.principal],
+    ["Conversation", call.conversation],
+    ["Labels held", call.labels?.join(", ")],
     ["Targets", targets],
+    ["Values", values],
     [
       "Outcome",
       call.outcome ? ended(call.outcome) : call.decision === "allow" && "None was recorded",

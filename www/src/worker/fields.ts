@@ -37,6 +37,8 @@ export const FIELDS = {
   replay: { label: "Replay", of: (row) => row.replay, control: "list" },
   problem: { label: "Problem", of: (row) => row.problem, control: "list" },
   approver: { label: "Approved by", of: (row) => row.approvedBy, control: "list" },
+  principal: { label: "Person", of: (row) => row.principal, control: "list" },
+  conversation: { label: "Conversation", of: (row) => row.conversation, control: "list" },
   log: { label: "Log", of: (row) => row.log, control: "list" },
   target: { label: "Target", of: (row) => row.targets.join("\n"), control: "text" },
 } satisfies Record<string, Field>;
