@@ -1,6 +1,7 @@
 // `adopt` and `doctor`, on each client's file.
 
 import assert from "node:assert/strict";
+import { hash } from "node:crypto";
 import fs from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -13,6 +14,7 @@ import {
   tool,
 } from "./support/adoption.mjs";
 import { succeeded } from "./support/gateway.mjs";
+import { REPOSITORY } from "./support/needs.mjs";
 
 const SECRET = "s3same-Open-9";
 /** A reference as a client's file spells it. */
@@ -241,4 +243,40 @@ test("doctor tells a server that has changed from one that does not start", () =
   const [a, b] = lines.filter(({ status }) => status === "failed");
   assert.match(`${a.subject} ${a.detail} ${a.remedy}`, /^a .*changed.*toolstamp adopt/);
   assert.match(`${b.subject} ${b.detail}`, /^b it does not start/);
+});
+
+test("a server that does not work behind the gate stays in the client's file until it does", () => {
+  const project = freshProject();
+  const [a, b] = [littleServer(project, "a"), littleServer(project, "b")];
+  const settings = project.write("../settings/b.txt", "");
+  project.edit(
+    "b/main.mjs",
+    "const tools =",
+    `readFileSync(${JSON.stringify(settings)});\nconst tools =`,
+  );
+  project.write(".mcp.json", { mcpServers: { a, b } });
+  exits(project, 0, "adopt");
+  assert.match(exits(project, 1, "review", "--yes"), /b: it does not start[\s\S]*b stays in/);
+  assert.deepEqual(Object.keys(servers(project)), ["b", "toolstamp"]);
+  exits(project, 0, "review", "--set", "b", `read=${settings}`, "--yes");
+  assert.deepEqual(Object.keys(servers(project)), ["toolstamp"]);
+});
+
+test("the stored samples of a handover and of dropped tools still open", () => {
+  const project = freshProject();
+  const sample = (name) => fs.readFileSync(join(REPOSITORY, "tests/formats/v2", name), "utf8");
+  const record = sample("handover.json").replaceAll("/project", project.root);
+  const [root, file] = [project.root, project.path(".mcp.json")].map((path) =>
+    hash("sha256", path),
+  );
+  project.write(join(project.home, `.local/state/toolstamp/adopted/${root}/${file}.json`), record);
+  const [{ before, after }] = JSON.parse(record).steps;
+  project.write(".mcp.json", after);
+  exits(project, 0, "adopt", "--undo");
+  assert.equal(project.read(".mcp.json"), before);
+
+  littleServer(project, "a", [tool("get_start"), tool("exec")]);
+  project.write(".toolstamp/dropped.txt", sample("dropped.txt"));
+  exits(project, 0, "adopt");
+  assert.deepEqual(manifests(project), ["a__get_start.json"]);
 });

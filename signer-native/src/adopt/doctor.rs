@@ -6,7 +6,8 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use toolstamp_verifier::Reason;
 
 use super::{Config, Gateway, Handover, Variables, gateway};
 use crate::{
@@ -20,16 +21,20 @@ use crate::{
 
 /// How many names a line gives.
 const NAMED: usize = 4;
+/// The subject of the check that fails if no server could be tried.
+pub(crate) const GATEWAY_CHECK: &str = "gateway";
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Check {
     pub(crate) subject: String,
+    /// The subject is a server, or else the tools that have none.
+    pub(crate) is_server: bool,
     pub(crate) status: Status,
     pub(crate) detail: String,
     pub(crate) remedy: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Status {
     Ok,
@@ -43,6 +48,7 @@ impl Status {
     fn of(self, subject: &str, detail: impl Into<String>, remedy: Option<&str>) -> Check {
         Check {
             subject: subject.into(),
+            is_server: false,
             status: self,
             detail: detail.into(),
             remedy: remedy.map(Into::into),
@@ -54,7 +60,8 @@ impl Status {
 pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'_>) -> Result<()> {
     let root = project.real_root()?;
     let (documents, mut configs) = (documents::read(project), Vec::new());
-    let adopted = Handover::all(&root)?.into_iter().map(|handover| handover.file);
+    let handovers = Handover::all(&root)?;
+    let adopted = handovers.iter().map(|handover| handover.file.clone());
     let mut of_clients = Vec::new();
     for read in Config::of_project(&root, adopted) {
         match read {
@@ -63,7 +70,10 @@ pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'
         }
     }
     of_clients.extend(configs.iter().flat_map(client));
-    let variables = Variables::of_gateways(&configs);
+    let mut variables = Variables::of_gateways(&configs);
+    for config in &configs {
+        handovers.iter().for_each(|handover| handover.lend(config, &mut variables));
+    }
     let unknown = variables.export();
 
     report(confinement())?;
@@ -82,11 +92,12 @@ pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'
     of_clients.into_iter().chain(unset(&documents, &unknown)).try_for_each(&mut *report)?;
 
     let agent = agent.or_else(|| configs.iter().find_map(|config| Gateway::of(config)?.agent));
+    let agent = agent.or_else(|| Some(handovers.first()?.agent.clone()));
     let dispatcher = match Gatehouse::open(project) {
         Ok(gate) => Dispatcher::new(gate),
         Err(error) => {
             return report(Status::Failed.of(
-                "gateway",
+                GATEWAY_CHECK,
                 format!("it cannot start: {error:#}"),
                 None,
             ));
@@ -192,8 +203,13 @@ fn servers(tools: Vec<(String, Health)>) -> Vec<Check> {
         }
         Health::Withheld(reason, why) => {
             // Keeping a tool from an agent is what a policy is for.
-            let is_meant =
-                ["AGENT", "TIER", "POLICY", "RULE"].iter().any(|word| reason.contains(word));
+            let is_meant = [
+                Reason::AgentDenied,
+                Reason::TierExceeded,
+                Reason::RuleDenied,
+                Reason::NoMatchingRule,
+            ];
+            let is_meant = is_meant.iter().any(|meant| meant.to_string() == *reason);
             let status = if is_meant { Status::Warning } else { Status::Failed };
             status.of(server, format!("withheld ({reason}): {}", some(&names)), Some(why))
         }
@@ -216,7 +232,7 @@ fn servers(tools: Vec<(String, Health)>) -> Vec<Check> {
             )
         }
     };
-    alike.into_iter().map(check).collect()
+    alike.into_iter().map(check).map(|check| Check { is_server: true, ..check }).collect()
 }
 
 fn some(names: &[&str]) -> String {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolstamp_verifier::Digest;
 
-use super::{Config, GATEWAY, Gateway, Plan, config::Edit, gateway, plan::Waiting};
+use super::{Config, GATEWAY, Gateway, Plan, Variables, config::Edit, gateway, plan::Waiting};
 use crate::store::{files, home, project};
 
 /// What has been done to one client's file, and what is still to do.
@@ -74,14 +74,20 @@ impl Handover {
         !self.waiting.is_empty()
     }
 
-    /// The names of the waiting servers whose entries are as they were drafted, and whose tools are
-    /// settled.
-    pub(crate) fn ready(&self, config: &Config, is_settled: impl Fn(&str) -> bool) -> Vec<String> {
-        let is_ready = |server: &&Waiting| {
+    /// The name and prefix of each waiting server whose entry is as it was drafted.
+    pub(crate) fn drafted(&self, config: &Config) -> Vec<(String, String)> {
+        let is_unedited = |server: &&Waiting| {
             config.servers.get(&server.name).map(Digest::of_value) == Some(server.entry)
-                && is_settled(&server.prefix)
         };
-        self.waiting.iter().filter(is_ready).map(|server| server.name.clone()).collect()
+        let servers = self.waiting.iter().filter(is_unedited);
+        servers.map(|server| (server.name.clone(), server.prefix.clone())).collect()
+    }
+
+    /// Adds the variables that the gateway will get once the waiting servers have moved.
+    pub(super) fn lend(&self, config: &Config, variables: &mut Variables) {
+        for Waiting { carried, .. } in self.waiting.iter().filter(|_| self.file == config.path) {
+            variables.take(config, carried.env.clone().into_iter(), carried.env_file.as_deref());
+        }
     }
 
     /// The names of the waiting servers whose entries have been edited since they were drafted.

@@ -45,17 +45,25 @@ impl Variables {
     pub(crate) fn of_gateways(configs: &[Config]) -> Self {
         let mut variables = Self::default();
         for (config, gateway) in configs.iter().filter_map(|c| Some((c, Gateway::of(c)?))) {
-            let set = gateway.entry.variables();
-            let set = set.map(|(name, text)| (name.to_owned(), fill(&text, config).value, text));
-            let file = gateway.entry.env_file.iter();
-            let filed = file.flat_map(|file| read_file(file, config).unwrap_or_default());
-            let filed = filed.map(|(name, value)| (name, Some(value.clone()), value));
-            for (name, value, written) in set.chain(filed).filter(|(name, ..)| !is_reserved(name)) {
-                let variable = Variable { value, written, prefixes: BTreeSet::new() };
-                variables.0.entry(name).or_insert(variable);
-            }
+            let set = gateway.entry.variables().map(|(name, text)| (name.to_owned(), text));
+            variables.take(config, set, gateway.entry.env_file.as_deref());
         }
         variables
+    }
+
+    /// Adds an entry's `env` and `envFile`.
+    pub(super) fn take(
+        &mut self,
+        config: &Config,
+        set: impl Iterator<Item = (String, String)>,
+        file: Option<&str>,
+    ) {
+        let set = set.map(|(name, text)| (name, fill(&text, config).value, text));
+        let filed = file.into_iter().flat_map(|file| read_file(file, config).unwrap_or_default());
+        let filed = filed.map(|(name, value)| (name, Some(value.clone()), value));
+        for (name, value, written) in set.chain(filed).filter(|(name, ..)| !is_reserved(name)) {
+            self.0.entry(name).or_insert(Variable { value, written, prefixes: BTreeSet::new() });
+        }
     }
 
     /// The name under which the gateway holds this value: the server's own, if that is free.

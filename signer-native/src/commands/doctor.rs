@@ -18,7 +18,7 @@ pub(super) struct Doctor {
     /// Whose tools to try [default: the gateway's agent, or dev]
     #[arg(long)]
     agent: Option<String>,
-    /// Print one {"subject", "status", "detail", "remedy"} per line
+    /// Print one {"subject", "is_server", "status", "detail", "remedy"} per line
     #[arg(long)]
     json: bool,
 }
@@ -34,7 +34,7 @@ impl Doctor {
     }
 }
 
-fn print(Check { subject, status, detail, remedy }: &Check) -> std::io::Result<()> {
+fn print(Check { subject, status, detail, remedy, .. }: &Check) -> std::io::Result<()> {
     let label = match status {
         Status::Ok => paint(GOOD, "ok  "),
         Status::Warning => paint(CAUTION, "warn"),

@@ -61,15 +61,18 @@ pub(crate) fn show<'a>(
 
 fn worth_showing(mut changes: Vec<Change>) -> Vec<Shown> {
     const DEFINITION: &str = "/run/mcp/definition";
-    changes
-        .retain(|change| !change.pointer.starts_with("/imported") && change.pointer != "/signer");
+    changes.retain(|change| {
+        change.pointer.split('/').nth(1) != Some("imported") && change.pointer != "/signer"
+    });
     // The definition's digest follows from the words, where those changed too.
     let words = ["/title", "/description", "/input_schema", "/output_schema", "/annotations"];
     if changes.iter().any(|change| words.iter().any(|part| change.pointer.starts_with(part))) {
         changes.retain(|change| change.pointer != DEFINITION);
     }
     let is_digest = |text: &Option<String>| {
-        text.as_ref().is_some_and(|text| text.trim_matches('"').parse::<Digest>().is_ok())
+        let parts = text.iter().flat_map(|text| text.trim_matches(['[', ']']).split(','));
+        text.is_some()
+            && parts.into_iter().all(|part| part.trim_matches('"').parse::<Digest>().is_ok())
     };
     let shown = |Change { pointer, old, new, widens, .. }: Change| Shown {
         is_harmless: widens.is_none(),
@@ -82,12 +85,7 @@ fn worth_showing(mut changes: Vec<Change>) -> Vec<Shown> {
 
 impl Shown {
     fn show(&self, page: &mut Page) {
-        let place = match self.pointer.split_once("/pins/") {
-            Some((run, file)) if run.starts_with("/run") => {
-                format!("the pinned file {}", file.replace("~1", "/").replace("~0", "~"))
-            }
-            _ => self.pointer.clone(),
-        };
+        let place = place(&self.pointer);
         let widens = self.widens.map(|how| paint(CAUTION, format_args!("  WIDENS: {how}")));
         page.line(format_args!("{:13}{}{}", "", visible(&place), widens.unwrap_or_default()));
         let Some([old, new]) = &self.values else { return };
@@ -103,6 +101,21 @@ impl Shown {
                 page.painted_words(&paint(style, format_args!("{sign} {}", visible(text))));
             }
         }
+    }
+}
+
+/// A pin goes by what it covers.
+fn place(pointer: &str) -> String {
+    let path = |step: &str| step.replace("~1", "/").replace("~0", "~");
+    match pointer.split('/').collect::<Vec<_>>().as_slice() {
+        ["", "run", "pins", file] | ["", "run", "mcp", "pins", file] => {
+            format!("the pinned file {}", path(file))
+        }
+        ["", "run", "portable", "program"] => "the pinned program".into(),
+        ["", "run", "portable", "trees", folder, "digests"] => {
+            format!("the pinned folder {}", path(folder))
+        }
+        _ => pointer.into(),
     }
 }
 

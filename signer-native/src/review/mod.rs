@@ -5,6 +5,7 @@ pub(crate) mod changes;
 pub(crate) mod documents;
 pub(crate) mod history;
 pub(crate) mod lint;
+mod members;
 pub(crate) mod page;
 pub(crate) mod summary;
 pub(crate) mod versions;

@@ -1,7 +1,7 @@
 //! Shows a group for review: how its server runs, and for each tool what it may reach and what the
-//! model will read. A member that is not known here is shown as it is, so none is signed unseen.
+//! model will read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use anstyle::Style;
 use serde_json::{Map, Value};
@@ -15,6 +15,7 @@ use toolstamp_verifier::{
 use super::{
     changes,
     documents::{Document, Group},
+    members,
     page::{Page, plain},
     wording,
 };
@@ -39,15 +40,14 @@ pub(crate) fn of(group: &Group, findings: &[Finding]) -> Page {
         if !launch.is_empty() {
             page.line("");
         }
-        launch.iter().for_each(|(name, value)| member(&mut page, name, value));
+        launch.iter().for_each(|(name, value)| members::show(&mut page, name, value));
         let mut said = HashSet::new();
         for document in documents {
             page.line("");
             heading(&mut page, document, findings);
-            let members = document.content.as_object().into_iter().flatten();
-            let others =
-                members.filter(|(name, _)| !PLACED.split(' ').any(|placed| placed == *name));
-            others.for_each(|(name, value)| member(&mut page, name, value));
+            let all = document.content.as_object().into_iter().flatten();
+            let others = all.filter(|(name, _)| !PLACED.split(' ').any(|placed| placed == *name));
+            others.for_each(|(name, value)| members::show(&mut page, name, value));
             if document.is_tool() {
                 words(&mut page, &document.content, &mut said);
             }
@@ -67,6 +67,7 @@ pub(crate) fn of(group: &Group, findings: &[Finding]) -> Page {
         page.line("");
         page.fact(BAD, "invalid", &format!("{}: {fault}", document.path.display()));
     }
+    tally(&mut page, group);
     page
 }
 
@@ -84,33 +85,6 @@ fn launch(manifest: &Value) -> Map<String, Value> {
     launch
         .extend(manifest.get("allowed_agents").map(|agents| ("for agents".into(), agents.clone())));
     launch
-}
-
-fn member(page: &mut Page, name: &str, value: &Value) {
-    match (name, value) {
-        ("for agents", Value::Array(agents)) if agents.is_empty() => {
-            page.fact(CAUTION, name, "none")
-        }
-        (_, Value::Array(elements)) if elements.is_empty() => {}
-        ("pins", Value::Object(pins)) => {
-            pins.keys().for_each(|file| page.fact(FAINT, "pins", file))
-        }
-        ("paths", Value::Array(paths)) => {
-            let mut by_access = BTreeMap::<_, Vec<_>>::new();
-            for extra in paths {
-                let access = extra.get("access").map(plain).unwrap_or_default();
-                by_access.entry(access).or_default().extend(extra.get("path").cloned());
-            }
-            for (access, paths) in by_access {
-                let style = if access == "read" { FAINT } else { CAUTION };
-                page.fact(style, &format!("may {access}"), &plain(&paths.into()));
-            }
-        }
-        (_, Value::Array(entries)) if entries.iter().all(Value::is_object) => {
-            entries.iter().for_each(|entry| page.fact(FAINT, name, &plain(entry)));
-        }
-        _ => page.fact(FAINT, name, &plain(value)),
-    }
 }
 
 fn heading(page: &mut Page, document: &Document, findings: &[Finding]) {
@@ -170,18 +144,41 @@ fn target(target: &Target) -> String {
     format!("{access}{} {}{within}{absent}", target.kind, target.source())
 }
 
-/// An argument that an earlier tool described in the same words is only named.
-fn words(page: &mut Page, manifest: &Value, said: &mut HashSet<String>) {
-    let mut repeated = Vec::new();
-    for (index, line) in wording::lines(manifest).into_iter().enumerate() {
-        if index == 0 || said.insert(line.clone()) {
-            page.words(&line);
+/// An argument with no words, or with those that an earlier tool gave it, is only named.
+fn words(page: &mut Page, manifest: &Value, said: &mut HashSet<(String, String)>) {
+    page.words(&manifest.get("description").map(plain).unwrap_or_default());
+    let (mut bare, mut repeated) = (Vec::new(), Vec::new());
+    for (name, words) in wording::parts(manifest) {
+        if words.is_empty() {
+            bare.push(name);
+        } else if said.insert((name.clone(), words.clone())) {
+            page.words(&format!("· {name}: {words}"));
         } else {
-            let name = line.trim_start_matches("· ").split([':', ' ']).next();
-            repeated.extend(name.map(str::to_owned));
+            repeated.push(name);
         }
     }
-    if !repeated.is_empty() {
-        page.words(&format!("· as above: {}", repeated.join(", ")));
+    bare.extend((!repeated.is_empty()).then(|| format!("as above: {}", repeated.join(", "))));
+    if !bare.is_empty() {
+        page.words(&format!("· {}", bare.join(", ")));
+    }
+}
+
+/// The riskiest tools have scrolled away by the time of the question, so they are named again.
+fn tally(page: &mut Page, group: &Group) {
+    let mut counts = Vec::new();
+    for tier in [Tier::Critical, Tier::High, Tier::Medium, Tier::Low] {
+        let tools = group.pending().filter(|document| document.tier() == Some(tier));
+        let names: Vec<_> = tools.map(Document::name).collect();
+        match (names.len(), tier) {
+            (0, _) => {}
+            (count, Tier::Critical) => {
+                counts.push(format!("{count} {tier} ({})", names.join(", ")))
+            }
+            (count, _) => counts.push(format!("{count} {tier}")),
+        }
+    }
+    if group.pending().count() > 2 {
+        page.line("");
+        page.fact(FAINT, "in all", &counts.join(", "));
     }
 }

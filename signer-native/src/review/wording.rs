@@ -8,31 +8,25 @@ use super::page::plain;
 const STRUCTURE: [&str; 6] = ["type", "format", "$schema", "$ref", "$id", "required"];
 const NAMED_SCHEMAS: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
 
-/// A line for the description and for each argument, and then for whatever else holds text.
-pub(super) fn lines(manifest: &Value) -> Vec<String> {
-    let mut lines: Vec<_> = manifest.get("description").map(plain).into_iter().collect();
+/// Each argument with its words, and then whatever else holds text, bar the tool's description.
+pub(super) fn parts(manifest: &Value) -> Vec<(String, String)> {
     let mut input = manifest.get("input_schema").cloned().unwrap_or_default();
     let arguments = input.as_object_mut().and_then(|schema| schema.shift_remove("properties"));
-    for (name, schema) in arguments.iter().filter_map(Value::as_object).flatten() {
-        let found = words(name, schema);
-        lines.push(if found.is_empty() {
-            format!("· {name}")
-        } else {
-            format!("· {name}: {found}")
-        });
-    }
+    let arguments = arguments.iter().filter_map(Value::as_object).flatten();
+    let mut parts: Vec<_> =
+        arguments.map(|(name, schema)| (name.clone(), words(name, schema))).collect();
     let name = manifest.get("name").map(plain).unwrap_or_default();
     let titles = serde_json::json!([manifest.get("title"), manifest.get("annotations")]);
     let others = [
-        ("titled", Some(&titles)),
-        ("also", Some(&input)),
-        ("result", manifest.get("output_schema")),
+        ("(title)", Some(&titles)),
+        ("(schema)", Some(&input)),
+        ("(result)", manifest.get("output_schema")),
     ];
     for (label, value) in others {
         let found = value.map(|value| words(&name, value)).filter(|found| !found.is_empty());
-        lines.extend(found.map(|found| format!("({label}) {found}")));
+        parts.extend(found.map(|found| (label.into(), found)));
     }
-    lines
+    parts
 }
 
 fn words(name: &str, schema: &Value) -> String {

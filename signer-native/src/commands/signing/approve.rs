@@ -132,10 +132,7 @@ fn show(request: &ApprovalRequest, project: &Project) -> Result<()> {
 
 fn confirmed() -> Result<bool> {
     ensure!(io::stdin().is_terminal(), "there is no terminal to ask on; to approve, pass --yes");
-    terminal::message("Approve this one call? [y/N]");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Ok(terminal::confirm("Approve this one call?")?)
 }
 
 fn warn_unless_approver(project: &Project, key: Digest) {

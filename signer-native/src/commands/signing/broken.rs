@@ -19,7 +19,7 @@ pub(super) fn report<'a>(
 ) -> Result<Vec<&'a Input>> {
     let trusted = project.trust_store().ok();
     let keys = trusted.iter().flat_map(TrustStore::keys).chain([signer.public()]);
-    let (trust, root) = (TrustStore::new(keys.cloned())?, project.real_root()?);
+    let (trust, root) = (TrustStore::new(keys.cloned())?, project.real_root().unwrap_or_default());
     let codes: Vec<_> =
         inputs.par_iter().map(|input| trust.verify(input.text.as_bytes()).code).collect();
 

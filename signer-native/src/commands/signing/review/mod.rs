@@ -21,7 +21,7 @@ use crate::{
 ///
 /// It shows what the model will read, what each tool may reach, and what widened. Last, it points
 /// the clients that `adopt` read at the gateway. With no terminal and no flag it only shows. The
-/// exit status is 1 if anything is left to review.
+/// exit status is 1 if anything is left to review, or a server does not work behind the gate.
 #[derive(Default, clap::Args)]
 #[command(after_help = "\
 TOOLS is a tool, a server or a pattern with *, and may end in a tier: git, 'fs__read*', '*:low'.
@@ -99,10 +99,9 @@ impl Review {
                 if asks { "" } else { " Run this at a terminal, or pass --accept TOOLS or --yes." };
             terminal::message(format_args!("\n{} left unsigned.{how}", counted(left, "document")));
         }
-        if !self.no_switch {
-            handover::offer(project, &desk, self.yes || self.switch)?;
-        }
-        Ok(ExitStatus::refused_if(left > 0))
+        let has_stayed =
+            !self.no_switch && handover::offer(project, &desk, self.yes || self.switch)?;
+        Ok(ExitStatus::refused_if(left > 0 || has_stayed))
     }
 
     fn edits(&self) -> Result<Vec<Order>> {
