@@ -28,7 +28,7 @@ TOOLS is a tool, a server or a pattern with *, and may end in a tier: git, 'fs__
 
 Examples:
   toolstamp review
-  toolstamp review --key ~/keys/me.key --drop 'playwright:critical' --allow host=localhost --yes
+  toolstamp review --key ~/keys/me.key --drop 'playwright:critical' --allow host=127.0.0.1 --yes
   toolstamp review --set fetch tier=high --accept fetch")]
 pub(in crate::commands) struct Review {
     #[command(flatten)]
