@@ -1,11 +1,12 @@
-// Each part of the package's main entry reaches the verifier, and brings its answer back.
+// Each part of the package reaches the verifier, and brings its answer back.
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { createDecider, openAuditLog } from "toolstamp";
-import { digest, Key, manifest, policy } from "./support/project.mjs";
+import { createDecider, createVerifier, openAuditLog } from "toolstamp";
+import { openGate } from "toolstamp/node";
+import { digest, Key, manifest, Project, policy } from "./support/project.mjs";
 
 const SAMPLES = join(import.meta.dirname, "formats/v1");
 const read = (path) => fs.readFileSync(join(SAMPLES, path));
@@ -82,4 +83,31 @@ test("a decider asks its host about links and files, and neither confines nor ap
   assert.match(check("read", "hidden").detail, /MARKER/);
   assert.throws(() => check("read", "a", new Date(Number.NaN)), /between the years/);
   assert.deepEqual([decider.tools("dev")[0].name, decider.tools("other")], ["ask", []]);
+});
+
+test("a key among a log's files lets its seal be checked, and other files are no log", async () => {
+  const codes = async (...keys) => {
+    const log = await openAuditLog([new File([read("seal.json")], "seal.json"), ...keys]);
+    return log.report().seals.map(({ code }) => code);
+  };
+  const keys = trust.map((key, at) => new File([key], `${at}.pub`));
+  assert.deepEqual(
+    [await codes(), await codes(...keys)],
+    [["UNKNOWN_SIGNER"], ["PROVENANCE_VALID"]],
+  );
+  await assert.rejects(openAuditLog([new File(["words"], "notes.txt")]), /no audit log/);
+  const verifier = await createVerifier({ trust });
+  assert.equal(verifier.verify(read("seal.json")).code, "PROVENANCE_VALID");
+});
+
+test("a gate cannot confine a handler, and records the digest of its canonical result", async () => {
+  const project = Project.create();
+  project.policy({ confinement: "required", rules: [{ id: "all", effect: "allow" }] });
+  project.tool("run", { run: { command: ["true"] } });
+  project.tool("plain", {});
+  const gate = await openGate({ root: project.root, agent: "dev" });
+  assert.equal((await gate.check("run", {})).reason, "CONFINEMENT_UNAVAILABLE");
+  await gate.guard("plain", () => ({ b: 1, a: 2 }))({});
+  await gate.close();
+  assert.equal(project.records().at(-1).output, digest('{"a":2,"b":1}'));
 });
