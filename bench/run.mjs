@@ -6,9 +6,22 @@ import { gateway } from "./gateway.mjs";
 import { patterns } from "./patterns.mjs";
 import { linear, scale, viewer } from "./scale.mjs";
 import { schemas } from "./schemas.mjs";
+import { tree } from "./tree.mjs";
 import { verify } from "./verify.mjs";
 
-const all = { decide, verify, start, size, gateway, patterns, scale, linear, schemas, viewer };
+const all = {
+  decide,
+  verify,
+  start,
+  size,
+  gateway,
+  tree,
+  patterns,
+  scale,
+  linear,
+  schemas,
+  viewer,
+};
 const named = process.argv.slice(2);
 if (!named.every((name) => Object.hasOwn(all, name))) {
   console.error(`The benchmarks are: ${Object.keys(all).join(", ")}`);

@@ -21,6 +21,9 @@ jobs:
         run: git archive "origin/$GITHUB_BASE_REF" .toolstamp/trust | tar -xC "$RUNNER_TEMP"
       - run: toolstamp verify --trust "$RUNNER_TEMP/.toolstamp/trust"
       - run: toolstamp lint
+      # A tool whose pinned code is missing is denied, here as in the gateway. This installs the
+      # copies in .toolstamp/servers, with npm or uv. Install any other server here too.
+      - run: pipx install uv && toolstamp install
       - run: toolstamp test
       - name: Fail on a widening, unless a reviewer has set the label "widens-tools"
         if: ${{ !contains(github.event.pull_request.labels.*.name, 'widens-tools') }}

@@ -1,13 +1,12 @@
-// Runs a call through the native binary, which decides and records it by itself.
+// Runs calls through the native binary, which decides and records them by itself. One process of
+// it answers them all, so that an MCP server keeps its state from one call to the next.
 
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { text } from "node:stream/consumers";
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { createInterface } from "node:readline";
 import { parseExact } from "../exact.js";
 import type { JsonValue, Outcome } from "../generated/types.js";
+import { maxBytes } from "../generated/verifier.js";
 import { type Arguments, withCause } from "../json.js";
 import { DeniedError, type GateDecision } from "./denial.js";
 import { hasCode } from "./files.js";
@@ -25,8 +24,7 @@ export interface CallResult extends GateDecision {
   error?: string;
 }
 
-export interface BinaryCall extends Layout {
-  binary: string;
+export interface BinaryCall {
   agent: string;
   tool: string;
   args: Arguments;
@@ -34,58 +32,172 @@ export interface BinaryCall extends Layout {
   signal: AbortSignal | undefined;
 }
 
-export async function callBinary(call: BinaryCall): Promise<CallResult> {
-  if (!call.approval) return run(call, []);
-  const folder = await mkdtemp(join(tmpdir(), "toolstamp-"));
-  try {
-    await writeFile(join(folder, "approval.json"), call.approval);
-    return await run(call, ["--approval", join(folder, "approval.json")]);
-  } finally {
-    await rm(folder, { recursive: true });
+/** Ends the process of a gate that was dropped without being closed. */
+const abandoned = new FinalizationRegistry<Set<Runner>>((runners) => {
+  for (const runner of runners) void runner.close();
+});
+
+export class Binary {
+  readonly #program: string;
+  readonly #layout: Layout;
+  readonly #runners = new Set<Runner>();
+  #current: { runner: Runner; environment: string } | undefined;
+
+  constructor(program: string, layout: Layout) {
+    this.#program = program;
+    this.#layout = layout;
+    abandoned.register(this, this.#runners);
+  }
+
+  async call(call: BinaryCall): Promise<CallResult> {
+    call.signal?.throwIfAborted();
+    const answer = await this.#runner()
+      .call(call)
+      .finally(() => call.signal?.throwIfAborted());
+    const result = withCause(answer, call.args);
+    if (result.decision !== "allow") throw new DeniedError(result);
+    return result;
+  }
+
+  /** Waits for the calls under way, and then until every server has ended. */
+  async close(): Promise<void> {
+    await Promise.all([...this.#runners].map((runner) => runner.close()));
+  }
+
+  /** Tools take their variables from the binary's, so a changed environment takes a new process. */
+  #runner(): Runner {
+    const environment = JSON.stringify(process.env);
+    if (this.#current?.environment !== environment || this.#current.runner.hasEnded) {
+      void this.#current?.runner.close();
+      this.#current = {
+        runner: new Runner(this.#program, this.#layout, this.#runners),
+        environment,
+      };
+    }
+    return this.#current.runner;
   }
 }
 
-async function run(call: BinaryCall, options: string[]): Promise<CallResult> {
-  const { binary, signal } = call;
-  signal?.throwIfAborted();
-  if (call.trust) options.push("--trust", call.trust);
-  if (call.requireSignedPolicy) options.push("--require-signed-policy");
-  const stated = ["--json", "--args=-", `--agent=${call.agent}`, "--", call.tool];
-  // No argument can hold a NUL, and a name with its stand-in is just as unknown.
-  const words = ["call", "-C", call.root, ...options, ...stated].map((word) =>
-    word.replaceAll("\0", "\ufffd"),
-  );
-  const child = spawn(binary, words);
-  // On SIGTERM the binary ends the tool and records the outcome, so this waits for it.
-  const stop = () => child.kill();
-  signal?.addEventListener("abort", stop);
-  child.stdin.on("error", () => {}).end(call.args.bytes);
-  const [stdout, stderr] = await Promise.all([
-    text(child.stdout),
-    text(child.stderr),
-    once(child, "close"),
-  ])
-    .catch((cause: unknown) => {
-      if (!hasCode(cause, "ENOENT")) throw cause;
-      const advice =
-        "build it with `cargo install --locked --path signer-native` in Toolstamp's source, and put it on PATH or name it in TOOLSTAMP_BIN";
-      throw new Error(`gate.call needs the binary "${binary}"; ${advice}`, { cause });
-    })
-    .finally(() => signal?.removeEventListener("abort", stop));
-  signal?.throwIfAborted();
-  if (!stdout) throw new Error(`toolstamp could not run the call: ${stderr.trim()}`);
-  warnOnce(stderr);
-  const result: CallResult = withCause(parseExact<CallResult>(stdout), call.args);
-  if (result.decision !== "allow") throw new DeniedError(result);
-  return result;
+interface Waiting {
+  resolve(answer: CallResult): void;
+  reject(error: Error): void;
+}
+
+/**
+ * One process of the binary. It keeps Node alive only while something waits for it, and ends when
+ * its input closes, so also when Node is killed.
+ */
+class Runner {
+  hasEnded = false;
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #gone: Promise<void>;
+  readonly #waiting = new Map<number, Waiting>();
+  #nextId = 0;
+  #isClosing = false;
+  #lastError = "";
+
+  /** It is among `running` until it has ended. */
+  constructor(program: string, layout: Layout, running: Set<Runner>) {
+    const options = ["-C", layout.root];
+    if (layout.trust) options.push("--trust", layout.trust);
+    if (layout.requireSignedPolicy) options.push("--require-signed-policy");
+    this.#child = spawn(program, ["calls", ...options]);
+    this.#child.stdin.on("error", () => {});
+    createInterface(this.#child.stdout).on("line", (line) => this.#answer(line));
+    createInterface(this.#child.stderr).on("line", (line) => this.#note(line));
+    running.add(this);
+    this.#gone = new Promise<Error>((resolve) => {
+      this.#child.on("error", (cause) => resolve(notStarted(program, cause)));
+      this.#child.on("close", (code, signal) => {
+        const why = this.#lastError || `it ended with ${signal ?? `status ${code}`}`;
+        resolve(new Error(`toolstamp could not run the call: ${why}`));
+      });
+    }).then((error) => {
+      this.hasEnded = true;
+      running.delete(this);
+      for (const waiting of this.#waiting.values()) waiting.reject(error);
+    });
+    this.#child.on("exit", () => {
+      this.hasEnded = true;
+    });
+  }
+
+  async call({ tool, agent, args, approval, signal }: BinaryCall): Promise<CallResult> {
+    const id = this.#nextId++;
+    // The binary ends the tool and records the outcome, so a cancelled call is waited for too.
+    const cancel = () => this.#send({ cancel: id });
+    signal?.addEventListener("abort", cancel);
+    try {
+      return await new Promise<CallResult>((resolve, reject) => {
+        this.#waiting.set(id, { resolve, reject });
+        this.#adjust();
+        const names = { tool: wellFormed(tool), agent: wellFormed(agent) };
+        const bytes = { arguments: base64(args.bytes), approval: approval && base64(approval) };
+        this.#send({ call: { id, ...names, ...bytes } });
+      });
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+      this.#waiting.delete(id);
+      this.#adjust();
+    }
+  }
+
+  close(): Promise<void> {
+    this.#isClosing = true;
+    this.#adjust();
+    return this.#gone;
+  }
+
+  #adjust(): void {
+    const { stdin, stdout, stderr } = this.#child;
+    const isAwaited = this.#waiting.size > 0 || this.#isClosing;
+    // A child's pipes are sockets, which its types do not say.
+    for (const handle of [this.#child, stdin as Socket, stdout as Socket, stderr as Socket]) {
+      if (isAwaited) handle.ref();
+      else handle.unref();
+    }
+    if (this.#isClosing && this.#waiting.size === 0) stdin.end();
+  }
+
+  #send(message: object): void {
+    this.#child.stdin.write(`${JSON.stringify(message)}\n`);
+  }
+
+  #answer(line: string): void {
+    try {
+      const { id, answer } = parseExact<{ id: number; answer: CallResult }>(line);
+      this.#waiting.get(id)?.resolve(answer);
+    } catch {
+      this.#lastError = "what it printed is not the answer to a call";
+      this.#child.kill();
+    }
+  }
+
+  /** Passes on the binary's warnings, such as that this system cannot confine a tool. */
+  #note(line: string): void {
+    if (line.startsWith("error: ")) this.#lastError = line;
+    const [, warning] = /^warning: (.*)/.exec(line) ?? [];
+    if (warning === undefined || warned.has(warning)) return;
+    warned.add(warning);
+    process.emitWarning(warning, "Toolstamp");
+  }
 }
 
 const warned = new Set<string>();
 
-/** Passes on the binary's warnings, such as that this system cannot confine a tool. */
-function warnOnce(stderr: string): void {
-  for (const [, warning = ""] of stderr.matchAll(/^warning: (.*)/gm)) {
-    if (!warned.has(warning)) process.emitWarning(warning, "Toolstamp");
-    warned.add(warning);
-  }
+function notStarted(program: string, cause: Error): Error {
+  if (!hasCode(cause, "ENOENT")) return cause;
+  const advice =
+    "build it with `cargo install --locked --path signer-native` in Toolstamp's source, and put it on PATH or name it in TOOLSTAMP_BIN";
+  return new Error(`gate.call needs the binary "${program}"; ${advice}`, { cause });
+}
+
+/** One byte past the limit is enough for the binary to refuse it. */
+function base64(bytes: Uint8Array): string {
+  return Buffer.from(bytes.subarray(0, maxBytes() + 1)).toString("base64");
+}
+
+/** A name with a stand-in for half a character is just as unknown. */
+function wellFormed(name: string): string {
+  return Buffer.from(name).toString();
 }

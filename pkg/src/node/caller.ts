@@ -4,7 +4,7 @@ import type { Decision, Manifest } from "../generated/types.js";
 import { Request } from "../generated/verifier.js";
 import { type Arguments, encodeArguments, jsonBytes, withCause } from "../json.js";
 import type { Ask } from "./asking.js";
-import type { CallResult } from "./binary.js";
+import type { Binary, CallResult } from "./binary.js";
 import { DeniedError, type GateDecision } from "./denial.js";
 import type { Layout, Project, Recorded } from "./project.js";
 import type { CallOptions, Gate, Handler } from "./types.js";
@@ -12,7 +12,9 @@ import type { CallOptions, Gate, Handler } from "./types.js";
 /** What a gate and all its conversations have in common. */
 export interface Shared {
   layout: Layout;
-  binary: string;
+  program: string;
+  /** Made for the first `call`. */
+  binary?: Binary;
   project: Project;
   running: Set<Promise<unknown>>;
   isClosed: boolean;
@@ -78,8 +80,6 @@ export class Caller implements Gate {
   call(tool: string, args: unknown, options: CallOptions = {}): Promise<CallResult> {
     return this.#track(async () => {
       const call = {
-        ...this.#shared.layout,
-        binary: this.#shared.binary,
         agent: this.#who.agent,
         tool: String(tool),
         args: encodeArguments(args),
@@ -87,8 +87,9 @@ export class Caller implements Gate {
         signal: options.signal,
       };
       // Starting processes takes modules that are slow to load, and many harnesses never do.
-      const { callBinary } = await import("./binary.js");
-      return callBinary(call).catch(async (error: unknown) => {
+      const { Binary } = await import("./binary.js");
+      this.#shared.binary ??= new Binary(this.#shared.program, this.#shared.layout);
+      return this.#shared.binary.call(call).catch(async (error: unknown) => {
         // The binary does not open on a broken configuration, but an open gate denies and records.
         if (error instanceof DeniedError || call.signal?.aborted) throw error;
         const { reason } = this.#shared.project.check(this.#request(tool, call.args, options));

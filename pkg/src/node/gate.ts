@@ -39,7 +39,7 @@ export async function openGate(options: GateOptions): Promise<ProjectGate> {
   };
   const shared: Shared = {
     layout,
-    binary: options.binary ?? process.env.TOOLSTAMP_BIN ?? "toolstamp",
+    program: options.binary ?? process.env.TOOLSTAMP_BIN ?? "toolstamp",
     project: new Project(layout),
     running: new Set(),
     isClosed: false,
@@ -72,7 +72,10 @@ class OpenedGate extends Caller implements ProjectGate {
   override close(): Promise<void> {
     const shared = this.#shared;
     shared.isClosed = true;
-    this.#closing ??= Promise.allSettled(shared.running).then(() => shared.project.close());
+    this.#closing ??= Promise.allSettled(shared.running).then(() => {
+      shared.project.close();
+      return shared.binary?.close();
+    });
     return this.#closing;
   }
 }

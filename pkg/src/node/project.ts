@@ -50,7 +50,9 @@ export class Project {
   /** Throws on an empty trust store or an invalid policy. */
   constructor(layout: Layout) {
     const searchPath = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
-    this.#core = new wasm.Project(store, JSON.stringify({ ...layout, searchPath }));
+    const { HOME: home, PYENV_VERSION: pyenvVersion } = process.env;
+    const machine = { searchPath, home, pyenvVersion };
+    this.#core = new wasm.Project(store, JSON.stringify({ ...layout, ...machine }));
   }
 
   tools(agent: string): Manifest[] {

@@ -62,7 +62,7 @@ export interface Gate {
     tool: string,
     handler: Handler<Args, Result>,
   ): (args: unknown, options?: CallOptions) => Promise<Awaited<Result>>;
-  /** Runs a tool that has `run`, through the native binary. */
+  /** Runs a tool that has `run`, through the native binary. A server keeps running between calls. */
   call(tool: string, args: unknown, options?: CallOptions): Promise<CallResult>;
   /** Waits for the calls under way, and releases the log. */
   close(): Promise<void>;

@@ -20,6 +20,8 @@ pub(crate) struct Source {
     /// Those that it takes from the gateway's environment.
     pub(super) variables: BTreeSet<String>,
     pub(super) fixed: BTreeMap<String, String>,
+    /// The folders that someone had pinned for it, each with its exceptions.
+    trees: Vec<(String, Vec<String>)>,
     /// Who may call a tool that it has gained, if not the agent at hand.
     agents: Option<Vec<String>>,
     only_tools: Option<Vec<String>>,
@@ -59,16 +61,19 @@ pub(crate) fn signed_servers(project: &Project) -> Result<Vec<Source>> {
         let signed =
             if document.is_pending { document.signed.as_ref() } else { Some(&document.content) };
         let manifest = signed.and_then(|signed| Manifest::parse(signed).ok());
-        let server = manifest.as_ref().and_then(|manifest| Some((manifest, upstream(manifest)?)));
-        let Some((prefix, (manifest, upstream))) = document.server().zip(server) else { continue };
+        let server =
+            manifest.as_ref().and_then(|manifest| Some((manifest, Program::of(manifest)?)));
+        let Some((prefix, (manifest, program))) = document.server().zip(server) else { continue };
         // An import takes the signature off what it changes, and review then needs the old text.
         if !document.is_pending {
             history::remember(&document.path, document.text.as_bytes());
         }
         found.entry(prefix.to_owned()).or_insert_with(|| Source {
             prefix: prefix.into(),
-            command: upstream.command.clone(),
-            variables: upstream.env.iter().cloned().collect(),
+            command: program.command,
+            variables: program.variables.into_iter().collect(),
+            fixed: program.values,
+            trees: program.trees,
             agents: Some(manifest.allowed_agents.clone()),
             ..Source::default()
         });
@@ -87,20 +92,20 @@ pub(crate) fn draft(
         command: source.command.clone(),
         variables: source.variables.iter().cloned().collect(),
         values: source.fixed.clone(),
+        trees: source.trees.clone(),
+        ..Program::default()
     };
     let request = Request {
         name: source.prefix.clone(),
         agents: source.agents.clone().unwrap_or_else(|| vec![agent.into()]),
         source: import::Source::Program(program),
-        exclude: Vec::new(),
     };
     let report = match import::import(project, request) {
         Ok(report) => report,
         Err(error) if error.root_cause().to_string() == "interrupted" => return Err(error),
         Err(error) => return Ok(Err(variables.redacted(&format!("{error:#}")))),
     };
-    let (mut drafted, dropped) =
-        (Drafted { notes: report.notes, ..Drafted::default() }, project.dropped()?);
+    let mut drafted = Drafted { notes: report.notes, ..Drafted::default() };
     for tool in report.tools {
         let imported = match tool {
             Ok(imported) => imported,
@@ -113,9 +118,7 @@ pub(crate) fn draft(
             (&imported.manifest.name, project.manifest_file(&imported.manifest.name));
         if imported.state == State::Unchanged {
             drafted.unchanged += 1;
-        } else if imported.state == State::New
-            && (source.hides(&imported.manifest) || dropped.contains(name))
-        {
+        } else if imported.state == State::New && source.hides(&imported.manifest) {
             project.drop_tool(name)?;
         } else if let Some(secret) =
             variables.secret_in(&String::from_utf8_lossy(&files::read(&path)?))

@@ -14,11 +14,13 @@ use crate::{
 ///
 /// The drafts are unsigned. Their tier, capabilities and targets are proposals, which err high.
 /// Importing again shows what changed upstream, keeps your edits, and leaves unchanged tools
-/// signed. The server is started once, unconfined, to ask for its tools.
+/// signed. The server is started once, unconfined, to ask for its tools. A package that npx or uvx
+/// would fetch is installed into .toolstamp/servers, and pinned.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   toolstamp import --name fs --agent dev -- mcp-server-filesystem .
+  toolstamp import --name memory --agent dev -- npx -y @modelcontextprotocol/server-memory
   toolstamp import --name github --env GITHUB_TOKEN -- github-mcp-server stdio
   toolstamp import --name tracker --url https://mcp.example.com/mcp
   toolstamp import --name app --from tools.json")]
@@ -32,9 +34,18 @@ pub(super) struct Import {
     /// An environment variable that the server gets; may be repeated
     #[arg(long, value_name = "NAME", conflicts_with = "from")]
     env: Vec<String>,
-    /// A tool to leave out, by the server's name for it; may be repeated
-    #[arg(long, value_name = "TOOL")]
-    exclude: Vec<String>,
+    /// A variable with a fixed value, which must be no secret; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment, conflicts_with_all = ["from", "url"])]
+    set: Vec<(String, String)>,
+    /// A further folder of the server's code to pin; may be repeated
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["from", "url"])]
+    pin: Vec<String>,
+    /// Run npx or uvx at every start, instead of an installed and pinned copy
+    #[arg(long, conflicts_with_all = ["from", "url"])]
+    no_install: bool,
+    /// Keep the digests that the manifests have of the server's code, and add this machine's
+    #[arg(long, conflicts_with_all = ["from", "url"])]
+    add_platform: bool,
     /// An MCP tools/list result, or an OpenAI or Anthropic array of tools; - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     from: Option<PathBuf>,
@@ -60,28 +71,25 @@ impl Import {
             (None, None) => Source::Program(Program {
                 command: self.command,
                 variables: self.env,
-                ..Program::default()
+                values: self.set.into_iter().collect(),
+                trees: self
+                    .pin
+                    .into_iter()
+                    .map(|folder| (folder, import::LITTER.map(Into::into).into()))
+                    .collect(),
+                keeps_launcher: self.no_install,
+                adds_platform: self.add_platform,
+                upgrade: None,
             }),
         };
         let no_agent = self.agent.is_empty();
-        let request =
-            Request { name: self.name, agents: self.agent, source, exclude: self.exclude };
-        let Report { tools, notes, unlisted } = import::import(project, request)?;
-
-        notes.iter().for_each(terminal::warning);
-        for tool in &tools {
-            match tool {
-                Ok(imported) => print(imported)?,
-                Err(error) => terminal::error(error),
-            }
-        }
-        for name in unlisted {
-            terminal::warning(format_args!("{name} is no longer listed; delete its manifest"));
-        }
-        if tools.iter().flatten().any(|imported| imported.state != State::Unchanged) {
+        let request = Request { name: self.name, agents: self.agent, source };
+        let report = import::import(project, request)?;
+        let status = print_report(&report, print)?;
+        if report.tools.iter().flatten().any(|imported| imported.state != State::Unchanged) {
             print_next_steps(project, no_agent);
         }
-        Ok(ExitStatus::refused_if(tools.iter().any(Result::is_err)))
+        Ok(status)
     }
 }
 
@@ -90,6 +98,29 @@ fn headers(given: &[String]) -> Result<BTreeMap<String, String>> {
     let split = given.iter().map(|text| text.split_once(':'));
     let headers = split.map(|pair| pair.map(|(name, value)| (name.into(), value.trim().into())));
     headers.collect::<Option<_>>().context("--header takes 'NAME: VALUE'")
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
+/// `print` is given each tool that was imported.
+pub(super) fn print_report(
+    report: &Report,
+    print: fn(&Imported) -> Result<()>,
+) -> Result<ExitStatus> {
+    report.notes.iter().for_each(terminal::warning);
+    for tool in &report.tools {
+        match tool {
+            Ok(imported) => print(imported)?,
+            Err(error) => terminal::error(error),
+        }
+    }
+    for name in &report.unlisted {
+        terminal::warning(format_args!("{name} is no longer listed; delete its manifest"));
+    }
+    Ok(ExitStatus::refused_if(report.tools.iter().any(Result::is_err)))
 }
 
 fn print(imported: &Imported) -> Result<()> {

@@ -2,7 +2,11 @@ use anyhow::{Error, Result};
 use toolstamp_verifier::text::{quoted, visible};
 
 use super::ExitStatus;
-use crate::{dispatch::Gatehouse, store::project::Project, terminal};
+use crate::{
+    dispatch::{Gatehouse, Withheld},
+    store::project::Project,
+    terminal,
+};
 
 /// List the tools that an agent may be shown
 ///
@@ -20,8 +24,10 @@ pub(super) struct List {
 
 impl List {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let offers = Gatehouse::open(project)?.keeper().offers(&self.agent).map_err(Error::msg)?;
-        let offered = || offers.iter().filter_map(|(_, offer)| offer.as_ref().ok());
+        let offers =
+            Gatehouse::open(project)?.keeper().clearances(&self.agent).map_err(Error::msg)?;
+        let offered =
+            || offers.iter().filter_map(|(_, offer)| Some(offer.as_ref().ok()?.manifest()));
         let width = offered().map(|tool| tool.name.len()).max().unwrap_or_default();
         for tool in offered() {
             if self.json {
@@ -32,12 +38,10 @@ impl List {
                 terminal::result(format_args!("{:width$}  {tier:8}  {summary}", tool.name))?;
             }
         }
-        for (name, offer) in &offers {
-            if let Err(decision) = offer {
-                let reason = terminal::reason(decision.reason);
-                terminal::message(format_args!("withheld: {} ({reason})", visible(name)));
-            }
-        }
+        let denied = offers.iter().filter_map(|(name, offer)| Some((name, offer.as_ref().err()?)));
+        Withheld::report(
+            &denied.map(|(name, why)| Withheld::denied(name, why)).collect::<Vec<_>>(),
+        );
         if offered().next().is_none() {
             terminal::message(format_args!(
                 "The agent {} may call no tool; `toolstamp check TOOL --agent NAME` says why.",

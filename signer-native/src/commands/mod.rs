@@ -10,9 +10,11 @@ mod completions;
 mod diff;
 mod doctor;
 mod import;
+mod install;
 mod lint;
 mod list;
 mod login;
+mod pin;
 mod request;
 mod serve;
 mod signing;
@@ -65,6 +67,11 @@ enum Command {
     Approve(signing::approve::Approve),
     Import(import::Import),
     Login(login::Login),
+    Install(install::Install),
+    Upgrade(signing::upgrade::Upgrade),
+    Pin(pin::Pin),
+    #[command(hide = true)]
+    Calls(call::Calls),
     Serve(serve::Serve),
     Diff(diff::Diff),
     Lint(lint::Lint),
@@ -92,6 +99,10 @@ impl Command {
             Self::Approve(command) => command.run(project),
             Self::Import(command) => command.run(project),
             Self::Login(command) => command.run(project),
+            Self::Install(command) => command.run(project),
+            Self::Upgrade(command) => command.run(project),
+            Self::Pin(command) => command.run(project),
+            Self::Calls(command) => command.run(project),
             Self::Serve(command) => command.run(project),
             Self::Diff(command) => command.run(project),
             Self::Lint(command) => command.run(project),

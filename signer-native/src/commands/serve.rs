@@ -1,13 +1,13 @@
-use anyhow::{Error, Result};
-use toolstamp_verifier::text::visible;
+use std::sync::Arc;
+
+use anyhow::Result;
 
 use super::ExitStatus;
 use crate::{
     confine,
-    dispatch::{Dispatcher, Gatehouse},
+    dispatch::{Dispatcher, Gatehouse, Servers},
     gateway, runtime,
     store::project::Project,
-    terminal,
 };
 
 /// Offer the project's tools to an MCP client, on standard input and output
@@ -28,16 +28,12 @@ impl Serve {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         confine::expect_many_calls();
         let gate = Gatehouse::open(project)?;
-        for (name, offer) in gate.keeper().offers(&self.agent).map_err(Error::msg)? {
-            if let Err(decision) = offer {
-                terminal::message(format_args!(
-                    "withheld: {} ({})",
-                    visible(&name),
-                    decision.reason
-                ));
-            }
-        }
-        runtime::run(async |stop| gateway::serve(Dispatcher::new(gate), self.agent, stop).await)?;
+        runtime::run(async |stop| {
+            let dispatcher = Arc::new(Dispatcher::new(gate));
+            // This says what is withheld, also if the client never asks.
+            dispatcher.list(&self.agent, Servers::AsTheyAre).await?;
+            gateway::serve(dispatcher, self.agent, stop).await
+        })?;
         Ok(ExitStatus::Fine)
     }
 }

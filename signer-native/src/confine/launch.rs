@@ -2,26 +2,25 @@
 
 use std::{
     env,
-    ffi::OsString,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
 use toolstamp_verifier::{
-    Digest,
     documents::manifest::{Access, ExtraPath, ResourceLimits},
-    gate::{Clearance, Job, Reach},
+    gate::{Clearance, Job, Located, Reach},
     project::Ticket,
-    text::quoted,
 };
 
-use super::{Plan, limits::Ceilings, oversight::Oversight, proxy::Entrance};
+use super::{
+    Plan,
+    limits::Ceilings,
+    oversight::Oversight,
+    proxy::Entrance,
+    surroundings::{Invocation, Surroundings},
+};
 use crate::store::logins;
 
-/// What every tool gets, beside a `HOME` and a `TMPDIR` of its own.
-const BASE_VARIABLES: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
-/// With one of these, a tool could sign.
-const WITHHELD_VARIABLES: [&str; 3] = ["TOOLSTAMP_KEY", "SSH_AUTH_SOCK", "SSH_AGENT_PID"];
 /// Without these, `npx` and `uvx` wait for a registry that a tool with no network cannot reach.
 const OFFLINE_VARIABLES: [&str; 2] = ["npm_config_offline", "UV_OFFLINE"];
 
@@ -29,9 +28,8 @@ const OFFLINE_VARIABLES: [&str; 2] = ["npm_config_offline", "UV_OFFLINE"];
 /// equal, so none is served with more than its own reach.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Launch {
-    command: Vec<String>,
-    variables: Vec<String>,
-    pins: Vec<(String, Digest)>,
+    invocation: Invocation,
+    located: Located,
     paths: Vec<ExtraPath>,
     pub(super) limits: ResourceLimits,
     pub(super) reach: Reach,
@@ -58,9 +56,13 @@ impl Launch {
         let run = clearance.manifest().run.as_ref()?;
         let upstream_variables = run.upstream().into_iter().flat_map(|upstream| &upstream.env);
         Some(Self {
-            command: command.to_vec(),
-            variables: run.setup().env.iter().chain(upstream_variables).cloned().collect(),
-            pins: run.all_pins().map(|(file, digest)| (file.clone(), *digest)).collect(),
+            invocation: Invocation {
+                command: command.to_vec(),
+                is_server: run.upstream().is_some(),
+                variables: run.setup().env.iter().chain(upstream_variables).cloned().collect(),
+                portable: run.setup().portable.clone(),
+            },
+            located: clearance.located().clone(),
             paths: run.setup().paths.clone(),
             limits: run.setup().limits,
             reach: clearance.reach().clone(),
@@ -68,13 +70,16 @@ impl Launch {
     }
 
     pub(super) fn plan(&self, root: &Path) -> Result<Plan> {
-        let (program, arguments) = self.command.split_first().context("the command is empty")?;
+        let Surroundings { program, arguments, mut environment, read, data } =
+            self.invocation.surroundings(root)?;
+        let places = self.invocation.places(root);
+        let place = |path: &String| places.as_ref().map_or(Ok(root.join(path)), |at| at.path(path));
         let judged = |paths: &[String]| paths.iter().map(PathBuf::from).collect();
         let extra = |access: Access| {
-            let listed = self.paths.iter().filter(|extra| extra.access == access);
-            listed.map(|extra| root.join(&extra.path)).collect()
+            let listed = self.paths.iter().filter(move |extra| extra.access == access);
+            listed.map(|extra| place(&extra.path))
         };
-        let mut environment = environment(&self.variables);
+        let trees = self.located.trees.iter().map(|(folder, _)| PathBuf::from(folder));
         if !self.reach.network && self.reach.hosts.is_none() {
             environment.extend(OFFLINE_VARIABLES.map(|name| (name.into(), "true".into())));
         }
@@ -83,16 +88,18 @@ impl Launch {
             bail!("the policy requires confinement, but {shortfall}");
         }
         let mut plan = Plan {
-            program: Some(find_program(program, root)?),
-            arguments: arguments.to_vec(),
+            program: Some(program),
+            arguments,
             environment,
             root: root.into(),
             temp_parent: env::temp_dir(),
-            pins: self.pins.iter().map(|(file, digest)| (root.join(file), *digest)).collect(),
+            pins: self.located.files.iter().map(|(file, digest)| (file.into(), *digest)).collect(),
             read: judged(&self.reach.read),
             write: judged(&self.reach.write),
-            extra_read: extra(Access::Read),
-            extra_write: extra(Access::Write),
+            extra_read: extra(Access::Read)
+                .chain(trees.chain(read).map(Ok))
+                .collect::<Result<_>>()?,
+            extra_write: extra(Access::Write).chain(data.map(Ok)).collect::<Result<_>>()?,
             denied: judged(&self.reach.denied),
             protected: judged(&self.reach.protected),
             code: judged(&self.reach.code),
@@ -124,24 +131,4 @@ fn hide_logins(plan: &mut Plan) {
         // If it cannot be made, nobody can log in either.
         plan.denied.extend(logins::create_folder().ok());
     }
-}
-
-/// The base variables and the named ones, where this process has them.
-pub(crate) fn environment(names: &[String]) -> Vec<(OsString, OsString)> {
-    let names = BASE_VARIABLES.into_iter().chain(names.iter().map(String::as_str));
-    let passed = names.filter(|name| !WITHHELD_VARIABLES.contains(name));
-    passed.filter_map(|name| Some((name.into(), env::var_os(name)?))).collect()
-}
-
-/// A name with a slash starts at the root. Another is looked for in the absolute folders of `PATH`,
-/// since a relative one could hold a program that a tool has just written.
-pub(crate) fn find_program(name: &str, root: &Path) -> Result<PathBuf> {
-    if name.contains('/') {
-        return Ok(root.join(name).components().collect());
-    }
-    let path = env::var_os("PATH").unwrap_or_default();
-    let absolute = env::join_paths(env::split_paths(&path).filter(|dir| dir.is_absolute()))?;
-    which::which_in(name, Some(absolute), root).ok().with_context(|| {
-        format!("the program {} is not on PATH; install it, or give its full path", quoted(name))
-    })
 }

@@ -6,6 +6,8 @@
 //! *tool* and reports on it. Both have one thread, so the set-up is ordinary code and not a closure
 //! between `fork` and `exec`.
 
+mod folders;
+mod installation;
 mod keeper;
 mod launch;
 mod limits;
@@ -20,11 +22,17 @@ mod platform;
 mod process;
 mod protocol;
 mod proxy;
+mod surroundings;
+mod toolchain;
 mod warden;
 
-pub(crate) use launch::{Launch, environment, find_program};
+pub(crate) use folders::{is_system, is_too_wide, uv_project};
+pub(crate) use installation::{needs, package};
+pub(crate) use launch::Launch;
 pub(crate) use offer::{available, offer};
 pub(crate) use platform::expect_many_calls;
 pub(crate) use process::{Pipes, Process};
 pub(crate) use protocol::{Exit, Plan, WardenReport};
+pub(crate) use surroundings::Invocation;
+pub(crate) use toolchain::{find_program, is_interpreter};
 pub(crate) use warden::{command, run_if_warden};

@@ -5,16 +5,20 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use anyhow::{Error, Result};
 use tokio::{task::JoinSet, time::timeout};
 use toolstamp_verifier::{
-    Digest,
+    Digest, Reason,
     documents::manifest::Manifest,
     gate::{Clearance, Served},
 };
 
-use super::{Dispatcher, site::Site};
-use crate::terminal;
+use super::{Dispatcher, Withheld, site::Site};
+use crate::{store::lock, terminal};
 
 /// How long a list waits for the servers. A slower one's tools are listed, and checked when called.
 const PATIENCE: Duration = Duration::from_secs(3);
+
+const NO_RUN: &str = "the manifest has no \"run\", so only a harness can run this tool";
+const CHANGED: &str =
+    "the server lists another definition than was reviewed, or none; run `toolstamp upgrade`";
 
 /// Whether a list may start the servers that are not running.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,10 +43,19 @@ impl Dispatcher {
         agent: &str,
         servers: Servers,
     ) -> Result<Vec<Arc<Manifest>>> {
-        let cleared = self.gate.keeper().clearances(agent).map_err(Error::msg)?.into_iter();
-        let runnable =
-            cleared.filter_map(|(_, offer)| offer.ok()).filter(|c| c.manifest().run.is_some());
-        let tools: Vec<_> = runnable.map(|tool| (self.witness(&tool), tool)).collect();
+        let cleared = self.gate.keeper().clearances(agent).map_err(Error::msg)?;
+        let (mut tools, mut withheld) = (Vec::new(), Vec::new());
+        for (name, offer) in cleared {
+            match offer {
+                Ok(tool) if tool.manifest().run.is_some() => {
+                    tools.push((self.witness(&tool), tool))
+                }
+                Ok(_) => {
+                    withheld.push(Withheld { name, reason: "no run".into(), detail: NO_RUN.into() })
+                }
+                Err(decision) => withheld.push(Withheld::denied(&name, &decision)),
+            }
+        }
         let witnesses = tools.iter().filter_map(|(witness, _)| witness.as_ref());
         let witnesses: HashMap<_, _> = witnesses.map(|witness| (&witness.site, witness)).collect();
         let for_calls = tools.iter().filter_map(|(_, tool)| Site::of(tool));
@@ -54,10 +67,23 @@ impl Dispatcher {
         let mut asking: JoinSet<_> = witnesses.into_values().map(ask).collect();
         let _ = timeout(PATIENCE, async { while asking.join_next().await.is_some() {} }).await;
         asking.detach_all();
-        let unchanged = tools
-            .iter()
-            .filter(|(witness, _)| !witness.as_ref().is_some_and(|w| self.has_changed(w)));
-        Ok(unchanged.map(|(_, tool)| tool.manifest().clone()).collect())
+        let (changed, unchanged): (Vec<_>, Vec<_>) = (tools.iter())
+            .partition(|(witness, _)| witness.as_ref().is_some_and(|w| self.has_changed(w)));
+        withheld.extend(changed.iter().map(|(_, tool)| Withheld {
+            name: tool.manifest().name.clone(),
+            reason: Reason::ToolChanged.to_string(),
+            detail: CHANGED.into(),
+        }));
+        let told = lock(&self.withheld).insert(agent.into(), withheld.iter().cloned().collect());
+        Withheld::report(withheld.iter().filter(|one| !told.iter().any(|told| told.contains(one))));
+        Ok(unchanged.iter().map(|(_, tool)| tool.manifest().clone()).collect())
+    }
+
+    /// Lets go of the servers that none of these agents' tools would be sent to any more.
+    pub(crate) fn release_unneeded(&self, agents: &[String]) {
+        let cleared = agents.iter().flat_map(|agent| self.gate.keeper().clearances(agent));
+        let needed = cleared.flatten().filter_map(|(_, offer)| Site::of(&offer.ok()?));
+        self.pool.keep(&needed.collect());
     }
 
     /// Differs from its last value when the list may have changed. It costs far less than a list.

@@ -9,8 +9,13 @@ mod listing;
 mod pool;
 mod server;
 mod site;
+mod withheld;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use anyhow::{Result, anyhow};
 use rmcp::model::{CallToolResult, ProgressNotificationParam};
@@ -26,13 +31,17 @@ use toolstamp_verifier::{
     project::{Asked, Progress, Refusal, Request, Ticket, Waiting},
 };
 
-pub(crate) use self::{checkup::Health, command::Ran, gatehouse::Gatehouse, listing::Servers};
+pub(crate) use self::{
+    checkup::Health, command::Ran, gatehouse::Gatehouse, listing::Servers, withheld::Withheld,
+};
 use self::{forward::Consulted, pool::Pool};
 
 /// A gate, and the servers that it has started.
 pub(crate) struct Dispatcher {
     gate: Arc<Gatehouse>,
     pool: Pool,
+    /// What the operator has been told is withheld, for each agent.
+    withheld: Mutex<HashMap<String, HashSet<Withheld>>>,
 }
 
 /// How a caller follows a call.
@@ -62,7 +71,7 @@ pub(crate) enum Answer {
 impl Dispatcher {
     pub(crate) fn new(gate: Gatehouse) -> Self {
         let gate = Arc::new(gate);
-        Self { pool: Pool::new(gate.clone()), gate }
+        Self { pool: Pool::new(gate.clone()), gate, withheld: Mutex::default() }
     }
 
     pub(crate) async fn call(&self, request: Request, caller: Caller) -> Answer {

@@ -19,7 +19,7 @@ use toolstamp_verifier::{
 };
 
 use super::Gatehouse;
-use crate::{confine::Process, mcp::Session};
+use crate::{confine::Process, mcp::Session, store::places::Places};
 
 /// How long a server is taken at its word that it would have announced a change.
 const LISTING_LIFE: Duration = Duration::from_secs(1);
@@ -31,6 +31,8 @@ pub(super) struct RunningServer {
     pub(super) process: Option<Process>,
     listing: Mutex<Option<Arc<Listing>>>,
     retired: AtomicBool,
+    /// The folders of this machine, which a portable manifest's definition leaves out.
+    places: Option<Places>,
 }
 
 /// What a server listed at one moment.
@@ -54,7 +56,16 @@ impl RunningServer {
             let (session, process) = Session::open(start).await?;
             (session, Some(process))
         };
-        Ok(Self { session, process, listing: Mutex::new(None), retired: AtomicBool::new(false) })
+        let portable =
+            clearance.manifest().run.as_ref().and_then(|run| run.setup().portable.as_ref());
+        let places = Places::of(portable, gate.root());
+        Ok(Self {
+            session,
+            process,
+            places,
+            listing: Mutex::new(None),
+            retired: AtomicBool::new(false),
+        })
     }
 
     /// A server that does not announce changes is asked every time, though calls that wait
@@ -72,7 +83,10 @@ impl RunningServer {
         }
         let (asked, mut tools) = (Instant::now(), HashMap::<_, Vec<_>>::new());
         let mut all = String::new();
-        for tool in self.session.tools().await.inspect_err(|_| self.retire())? {
+        for mut tool in self.session.tools().await.inspect_err(|_| self.retire())? {
+            if let Some(places) = &self.places {
+                places.generalize(&mut tool);
+            }
             if let Some(name) = tool.get("name").and_then(Value::as_str) {
                 let digest = definition_digest(&tool);
                 all += &digest.hex();

@@ -47,12 +47,12 @@ struct Gateway {
 
 /// Serves on the standard streams until the client hangs up or `stop` is cancelled.
 pub(crate) async fn serve(
-    dispatcher: Dispatcher,
+    dispatcher: Arc<Dispatcher>,
     agent: String,
     stop: CancellationToken,
 ) -> Result<()> {
     let gateway = Arc::new(Gateway {
-        dispatcher: dispatcher.into(),
+        dispatcher,
         agent,
         listed: watch::Sender::new(None),
         calls: RwLock::default(),

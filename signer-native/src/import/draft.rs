@@ -21,7 +21,8 @@ use super::{
     proposal::{Proposal, Setting, is_hosted},
     remote,
     server::ServerDraft,
-    sharing, untargeted,
+    sharing::Sharing,
+    untargeted,
 };
 use crate::{
     mcp::remote::Mirrors,
@@ -37,8 +38,7 @@ pub(super) struct Importer<'a> {
     server: Option<&'a ServerDraft>,
     endpoint: Option<Endpoint>,
     setting: Setting,
-    /// The reach of all its tools, if the server holds a session.
-    joint: Option<BTreeSet<&'static str>>,
+    sharing: Sharing,
 }
 
 pub(crate) struct Imported {
@@ -67,13 +67,12 @@ impl<'a> Importer<'a> {
         let definitions: Vec<_> = tools.iter().filter_map(|t| Definition::read(t).ok()).collect();
         let setting = Setting {
             hosted: definitions.iter().any(|definition| is_hosted(&definition.members)),
-            given_folders: server.is_some_and(|server| server.is_given_folders),
+            given_folders: server.is_some_and(|server| server.needs.is_given_folders),
+            local: server.is_some_and(|server| server.needs.is_local),
         };
-        let holds_session = server.is_some()
-            && !setting.hosted
-            && definitions.iter().any(|definition| sharing::opens_session(&definition.name));
-        let proposals = definitions.iter().map(|d| Proposal::new(&d.name, &d.members, setting));
-        let joint = holds_session.then(|| sharing::joint_reach(&proposals.collect::<Vec<_>>()));
+        let sharing = server.map_or_else(Sharing::default, |server| {
+            Sharing::of(&definitions, setting, server.needs.stores_in_root)
+        });
         let names = names::choose(project, prefix, &definitions);
         Self {
             project,
@@ -83,7 +82,7 @@ impl<'a> Importer<'a> {
             server,
             endpoint: None,
             setting,
-            joint,
+            sharing,
         }
     }
 
@@ -94,14 +93,15 @@ impl<'a> Importer<'a> {
     }
 
     /// What a reviewer should know of the drafts as a whole.
-    pub(super) fn notes(&self) -> Option<String> {
-        let joint: Vec<_> = self.joint.iter().flatten().copied().collect();
-        (!joint.is_empty()).then(|| {
-            format!(
-                "the server seems to hold a session, so its tools share one process, and each has {}",
-                joint.join(", ")
-            )
-        })
+    pub(super) fn notes(&self) -> impl Iterator<Item = String> {
+        let data = self.server.and_then(|server| server.data_folder(self.sharing.keeps_state));
+        let data = data.map(|folder| format!("it may keep data in {}", folder.display()));
+        self.sharing.note.clone().into_iter().chain(data)
+    }
+
+    /// Whether the tool's manifest would have one of these names.
+    pub(super) fn is_among(&self, tool: &str, names: &BTreeSet<String>) -> bool {
+        self.names.get(tool).is_some_and(|name| names.contains(name))
     }
 
     /// Adds the tool's name to `names`, which holds those of the tools before it.
@@ -121,7 +121,8 @@ impl<'a> Importer<'a> {
         let mut new = match &old {
             Some(old) => {
                 let merged;
-                (merged, notes) = merge::merged(old, &draft);
+                (merged, notes) =
+                    merge::merged(old, &draft, self.server.is_some_and(|s| s.adds_platform));
                 merged
             }
             None => draft,
@@ -170,9 +171,7 @@ impl<'a> Importer<'a> {
 
     fn draft(&self, name: &str, definition: &Definition, served: &Value) -> (Value, Vec<String>) {
         let mut proposal = Proposal::new(&definition.name, &definition.members, self.setting);
-        if let Some(joint) = &self.joint {
-            sharing::join(&mut proposal, joint);
-        }
+        self.sharing.join(&mut proposal);
         if served.pointer("/execution/taskSupport").is_some_and(|support| support == "required") {
             let note =
                 "it runs only as a task, which Toolstamp does not relay, so its calls will fail";
@@ -190,7 +189,10 @@ impl<'a> Importer<'a> {
             set(member, value.clone());
         }
         if let Some(server) = self.server {
-            set("run", server.run(&definition.name, definition_digest(served)));
+            set(
+                "run",
+                server.run(&definition.name, definition_digest(served), self.sharing.keeps_state),
+            );
         }
         if let Some(endpoint) = &self.endpoint {
             set("run", remote::run(endpoint, &definition.name, definition_digest(served)));

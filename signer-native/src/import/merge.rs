@@ -6,8 +6,10 @@
 use serde_json::{Map, Value, json};
 use toolstamp_verifier::Digest;
 
+use super::program::is_drafted_tree;
+
 /// Each part that comes from the server: the object that holds it, and its name there.
-const PARTS: [(&str, &str); 11] = [
+const PARTS: [(&str, &str); 13] = [
     ("", "title"),
     ("", "description"),
     ("", "input_schema"),
@@ -19,6 +21,8 @@ const PARTS: [(&str, &str); 11] = [
     ("/run/mcp", "headers"),
     ("/run/mcp", "env"),
     ("/run/mcp", "pins"),
+    ("/run/portable", "values"),
+    ("/run/portable", "data"),
 ];
 
 /// Sets a draft's member `imported`.
@@ -28,11 +32,16 @@ pub(super) fn remember(draft: &mut Value) {
 }
 
 /// The old manifest with what changed upstream, and a note on each change that was not taken.
-pub(super) fn merged(old: &Value, draft: &Value) -> (Value, Vec<String>) {
+/// With `adds_platform`, the digests of the server's code go beside the old ones.
+pub(super) fn merged(old: &Value, draft: &Value, adds_platform: bool) -> (Value, Vec<String>) {
     let (mut new, mut notes) = (old.clone(), Vec::new());
     let mut imported = old.get("imported").and_then(Value::as_object).cloned().unwrap_or_default();
     if old.get("run").is_none() {
         set(&mut new, "", "run", draft.get("run"));
+    }
+    if let Some(portable) = draft.pointer("/run/portable") {
+        let ours = new.pointer("/run/portable").cloned().unwrap_or(json!({}));
+        set(&mut new, "/run", "portable", Some(&repinned(ours, portable, adds_platform)));
     }
     for (holder, part) in PARTS {
         let Some((ours, theirs)) = new.pointer(holder).zip(draft.pointer(holder)) else { continue };
@@ -66,6 +75,33 @@ pub(super) fn merged(old: &Value, draft: &Value) -> (Value, Vec<String>) {
     }
     set(&mut new, "", "imported", Some(&imported.into()));
     (new, notes)
+}
+
+/// The pins of the program and of the folders, as they are now. The reviewer's own folders stay.
+fn repinned(mut ours: Value, theirs: &Value, adds_platform: bool) -> Value {
+    let joined = |old: Option<&Value>, new: Option<&Value>| {
+        let [old, new] = [old, new].map(|list| list.and_then(Value::as_array).cloned());
+        let (old, new) = (old.unwrap_or_default(), new?);
+        Some(Value::Array(match new.iter().all(|digest| old.contains(digest)) {
+            true => old,
+            false if adds_platform => [old, new].concat(),
+            false => new,
+        }))
+    };
+    let program = joined(ours.get("program"), theirs.get("program"));
+    let trees =
+        |of: &Value| of.get("trees").and_then(Value::as_object).cloned().unwrap_or_default();
+    let (mut all, drafted) = (trees(&ours), trees(theirs));
+    all.retain(|folder, _| !is_drafted_tree(folder) || drafted.contains_key(folder));
+    for (folder, mut tree) in drafted {
+        let old = all.get(&folder).filter(|old| old.get("except") == tree.get("except"));
+        let digests = joined(old.and_then(|old| old.get("digests")), tree.get("digests"));
+        set(&mut tree, "", "digests", digests.as_ref());
+        all.insert(folder, tree);
+    }
+    set(&mut ours, "", "program", program.as_ref());
+    set(&mut ours, "", "trees", (!all.is_empty()).then(|| all.into()).as_ref());
+    ours
 }
 
 fn digest(value: Option<&Value>) -> Option<Value> {

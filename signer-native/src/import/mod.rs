@@ -2,18 +2,30 @@
 
 mod arguments;
 mod draft;
-mod installation;
+mod fetching;
+mod known;
 mod merge;
 mod names;
+mod needs;
+mod packages;
+mod pins;
+mod portability;
+mod program;
 mod proposal;
 mod remote;
 mod request;
 mod server;
 mod sharing;
+mod storage;
 mod targets;
+mod upgrade;
 
 pub(crate) use draft::{Imported, State};
+pub(crate) use packages::Copy;
+pub(crate) use pins::{LITTER, pin_tree, pinned_trees, save_list};
+pub(crate) use portability::unportable;
+pub(crate) use program::Program;
 pub(crate) use remote::endpoint;
 pub(crate) use request::{Report, Request, Source, import};
-pub(crate) use server::Program;
 pub(crate) use targets::untargeted;
+pub(crate) use upgrade::{Step, upgrade_request};

@@ -22,6 +22,8 @@ pub(super) struct Setting {
     pub(super) hosted: bool,
     /// Its command names a folder.
     pub(super) given_folders: bool,
+    /// It is known to work on data of its own, with no network.
+    pub(super) local: bool,
 }
 
 pub(super) struct Proposal {
@@ -38,7 +40,7 @@ pub(super) fn is_hosted(members: &Map<String, Value>) -> bool {
 
 impl Proposal {
     pub(super) fn new(name: &str, members: &Map<String, Value>, setting: Setting) -> Self {
-        let Setting { hosted, given_folders } = setting;
+        let Setting { hosted, given_folders, local } = setting;
         let hint = |key| members.get("annotations")?.get(key)?.as_bool();
         let name = words(name);
         let arguments = Arguments::of(members.get("input_schema").unwrap_or(&Value::Null));
@@ -51,7 +53,7 @@ impl Proposal {
         let mut targets = Targets::propose(&Tool { name: &name, writes, hosted }, &arguments);
         let files = executes || given_folders || targets.has("path");
         let addressed = hosted || targets.has("url") || targets.has("host");
-        let network = executes || addressed || hint("openWorldHint").unwrap_or(!files);
+        let network = executes || addressed || hint("openWorldHint").unwrap_or(!files && !local);
         if executes {
             targets
                 .notes

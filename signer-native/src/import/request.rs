@@ -11,8 +11,11 @@ use toolstamp_verifier::{
 
 use super::{
     draft::{Imported, Importer},
+    pins,
+    portability::unportable,
+    program::Program,
     remote,
-    server::{Program, ServerDraft},
+    server::ServerDraft,
 };
 use crate::{runtime, store::project::Project};
 
@@ -22,8 +25,6 @@ pub(crate) struct Request {
     pub(crate) name: String,
     pub(crate) agents: Vec<String>,
     pub(crate) source: Source,
-    /// The source's own names of the tools to leave out.
-    pub(crate) exclude: Vec<String>,
 }
 
 /// Where the definitions come from.
@@ -45,42 +46,54 @@ pub(crate) struct Report {
 
 /// Writes the drafts, and brings older manifests up to date. A server is started once for that.
 pub(crate) fn import(project: &Project, request: Request) -> Result<Report> {
-    let Request { name, agents, source, exclude } = request;
+    let Request { name, agents, source } = request;
     ensure!(
         is_tool_name(&name) && name.len() <= 64,
         "--name takes up to 64 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\""
     );
-    let mut endpoint = None;
-    let (mut tools, server) = match source {
+    let (root, mut endpoint) = (project.real_root()?, None);
+    let (tools, mut server) = match source {
         Source::Definitions(tools) => (tools, None),
         Source::Remote(remote) => (remote::tools(endpoint.insert(remote))?, None),
         Source::Program(program) => {
-            let server = ServerDraft::new(program, &project.real_root()?)?;
-            (ask(&server)?, Some(server))
+            let mut server = ServerDraft::new(&name, program, &root)?;
+            (ask(&mut server)?, Some(server))
         }
     };
     ensure!(!tools.is_empty(), "the list of tools is empty, so there is nothing to import");
-    tools.retain(|tool| !exclude.iter().any(|excluded| name_of(tool) == Some(excluded)));
+    let pinned_before = pins::pinned_trees(project)?;
+    server.iter_mut().try_for_each(ServerDraft::commit)?;
 
     let importer = Importer::new(project, &name, &agents, server.as_ref(), &tools).at(endpoint);
-    let mut names = BTreeSet::new();
-    let each = tools.iter().enumerate().map(|(index, tool)| {
-        importer.import(tool, &mut names).with_context(|| match name_of(tool) {
-            Some(name) => format!("skipped the tool {}", quoted(name)),
-            None => format!("skipped the tool at index {index}"),
-        })
+    let (mut names, dropped) = (BTreeSet::new(), project.dropped()?);
+    let is_dropped = |tool| name_of(tool).is_some_and(|name| importer.is_among(name, &dropped));
+    let each =
+        tools.iter().enumerate().filter(|(_, tool)| !is_dropped(tool)).map(|(index, tool)| {
+            importer.import(tool, &mut names).with_context(|| match name_of(tool) {
+                Some(name) => format!("skipped the tool {}", quoted(name)),
+                None => format!("skipped the tool at index {index}"),
+            })
+        });
+    let tools: Vec<_> = each.collect();
+    pins::forget_lists(project, &pinned_before)?;
+    let unportable = tools.iter().flatten().find_map(|tool| unportable(&tool.manifest, &root));
+    let unportable = unportable.map(|cause| {
+        format!("{cause}, so a clone could not run it; put the program on PATH, or in the project")
     });
-    let tools = each.collect();
-    let notes = server.iter().flat_map(|server| server.notes.clone()).chain(importer.notes());
+    let notes = server
+        .iter()
+        .flat_map(|server| server.notes.clone())
+        .chain(importer.notes())
+        .chain(unportable);
     Ok(Report { tools, notes: notes.collect(), unlisted: importer.unlisted(&names)? })
 }
 
-fn ask(server: &ServerDraft) -> Result<Vec<Value>> {
+fn ask(server: &mut ServerDraft) -> Result<Vec<Value>> {
     let asked = async |stop: tokio_util::sync::CancellationToken| {
         stop.run_until_cancelled(server.tools()).await.context("interrupted")?
     };
     runtime::run(asked)
-        .context("cannot get the server's tools (it has only the variables that --env names)")
+        .context("cannot get the server's tools (it has a HOME of its own, and only the variables that it is given)")
 }
 
 fn name_of(tool: &Value) -> Option<&str> {

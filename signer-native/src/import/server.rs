@@ -1,183 +1,169 @@
-//! A server that is being imported: how to start it, and what to pin.
+//! A server that is being imported: what it is started with, and the `run` that says so.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    env,
-    path::{Path, PathBuf},
-    process::Stdio,
-};
+use std::{env, path::Path, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 use tokio::process::{Child, Command};
-use toolstamp_verifier::{
-    Digest,
-    documents::manifest::{Access, ExtraPath},
-    text::quoted,
-};
+use toolstamp_verifier::{Digest, documents::manifest::Portable};
 
-use super::installation;
+use super::{
+    fetching::{self, Fetched},
+    needs::Needs,
+    packages::Replacement,
+    pins::Pins,
+    program::Program,
+};
 use crate::{
-    confine::{self, Pipes},
+    confine::{self, Invocation, Pipes},
     mcp::Session,
-    store::files,
+    store::{files, places::Places},
 };
-
-const SCRIPT_EXTENSIONS: [&str; 9] = ["js", "mjs", "cjs", "ts", "py", "rb", "sh", "php", "jar"];
-
-/// Programs that fetch a server by name, each with its cache below the home folder.
-const LAUNCHERS: [(&str, &[&str]); 5] = [
-    ("npx", &[".npm"]),
-    ("pnpx", &[".cache/pnpm", ".local/share/pnpm"]),
-    ("bunx", &[".bun"]),
-    ("uvx", &[".cache/uv", ".local/share/uv"]),
-    ("pipx", &[".cache/pipx", ".local/share/pipx"]),
-];
-/// A launcher's cache is filed by registry, so it needs to be told the same one again.
-const REGISTRY_VARIABLES: [&str; 5] = [
-    "npm_config_registry",
-    "NPM_CONFIG_REGISTRY",
-    "UV_DEFAULT_INDEX",
-    "UV_INDEX_URL",
-    "PIP_INDEX_URL",
-];
 
 /// What it may take to download a server. Only the first start does, so no manifest lists them.
-const DOWNLOAD_VARIABLES: &str = "HOME NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR HTTPS_PROXY \
-    https_proxy NO_PROXY no_proxy";
-
-/// A server that speaks on its standard streams.
-#[derive(Clone, Default)]
-pub(crate) struct Program {
-    pub(crate) command: Vec<String>,
-    /// The variables that it takes from the gateway's environment.
-    pub(crate) variables: Vec<String>,
-    /// The variables whose values are no secret, and go into the manifests.
-    pub(crate) values: BTreeMap<String, String>,
-}
+const DOWNLOAD_VARIABLES: &str =
+    "NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR HTTPS_PROXY https_proxy NO_PROXY no_proxy";
 
 pub(super) struct ServerDraft {
-    root: PathBuf,
-    program: PathBuf,
+    name: String,
+    places: Places,
     command: Vec<String>,
-    variables: Vec<String>,
-    pins: BTreeMap<String, Digest>,
-    paths: BTreeSet<ExtraPath>,
-    /// Its command names a folder, which it may look for before it answers anything.
-    pub(super) is_given_folders: bool,
+    pins: Pins,
+    pub(super) needs: Needs,
+    pub(super) adds_platform: bool,
+    /// Its tools' definitions name folders of this machine.
+    names_places: bool,
+    /// They name its private `HOME`, which must then be the same at every start.
+    names_home: bool,
+    replacement: Option<Replacement>,
     /// What needs a person's eye.
     pub(super) notes: Vec<String>,
 }
 
 impl ServerDraft {
-    pub(super) fn new(program: Program, root: &Path) -> Result<Self> {
-        let Program { command, mut variables, values } = program;
-        variables.extend(values.into_keys());
-        let (name, arguments) = command.split_first().context("name the server after --")?;
-        for variable in &variables {
+    pub(super) fn new(name: &str, program: Program, root: &Path) -> Result<Self> {
+        for variable in &program.variables {
             let name = variable.split('=').next().unwrap_or_default();
             ensure!(
                 name == variable,
-                "--env takes a name alone; export {name}, and pass --env {name}"
+                "--env takes a name alone; export {name} and pass --env {name}, or if its value is no secret, use --set"
             );
         }
-        let program = confine::find_program(name, root)?;
-        let named: Vec<PathBuf> =
-            arguments.iter().map(|a| root.join(a).components().collect()).collect();
-        let is_script = |path: &&PathBuf| {
-            let extension = path.extension().and_then(|extension| extension.to_str());
-            path.is_file() && extension.is_none_or(|found| SCRIPT_EXTENSIONS.contains(&found))
-        };
-        let script = named.iter().find(is_script).cloned();
-        let mut server = Self {
-            root: root.into(),
-            is_given_folders: named.iter().any(|path| path.is_dir()),
-            program: program.clone(),
+        let (places, mut notes) = (Places::new(root, Some(name)), Vec::new());
+        let Fetched { command, replacement } = fetching::fetch(name, &program, root, &mut notes)?;
+        let (word, arguments) = command.split_first().context("name the server after --")?;
+        let word = spell_program(word, &places)?;
+        let spelt = arguments.iter().map(|argument| places.spell(argument));
+        let command: Vec<_> = [word].into_iter().chain(spelt).collect();
+
+        let pins = Pins::of(&command, &program.trees, &places)?;
+        let needs = Needs::of(&command, &program, &pins, &places, &mut notes)?;
+        Ok(Self {
+            name: name.into(),
+            places,
             command,
-            variables,
-            pins: BTreeMap::new(),
-            paths: BTreeSet::new(),
-            notes: Vec::new(),
-        };
-        for file in [Some(&program), script.as_ref()].into_iter().flatten() {
-            installation::needs(file, root)
-                .iter()
-                .for_each(|path| server.grant(path, Access::Read));
-        }
-        // An interpreter is upgraded often, and the script is what was reviewed.
-        let pinned = script.unwrap_or(program);
-        let digest =
-            files::digest(&pinned).with_context(|| format!("cannot read {}", pinned.display()))?;
-        server.pins.insert(server.portable(&pinned), digest);
-        server.allow_for_launcher();
-        Ok(server)
+            pins,
+            needs,
+            adds_platform: program.adds_platform,
+            names_places: false,
+            names_home: false,
+            replacement,
+            notes,
+        })
     }
 
-    /// Starts the server, with the variables that it will get later, and asks for its tools.
-    pub(super) async fn tools(&self) -> Result<Vec<Value>> {
+    /// Starts the server, with what the gateway will give it, and asks for its tools.
+    pub(super) async fn tools(&mut self) -> Result<Vec<Value>> {
+        let temporary = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let (root, home) = (&self.places.root, temporary.path().canonicalize()?);
+        let invocation = Invocation {
+            command: self.command.clone(),
+            is_server: true,
+            variables: self.needs.variables.clone(),
+            portable: self.portable(false),
+        };
+        let given = invocation.surroundings(root)?;
         let start = || async {
-            let mut command = Command::new(&self.program);
-            command.args(self.command.iter().skip(1)).current_dir(&self.root).process_group(0);
+            let mut command = Command::new(&given.program);
+            command.args(&given.arguments).current_dir(root).process_group(0);
             let set =
                 DOWNLOAD_VARIABLES.split(' ').filter_map(|name| Some((name, env::var_os(name)?)));
-            command.env_clear().envs(set);
-            command.envs(confine::environment(&self.variables));
+            command.env_clear().envs(set).env("HOME", &home);
+            command.envs(given.environment.iter().cloned()).env("TMPDIR", &home);
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-            let failed = || format!("cannot start {}", self.program.display());
+            let failed = || format!("cannot start {}", given.program.display());
             let mut child = command.spawn().with_context(failed)?;
             let pipes = Pipes::of(&mut child)?;
             Ok((Group(child), pipes))
         };
         let (session, _group) = Session::open(start).await?;
-        session.tools().await
-    }
+        let tools = session.tools().await;
+        session.close().await;
+        let mut tools = tools?;
 
-    /// The member `run` of one of its tools.
-    pub(super) fn run(&self, tool: &str, definition: Digest) -> Value {
-        let Self { command, variables, pins, paths, .. } = self;
-        let mcp = json!({"command": command, "env": variables, "tool": tool, "pins": pins, "definition": definition});
-        json!({"mcp": mcp, "paths": paths})
-    }
-
-    fn allow_for_launcher(&mut self) {
-        let name = files::stem(&self.program);
-        let Some((_, caches)) = LAUNCHERS.iter().find(|(launcher, _)| *launcher == name) else {
-            return;
-        };
-        let mut words =
-            self.command.iter().skip(1).filter(|word| !word.starts_with('-') && *word != "run");
-        if let Some(package) = words.next().filter(|package| !has_exact_version(package)) {
-            self.notes.push(format!(
-                "{name} may fetch other code at any start, because {} has no pinned version; name an exact one",
-                quoted(package)
-            ));
+        for tool in &mut tools {
+            self.names_home |= Places::only_home(&home).generalize(tool);
+            self.names_places |= self.places.generalize(tool);
         }
-        self.notes.push(format!(
-            "only {name} itself is pinned, and the server can write to its cache; to pin the server, install it and import its own program"
-        ));
-        let home = env::home_dir().unwrap_or_default();
-        caches.iter().for_each(|cache| self.grant(&home.join(cache), Access::Write));
-        let set = REGISTRY_VARIABLES.into_iter().filter(|name| env::var_os(name).is_some());
-        self.variables.extend(set.chain(["HOME"]).map(Into::into));
+        Ok(tools)
     }
 
-    fn grant(&mut self, path: &Path, access: Access) {
-        self.paths.insert(ExtraPath { path: self.portable(path), access });
+    /// Keeps the copy that was installed for it, and the lists of the pinned folders' files.
+    pub(super) fn commit(&mut self) -> Result<()> {
+        self.pins.save_lists(&self.places.root)?;
+        self.replacement.take().into_iter().for_each(Replacement::keep);
+        Ok(())
     }
 
-    /// A path inside the project is given from its root, so that the manifest works in any clone.
-    fn portable(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into()
+    /// The member `run` of one of its tools. With `keeps_state`, its `HOME` lasts.
+    pub(super) fn run(&self, tool: &str, definition: Digest, keeps_state: bool) -> Value {
+        let Needs { variables, paths, .. } = &self.needs;
+        let mcp = json!({"command": self.command, "env": variables, "tool": tool, "pins": self.pins.files, "definition": definition});
+        match self.portable(keeps_state || self.names_home) {
+            Some(portable) => json!({"mcp": mcp, "paths": paths, "portable": portable}),
+            None => json!({"mcp": mcp, "paths": paths}),
+        }
+    }
+
+    /// Where it keeps its data on this machine, if its drafts give it such a folder.
+    pub(super) fn data_folder(&self, keeps_state: bool) -> Option<&Path> {
+        self.portable(keeps_state || self.names_home)?.data.and(self.places.data.as_deref())
+    }
+
+    /// `None` if the rest of `run` says it all.
+    fn portable(&self, keeps_home: bool) -> Option<Portable> {
+        let Needs { variables, paths, values, .. } = &self.needs;
+        let mut values = values.clone();
+        if keeps_home && !variables.iter().any(|name| name == "HOME") {
+            values.entry("HOME".into()).or_insert("${data}".into());
+        }
+        let texts = self.command.iter().chain(values.values()).chain(self.pins.files.keys());
+        let texts: Vec<_> = texts.chain(paths.iter().map(|extra| &extra.path)).collect();
+        let data = texts.iter().any(|text| text.contains("${data}")).then(|| self.name.clone());
+        let has_placeholder = texts.iter().any(|text| text.contains("${"));
+        let (program, trees) = (self.pins.program.map(|one| vec![one]), self.pins.trees.clone());
+        let portable = Portable { program, trees, values, data };
+        (has_placeholder || self.names_places || portable != Portable::default())
+            .then_some(portable)
     }
 }
 
-fn has_exact_version(package: &str) -> bool {
-    let version = package.rsplit_once("==").or_else(|| package.rsplit_once('@'));
-    version.is_some_and(|(_, version)| {
-        let mut parts = version.split('.');
-        parts.clone().count() >= 3
-            && parts.all(|part| part.starts_with(|c: char| c.is_ascii_digit()))
+/// A program that `PATH` has is named alone, since a teammate's lies elsewhere. One of the
+/// project's own is given from the root, whether or not a teammate has it on `PATH`.
+fn spell_program(word: &str, places: &Places) -> Result<String> {
+    let root = &places.root;
+    let file = confine::find_program(&places.fill(word, &[], &[])?, root)?;
+    let name = files::name(&file);
+    let spelt = places.spell_path(&file);
+    Ok(if file.starts_with(root) {
+        if spelt.contains('/') { spelt } else { format!("./{spelt}") }
+    } else if !word.contains('/') || confine::is_system(&file) {
+        word.into()
+    } else if confine::find_program(&name, root).is_ok_and(|found| found == file) {
+        name
+    } else {
+        spelt
     })
 }
 

@@ -5,9 +5,11 @@
 
 use std::collections::BTreeSet;
 
+use toolstamp_verifier::review::definition::Definition;
+
 use super::{
     arguments::{any_of, words},
-    proposal::Proposal,
+    proposal::{Proposal, Setting},
 };
 
 /// A tool with such a word in its name sets up what the later calls work on.
@@ -16,26 +18,52 @@ const SESSION_WORDS: &str =
 /// The capabilities that decide confinement. Any that starts with `net.` gives the whole network.
 const REACH: [&str; 3] = ["fs.read", "fs.write", "net.read"];
 
-pub(super) fn opens_session(name: &str) -> bool {
-    any_of(&words(name), SESSION_WORDS)
+#[derive(Default)]
+pub(super) struct Sharing {
+    /// What every tool gets.
+    joint: BTreeSet<&'static str>,
+    /// It runs as one process that changes things, so what it saves in its `HOME` should last.
+    /// Between processes of different reach, a shared folder would be a way round the difference.
+    pub(super) keeps_state: bool,
+    pub(super) note: Option<String>,
 }
 
-/// What any one of these tools may reach.
-pub(super) fn joint_reach(proposals: &[Proposal]) -> BTreeSet<&'static str> {
-    proposals.iter().flat_map(reach).collect()
-}
-
-pub(super) fn reach(proposal: &Proposal) -> BTreeSet<&'static str> {
-    REACH.into_iter().filter(|name| proposal.capabilities.contains(name)).collect()
-}
-
-/// Gives a tool the reach of the process that it shares.
-pub(super) fn join(proposal: &mut Proposal, joint: &BTreeSet<&'static str>) {
-    let gained: Vec<_> = joint.difference(&reach(proposal)).copied().collect();
-    if !gained.is_empty() {
-        let note = format!("it has {} only because it shares a process", gained.join(" and "));
-        proposal.notes.push(note);
-        proposal.capabilities.extend(gained);
-        proposal.capabilities.sort_unstable();
+impl Sharing {
+    pub(super) fn of(definitions: &[Definition], setting: Setting, stores_in_root: bool) -> Self {
+        let proposals =
+            definitions.iter().map(|one| Proposal::new(&one.name, &one.members, setting));
+        let proposals: Vec<_> = proposals.collect();
+        let reaches: BTreeSet<_> = proposals.iter().map(reach).collect();
+        let holds_session = !setting.hosted
+            && definitions.iter().any(|definition| any_of(&words(&definition.name), SESSION_WORDS));
+        let is_joined = holds_session && reaches.len() > 1;
+        let mut joint: BTreeSet<_> =
+            reaches.iter().flatten().copied().filter(|_| is_joined).collect();
+        joint.extend(["fs.read", "fs.write"].into_iter().filter(|_| stores_in_root));
+        let note = is_joined.then(|| {
+            let all = joint.iter().copied().collect::<Vec<_>>().join(", ");
+            format!(
+                "it seems to hold a session, so its tools share one process, and each has {all}"
+            )
+        });
+        let writes =
+            proposals.iter().flat_map(|one| &one.capabilities).any(|c| c.ends_with(".write"));
+        let keeps_state = writes && !setting.hosted && (is_joined || reaches.len() == 1);
+        Self { joint, keeps_state, note }
     }
+
+    /// Gives a tool the reach of the process that it shares.
+    pub(super) fn join(&self, proposal: &mut Proposal) {
+        let gained: Vec<_> = self.joint.difference(&reach(proposal)).copied().collect();
+        if !gained.is_empty() {
+            let note = format!("it has {} only because its server needs that", gained.join(", "));
+            proposal.notes.push(note);
+            proposal.capabilities.extend(gained);
+            proposal.capabilities.sort_unstable();
+        }
+    }
+}
+
+fn reach(proposal: &Proposal) -> BTreeSet<&'static str> {
+    REACH.into_iter().filter(|name| proposal.capabilities.contains(name)).collect()
 }

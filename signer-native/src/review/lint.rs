@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
-    let mut found = Vec::new();
+    let (mut found, root) = (Vec::new(), project.real_root()?);
     let mut read = |subject: Subject| -> Result<Option<Value>> {
         let Some(bytes) = files::read_if_present(&file_of(project, &subject))? else {
             return Ok(None);
@@ -36,6 +36,12 @@ pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
                 "{argument} looks like a path or an address, but no target has the scope judge it; add one"
             );
             add(FindingCode::UntargetedArgument, "/targets".into(), detail);
+        }
+        if let Some(cause) = manifest.as_ref().and_then(|one| import::unportable(one, &root)) {
+            let detail = format!(
+                "{cause}, so a clone could not run this tool; import its server again, or use run.portable"
+            );
+            add(FindingCode::MachineSpecific, "/run".into(), detail);
         }
         Ok(document)
     };

@@ -79,6 +79,7 @@ impl Store for Disk {
                 .saturating_mul(1_000_000_000)
                 .saturating_add(found.ctime_nsec()),
             is_file: found.is_file(),
+            is_executable: found.mode() & 0o111 != 0,
         })
     }
 
@@ -112,6 +113,19 @@ impl Store for Disk {
 
     fn digest(&self, path: &str) -> Result<Digest, Fault> {
         files::digest(path.as_ref()).map_err(fault)
+    }
+
+    /// Git is told to leave the folder alone, which is never made outside a project.
+    fn cache(&self, path: &str, bytes: &[u8]) {
+        let Some(folder) = Path::new(path).parent() else { return };
+        if fs::create_dir(folder).is_ok() {
+            let _ = fs::write(folder.join(".gitignore"), "*\n");
+        }
+        if let Ok(mut file) = tempfile::NamedTempFile::new_in(folder)
+            && file.write_all(bytes).is_ok()
+        {
+            let _ = file.persist(path);
+        }
     }
 
     /// A process locks the first `cli-N.jsonl` that is free, so there are as many chains as there

@@ -142,9 +142,10 @@ pub(crate) fn json_files(paths: &[PathBuf]) -> Vec<Result<PathBuf>> {
     found
 }
 
-/// The log's documents are named by their digests, and agents write the approval requests.
+/// The log's documents are named by their digests, agents write the approval requests, and the
+/// installed servers are pinned.
 fn is_kept_by_a_gate(entry: &DirEntry) -> bool {
-    let kept = [".toolstamp/audit", ".toolstamp/approvals"];
+    let kept = [".toolstamp/audit", ".toolstamp/approvals", ".toolstamp/servers"];
     entry.file_type().is_dir()
         && fs::canonicalize(entry.path()).is_ok_and(|real| kept.iter().any(|k| real.ends_with(k)))
 }

@@ -1,7 +1,6 @@
 //! The OAuth tokens of remote servers: one file for each URL, in the user's own state folder.
 
 use std::{
-    env,
     fs::{self, DirBuilder, File},
     io,
     os::unix::fs::DirBuilderExt,
@@ -43,9 +42,7 @@ pub(crate) struct Held {
 
 /// `None` if the user has no home folder.
 pub(crate) fn folder() -> Option<PathBuf> {
-    let chosen = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let state = chosen.or_else(|| Some(env::home_dir()?.join(".local/state")))?;
-    Some(state.join("toolstamp/logins"))
+    Some(super::home::state()?.join("toolstamp/logins"))
 }
 
 /// Makes the folder, for its owner alone.

@@ -1,7 +1,7 @@
 //! Where a project keeps its files.
 
 use std::{
-    fs, io,
+    env, fs, io,
     path::{Path, PathBuf},
 };
 
@@ -11,7 +11,7 @@ use toolstamp_verifier::{
     project::{EXTENSIONS, Layout},
 };
 
-use crate::store::files;
+use crate::store::{files, places};
 
 /// The options that every command shares.
 #[derive(Debug, Clone, clap::Args)]
@@ -47,20 +47,10 @@ impl Project {
 
     /// The project as the verifier takes it.
     pub(crate) fn layout(&self) -> Result<Layout> {
-        let text = |path: PathBuf| {
-            let text = path.to_str().map(str::to_owned);
-            text.with_context(|| format!("{} is not UTF-8; rename the folder", path.display()))
-        };
-        let path = std::env::var("PATH").unwrap_or_default();
         Ok(Layout {
-            root: text(self.real_root()?)?,
-            trust: self.trust.as_ref().map(|dir| text(std::path::absolute(dir)?)).transpose()?,
+            trust: self.trust.as_ref().map(|dir| text(&std::path::absolute(dir)?)).transpose()?,
             require_signed_policy: self.require_signed_policy,
-            search_path: path
-                .split(':')
-                .filter(|dir| dir.starts_with('/'))
-                .map(Into::into)
-                .collect(),
+            ..layout_at(&self.real_root()?)?
         })
     }
 
@@ -111,6 +101,27 @@ impl Project {
         let dir = self.trust_dir();
         TrustStore::from_files(&key_files(&dir)?).with_context(|| dir.display().to_string())
     }
+}
+
+/// The project with this real root, as this process's environment shows the machine.
+pub(crate) fn layout_at(root: &Path) -> Result<Layout> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
+    Ok(Layout {
+        root: text(root)?,
+        trust: None,
+        require_signed_policy: false,
+        search_path: folders
+            .filter_map(|f| text(&f.components().collect::<PathBuf>()).ok())
+            .collect(),
+        home: places::home().and_then(|home| text(&home).ok()),
+        pyenv_version: env::var("PYENV_VERSION").ok(),
+    })
+}
+
+fn text(path: &Path) -> Result<String> {
+    let text = path.to_str().map(str::to_owned);
+    text.with_context(|| format!("{} is not UTF-8; rename the folder", path.display()))
 }
 
 /// The name and content of every file in a folder of keys. A missing folder has none. Litter is

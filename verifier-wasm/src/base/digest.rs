@@ -26,6 +26,10 @@ impl Digest {
         Self::of_bytes(canonical(value).as_bytes())
     }
 
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// The hex digits alone, as file names use them.
     pub fn hex(&self) -> String {
         base16ct::lower::encode_string(&self.0)

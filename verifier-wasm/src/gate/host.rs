@@ -2,7 +2,7 @@
 
 use crate::{
     base::{Digest, Time},
-    documents::history::Standing,
+    documents::{history::Standing, manifest::Tree},
 };
 
 /// One call of a tool.
@@ -38,6 +38,22 @@ pub trait Host {
 
     /// The digest of the raw bytes of the file at this absolute path.
     fn file_digest(&self, path: &str) -> Result<Digest, String>;
+
+    /// The user's home folder.
+    fn home(&self) -> Option<&str> {
+        None
+    }
+
+    /// The program that a command with this name and these arguments starts.
+    fn program(&self, _name: &str, _arguments: &[String]) -> Result<Program, String> {
+        Err("this host finds no programs".into())
+    }
+
+    /// How the folder at this absolute path differs from its pin, if it does. A host that starts
+    /// servers may put off looking at a server's folder until then.
+    fn tree(&self, _folder: &str, _pin: &Tree, _for_server: bool) -> Result<(), String> {
+        Err("this host lists no folders".into())
+    }
 
     /// The files and folders that the project's tools run from, absolute or from its root.
     fn code(&self) -> Vec<String> {
@@ -77,6 +93,19 @@ pub trait Host {
 
     /// Whether a tool's process can be held to all of its reach.
     fn can_confine(&self) -> bool;
+}
+
+/// A command's program, as it lies on the machine.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Program {
+    /// Absolute, and spelt as it is to be started.
+    pub path: String,
+    /// The digest of its bytes.
+    pub digest: Digest,
+    /// The digest that it has wherever it is installed.
+    pub identity: Digest,
+    /// The folder of the npm or Python package that it runs.
+    pub package: Option<String>,
 }
 
 /// What an upstream server lists under a tool's name.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Clearance, Context, Host, Job, Judgement, Permit, Reach, Served, Stored,
+    Clearance, Context, Host, Job, Judgement, Located, Permit, Reach, Served, Stored,
     checks::{self, Admitted, Case, Effects, Facts, Stop},
     noted,
     permit::with_pinned_program,
@@ -36,6 +36,7 @@ pub(super) struct Live<'a> {
     arguments: Result<Value, ReadError>,
     checks: Checks,
     found: Extracted,
+    located: Located,
     places: Option<Places>,
     launch: Option<(Reach, Job)>,
     effects: Effects,
@@ -53,6 +54,7 @@ impl<'a> Live<'a> {
             arguments: json::read_arguments(text),
             checks: Checks::default(),
             found: Extracted::default(),
+            located: Located::default(),
             places: None,
             launch: None,
             effects: Effects::default(),
@@ -139,6 +141,7 @@ impl<'a> Live<'a> {
         Some(Clearance {
             manifest: tool.valid()?.manifest.clone(),
             reach,
+            located: self.located.clone(),
             agent: self.case.agent.into(),
             stored: tool.stored.clone()?,
             scope: self.case.settings.scope.stored.clone(),
@@ -182,7 +185,7 @@ impl<'a> Live<'a> {
         }
         let filled = command.fill(&complete);
         let filled = filled.map_err(|detail| Stop::Denied(Reason::ArgumentsInvalid, detail))?;
-        Ok(Job::Start(with_pinned_program(run, filled)))
+        Ok(Job::Start(with_pinned_program(run, &self.located, filled)))
     }
 
     fn binding(&self, tool: &ValidTool) -> Binding {
@@ -226,7 +229,8 @@ impl Facts for Live<'_> {
             true => self.checks.pinned_files = Some(true),
             false => self.checks.pins = Some(checked.is_ok()),
         }
-        checked.map_err(|detail| Stop::Denied(Reason::ToolChanged, detail))
+        self.located = checked.map_err(|detail| Stop::Denied(Reason::ToolChanged, detail))?;
+        Ok(())
     }
 
     fn arguments(&mut self, tool: &ValidTool) -> Result<(), Stop> {

@@ -16,19 +16,22 @@ mod tool;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use host::{Call, Context, Host, Served};
+pub use host::{Call, Context, Host, Program, Served};
 pub use judgement::Judgement;
-pub use permit::{Clearance, Job, Permit};
+pub use permit::{Clearance, Job, Located, Permit};
 pub use settings::{Config, KeyFiles};
 pub use steps::{Step, StepResult};
 pub use stored::{Source, Stored};
 
-pub(crate) use self::{checks::Effects, recorded::Recorded};
 use self::{
     checks::{Case, Stop},
     live::Live,
     settings::Settings,
     tool::Tool,
+};
+pub(crate) use self::{
+    checks::{Effects, pins::changed_tree},
+    recorded::Recorded,
 };
 pub use crate::documents::scope::Reach;
 use crate::{

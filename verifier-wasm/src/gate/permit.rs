@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::{Reach, Stored};
 use crate::{
-    base::Time,
+    base::{Digest, Time},
     documents::{
-        manifest::{Endpoint, Manifest, Run},
+        manifest::{Endpoint, Manifest, Run, Tree},
         record::{Purpose, Record, StartRecord},
     },
 };
@@ -18,11 +18,24 @@ use crate::{
 pub struct Clearance {
     pub(super) manifest: Arc<Manifest>,
     pub(super) reach: Reach,
+    pub(super) located: Located,
     pub(super) agent: String,
     pub(super) stored: Stored,
     /// `None` for a tool that is only listed.
     pub(super) scope: Option<Stored>,
     pub(super) purpose: Purpose,
+}
+
+/// Where on this machine the pins were found to hold. Every path is absolute.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Located {
+    /// The file to start, whatever comes first on `PATH` by then.
+    pub program: Option<String>,
+    /// Each pinned file, with the digest of its bytes.
+    pub files: Vec<(String, Digest)>,
+    /// Each pinned folder.
+    pub trees: Vec<(String, Tree)>,
 }
 
 impl Clearance {
@@ -36,11 +49,16 @@ impl Clearance {
         &self.reach
     }
 
+    /// Where its pinned code lies.
+    pub fn located(&self) -> &Located {
+        &self.located
+    }
+
     /// The command that starts its MCP server, if it has a local one.
     pub fn server_command(&self) -> Option<Vec<String>> {
         let run = self.manifest.run.as_ref()?;
         let upstream = run.upstream().filter(|upstream| upstream.url.is_none())?;
-        Some(with_pinned_program(run, upstream.command.clone()))
+        Some(with_pinned_program(run, &self.located, upstream.command.clone()))
     }
 
     /// The same with nothing that the scope gives, which is enough to ask a server for its tools.
@@ -120,8 +138,13 @@ impl Permit {
     }
 }
 
-pub(super) fn with_pinned_program(run: &Run, mut command: Vec<String>) -> Vec<String> {
-    if let Some((program, file)) = command.first_mut().zip(run.pinned_program()) {
+pub(super) fn with_pinned_program(
+    run: &Run,
+    located: &Located,
+    mut command: Vec<String>,
+) -> Vec<String> {
+    let file = located.program.as_ref().or_else(|| run.pinned_program());
+    if let Some((program, file)) = command.first_mut().zip(file) {
         *program = if file.contains('/') { file.clone() } else { format!("./{file}") };
     }
     command

@@ -17,6 +17,10 @@ pub struct Layout {
     pub require_signed_policy: bool,
     /// The absolute folders of `PATH`, in which a tool's program may lie.
     pub search_path: Vec<String>,
+    /// The user's home folder, absolute.
+    pub home: Option<String>,
+    /// The variable `PYENV_VERSION`.
+    pub pyenv_version: Option<String>,
 }
 
 impl Layout {
@@ -33,4 +37,8 @@ impl Layout {
     pub(super) fn absolute(&self, path: &str) -> String {
         if path.starts_with('/') { path.into() } else { format!("{}/{path}", self.root) }
     }
+}
+
+pub(super) fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }

@@ -6,13 +6,14 @@ use std::{
 };
 
 use super::{
-    Fault, Layout, Stat, Store, approvals, loader::Loader, progress::Attempt, stamps::Stamps,
-    store::read_document, survey::Survey,
+    Fault, Layout, Stat, Store, approvals, loader::Loader, program::identify_program,
+    progress::Attempt, stamps::Stamps, store::read_document, survey::Survey,
+    tree_memory::TreeMemory,
 };
 use crate::{
     base::{Digest, vouched::Vouched},
-    documents::history::Standing,
-    gate::{Context, Host, Served},
+    documents::{history::Standing, manifest::Tree},
+    gate::{Context, Host, Program, Served},
 };
 
 /// What is costly to find out, kept for as long as the files' stamps hold.
@@ -20,6 +21,7 @@ use crate::{
 pub(super) struct Memory {
     digests: BTreeMap<String, (Stamps, Digest)>,
     survey: Survey,
+    pub(super) trees: TreeMemory,
 }
 
 pub(super) struct Machine<'a> {
@@ -59,6 +61,19 @@ impl Host for Machine<'_> {
         let digest = digest.map_err(|fault| fault.to_string())?;
         digests.insert(path.into(), (stamps, digest));
         Ok(digest)
+    }
+
+    fn home(&self) -> Option<&str> {
+        self.layout.home.as_deref()
+    }
+
+    fn program(&self, name: &str, arguments: &[String]) -> Result<Program, String> {
+        identify_program(self.store, self.layout, name, arguments, &|path| self.file_digest(path))
+    }
+
+    fn tree(&self, folder: &str, pin: &Tree, for_server: bool) -> Result<(), String> {
+        let trees = &mut self.memory.borrow_mut().trees;
+        trees.check(self.store, self.layout, (folder.into(), pin.clone()), for_server)
     }
 
     fn code(&self) -> Vec<String> {

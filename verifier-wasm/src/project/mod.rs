@@ -13,21 +13,29 @@ mod loader;
 mod log;
 mod machine;
 mod offers;
+mod program;
 mod progress;
+mod python;
 mod recording;
 mod stamps;
 mod store;
 mod survey;
+mod tree;
+mod tree_cache;
+mod tree_memory;
 mod vouching;
 
 use std::cell::{Cell, RefCell};
 
 pub use approvals::{APPROVAL_SUFFIX, REQUEST_SUFFIX};
 pub use layout::{EXTENSIONS, Layout};
+pub use program::{find_program, identify_program};
 pub use progress::{
     Asked, Inquiry, Pending, Progress, Question, Refusal, Request, Ticket, Waiting,
 };
+pub use python::Launcher;
 pub use store::{Chore, Fault, Handle, Listed, Stat, Store};
+pub use tree::{check_tree, list_tree, tree_list_path};
 
 use self::{
     journal::Journal,
@@ -35,6 +43,7 @@ use self::{
     log::Log,
     machine::{Machine, Memory},
     progress::{Attempt, Stage},
+    tree_memory::Occasion,
     vouching::Vouching,
 };
 use crate::{
@@ -43,7 +52,7 @@ use crate::{
         history::{Ledgers, Standing, ledger_names},
         record::Record,
     },
-    gate::{Call, Clearance, Job, Judgement, Permit, Served},
+    gate::{Call, Clearance, Job, Judgement, Permit, Served, changed_tree},
     signed::Provenance,
 };
 
@@ -93,6 +102,7 @@ impl<S: Store> Gatekeeper<S> {
     pub fn check(&mut self, request: Request) -> Decision {
         let attempt = self.attempt(request, false);
         self.refresh(&attempt.request.tool);
+        self.memory.get_mut().trees.begin(Occasion::Check);
         let standing = self.standing(&attempt.request, false);
         self.loader
             .gate
@@ -109,6 +119,7 @@ impl<S: Store> Gatekeeper<S> {
     ) -> Decision {
         let mut attempt = self.attempt(request, false);
         self.refresh(&attempt.request.tool);
+        self.memory.get_mut().trees.begin(Occasion::Check);
         let standing = history.standing(&attempt.request.ledger_names(), 0);
         let judge = |attempt: &Attempt| {
             let machine = self.machine(Some(attempt), Ok(Some(standing.clone())));
@@ -147,6 +158,12 @@ impl<S: Store> Gatekeeper<S> {
 
     /// Begins the start of a cleared tool's server. It ends in a ticket once it is recorded.
     pub fn start(&mut self, clearance: Clearance) -> Progress {
+        if let Err(detail) = self.check_trees(&clearance) {
+            // The call that wants the server is then decided again, and denied on the record.
+            self.loader.generation += 1;
+            let decision = Decision::new(Reason::ToolChanged, Provenance::ProvenanceValid, detail);
+            return Progress::Refused(Refusal { decision, approval_request: None });
+        }
         let (record, documents) = clearance.start(self.store.now());
         let detail = "the server may start".into();
         self.write(Box::new(Pending {
@@ -163,6 +180,8 @@ impl<S: Store> Gatekeeper<S> {
     /// other check. It is asked again if the documents changed meanwhile.
     fn decide(&mut self, mut attempt: Attempt) -> Progress {
         self.refresh(&attempt.request.tool);
+        let occasion = if attempt.dispatches { Occasion::Dispatch } else { Occasion::Check };
+        self.memory.get_mut().trees.begin(occasion);
         let standing = self.standing(&attempt.request, true);
         let machine = self.machine(Some(&attempt), standing);
         let judgement = self.loader.gate.decide(&self.call(&attempt.request), &machine);
@@ -223,6 +242,14 @@ impl<S: Store> Gatekeeper<S> {
         let is_kept = self.loader.gate.remembers(&request.tool)
             || (is_recorded && self.journal.exists(&self.store));
         is_kept.then(|| self.journal.standing(&self.store, &request.ledger_names())).transpose()
+    }
+
+    fn check_trees(&mut self, clearance: &Clearance) -> Result<(), String> {
+        let trees = &mut self.memory.get_mut().trees;
+        clearance.located().trees.iter().try_for_each(|tree| {
+            let checked = trees.before_start(&self.store, &self.layout, tree.clone());
+            checked.map_err(|how| changed_tree(&tree.0, &how))
+        })
     }
 
     fn refresh(&mut self, tool: &str) {

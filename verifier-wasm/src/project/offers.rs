@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Gatekeeper, Store};
+use super::{Gatekeeper, Store, tree_memory::Occasion};
 use crate::{
     documents::{Decision, manifest::Manifest},
     gate::Clearance,
@@ -25,6 +25,7 @@ impl<S: Store> Gatekeeper<S> {
     /// The same, less those whose pinned files have changed or that cannot be confined as required.
     pub fn clearances(&mut self, agent: &str) -> Offers<Clearance> {
         let (names, time) = (self.refresh_all()?, self.store.now());
+        self.memory.get_mut().trees.begin(Occasion::List);
         let machine = self.machine(None, Ok(None));
         let clear =
             |name: String| (name.clone(), self.loader.gate.clear(&name, agent, time, &machine));

@@ -40,7 +40,7 @@ fn look(store: &dyn Store, path: &str) -> Result<Option<Stat>, Fault> {
 
 /// A file that changed within one tick of its file system's clock could change again unseen. A
 /// round time gives away a coarse clock, whose ticks are up to two seconds apart.
-fn is_settled(stat: Stat, store: &dyn Store) -> bool {
+pub(super) fn is_settled(stat: Stat, store: &dyn Store) -> bool {
     let tick_ms = if stat.changed_ns % (10 * MILLISECOND) == 0 { 3000 } else { 50 };
     store.now().unix_ms() - stat.changed_ns / MILLISECOND > tick_ms
 }

@@ -29,6 +29,8 @@ pub struct Stat {
     pub changed_ns: i64,
     /// Whether it is a regular file.
     pub is_file: bool,
+    /// Whether anyone may run it.
+    pub is_executable: bool,
 }
 
 /// A name in a folder.
@@ -84,6 +86,9 @@ pub trait Store {
 
     /// The digest of a regular file's bytes.
     fn digest(&self, path: &str) -> Result<Digest, Fault>;
+
+    /// Replaces a file that only saves work, if that is easily done. Nothing waits for the disk.
+    fn cache(&self, _path: &str, _bytes: &[u8]) {}
 
     /// Opens or creates the host's chain of this number, and the folder too, so that no other
     /// writer has it until it is closed. Gives its path, or `None` if another writer has it now.

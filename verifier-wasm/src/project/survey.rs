@@ -8,7 +8,7 @@ use super::{Layout, Store, loader::document, stamps::Stamps};
 use crate::{
     base::json,
     documents::{
-        manifest::{Access, Run},
+        manifest::{Access, Run, place},
         scope::is_within,
     },
     gate::Source,
@@ -63,22 +63,31 @@ fn run_of(store: &dyn Store, layout: &Layout, name: &str) -> Option<Run> {
 /// The program, its script, its pins, and the installations that these are part of.
 fn code(store: &dyn Store, layout: &Layout, run: &Run) -> Vec<String> {
     let is_file = |path: &String| store.stat(path).is_ok_and(|stat| stat.is_file);
-    let mut files: Vec<_> = run.all_pins().map(|(file, _)| layout.absolute(file)).collect();
+    let portable = run.setup().portable.as_ref();
+    let places = [("root", Some(&*layout.root)), ("home", layout.home.as_deref())];
+    let places = if portable.is_some() { &places[..] } else { &[] };
+    let absolute =
+        |path: &String| place(path, &layout.root, places).unwrap_or_else(|_| layout.absolute(path));
+    // The package of a program is found below, with the program.
+    let trees = portable.into_iter().flat_map(|portable| portable.trees.keys());
+    let trees = trees.filter(|folder| !folder.contains("${package}"));
+    let mut files: Vec<_> =
+        run.all_pins().map(|(file, _)| file).chain(trees).map(absolute).collect();
     let Some((program, arguments)) = run.command().split_first() else { return files };
     files.extend(match program.contains('/') {
-        true => Some(layout.absolute(program)),
+        true => Some(absolute(program)),
         false => layout.search_path.iter().map(|dir| format!("{dir}/{program}")).find(is_file),
     });
     let name = program.rsplit('/').next().unwrap_or_default();
     if INTERPRETERS.contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')) {
         let before_inline =
             arguments.iter().take_while(|word| !["-c", "-e", "-m"].contains(&&***word));
-        files.extend(before_inline.map(|word| layout.absolute(word)).find(is_file));
+        files.extend(before_inline.map(absolute).find(is_file));
     }
     let environments = files.iter().filter_map(|file| Some(file.rsplit_once("/bin/")?.0));
     let environments = environments.filter(|prefix| is_file(&format!("{prefix}/pyvenv.cfg")));
     let readable = run.setup().paths.iter().filter(|extra| extra.access == Access::Read);
-    let installations = (readable.map(|extra| layout.absolute(&extra.path)))
+    let installations = (readable.map(|extra| absolute(&extra.path)))
         .filter(|folder| files.iter().any(|file| is_within(&file.replace("/./", "/"), folder)));
     let packages = (PACKAGE_RUNNERS.contains(&name).then(|| layout.absolute("node_modules")))
         .filter(|folder| store.stat(folder).is_ok());

@@ -97,6 +97,7 @@ impl Store for JsStore {
             size: found.size() as u64,
             changed_ns: whole.saturating_add((changed.fract() * 1e6) as i64),
             is_file: found.mode() & FILE_TYPE == REGULAR_FILE,
+            is_executable: found.mode() & 0o111 != 0,
         })
     }
 

@@ -14,3 +14,4 @@ pub(super) mod seal;
 pub(super) mod sign;
 mod splice;
 pub(super) mod trust;
+pub(super) mod upgrade;

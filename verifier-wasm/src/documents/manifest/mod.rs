@@ -5,6 +5,7 @@ mod endpoint;
 mod hosts;
 mod lenient;
 mod limits;
+mod portable;
 mod run;
 mod target;
 mod template;
@@ -16,6 +17,8 @@ pub(crate) use command::CommandLine;
 pub use endpoint::{Endpoint, is_confidential, is_loopback};
 pub use hosts::HostEntry;
 pub use limits::{Resource, ResourceLimits};
+pub(crate) use portable::place;
+pub use portable::{Portable, Tree, fill, replace_folders};
 pub use run::{ExtraPath, Run, Setup, Upstream, definition_digest};
 pub use target::{Access, Target, TargetKind};
 pub(crate) use template::Template;
@@ -100,8 +103,13 @@ display_as_serialized!(Tier);
 impl Manifest {
     /// Reads a manifest without verifying it. `documents::validate` also compiles its schema.
     pub fn parse(document: &Value) -> Result<Self, Invalid> {
-        let objects: &[&[&str]] =
-            &[&["targets", "*"], &["run"], &["run", "mcp"], &["run", "paths", "*"]];
+        let objects: &[&[&str]] = &[
+            &["targets", "*"],
+            &["run"],
+            &["run", "mcp"],
+            &["run", "paths", "*"],
+            &["run", "portable"],
+        ];
         let manifest: Self = form::parse(document, Kind::Manifest, objects)?;
         if !is_tool_name(&manifest.name) {
             let problem = "expected 1 to 128 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\"";

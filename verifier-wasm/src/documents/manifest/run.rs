@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Access, Endpoint, HostEntry, MAX_ENTRIES, ResourceLimits};
+use super::{Access, Endpoint, HostEntry, MAX_ENTRIES, Portable, ResourceLimits};
 use crate::{
     base::{Digest, Invalid, json::rounded},
     documents::form::at_most,
@@ -39,6 +39,8 @@ pub struct Setup {
     pub hosts: Vec<HostEntry>,
     /// How much of the machine it may use.
     pub limits: ResourceLimits,
+    /// What holds on every machine.
+    pub portable: Option<Portable>,
 }
 
 /// A program to start, or an MCP server to ask.
@@ -77,6 +79,9 @@ pub(super) struct Written {
     /// How much of the machine the program may use.
     #[serde(skip_serializing_if = "Option::is_none")]
     limits: Option<ResourceLimits>,
+    /// Pins and values that hold on every machine, wherever the program is installed there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    portable: Option<Portable>,
 }
 
 /// A tool of an MCP server, which has either a `command` or a `url`.
@@ -85,7 +90,7 @@ pub(super) struct Written {
 #[cfg_attr(feature = "codegen", derive(ts_rs::TS, schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Upstream {
-    /// The server's program and arguments. It has no placeholders.
+    /// The server's program and arguments. No argument of a call goes into it.
     #[serde(default)]
     pub command: Vec<String>,
     /// Instead of `command`, where a remote server is. `${NAME}` in the path or query is a variable.
@@ -165,8 +170,11 @@ impl Run {
                 let variables = upstream.env.len() + setup.env.len();
                 let files = self.all_pins().count() + setup.paths.len();
                 let is_held = !setup.hosts.is_empty() || setup.limits != ResourceLimits::default();
-                if is_held || upstream.command.len() + variables + files > 0 {
-                    let problem = "is of a remote server, which has no command, env, pins, paths, hosts or limits";
+                if is_held
+                    || setup.portable.is_some()
+                    || upstream.command.len() + variables + files > 0
+                {
+                    let problem = "is of a remote server, which has no command, env, pins, paths, hosts, limits or portable";
                     return Err(Invalid::at("/mcp/url", problem));
                 }
             }
@@ -186,6 +194,9 @@ impl Run {
                 return Err(Invalid::at(pointer, "must be above 0; leave it out for the default"));
             }
         }
+        if let Some(portable) = &self.setup().portable {
+            portable.check(self.command()).map_err(|invalid| invalid.under("/portable"))?;
+        }
         at_most(MAX_ENTRIES, paths, "/paths")?;
         at_most(MAX_ENTRIES, &self.setup().hosts, "/hosts")?;
         self.setup().limits.check()?;
@@ -197,10 +208,21 @@ impl TryFrom<Written> for Run {
     type Error = &'static str;
 
     fn try_from(written: Written) -> Result<Self, Self::Error> {
-        let Written { command, mcp, timeout_ms, max_output_bytes, env, pins, paths, hosts, limits } =
-            written;
+        let Written {
+            command,
+            mcp,
+            timeout_ms,
+            max_output_bytes,
+            env,
+            pins,
+            paths,
+            hosts,
+            limits,
+            portable,
+        } = written;
         let limits = limits.unwrap_or_default();
-        let setup = Setup { timeout_ms, max_output_bytes, env, pins, paths, hosts, limits };
+        let setup =
+            Setup { timeout_ms, max_output_bytes, env, pins, paths, hosts, limits, portable };
         match (command, mcp) {
             (Some(command), None) => Ok(Self::Command(command, setup)),
             (None, Some(upstream)) => Ok(Self::Mcp(upstream, setup)),
@@ -215,9 +237,21 @@ impl From<Run> for Written {
             Run::Command(command, setup) => (Some(command), None, setup),
             Run::Mcp(upstream, setup) => (None, Some(upstream), setup),
         };
-        let Setup { timeout_ms, max_output_bytes, env, pins, paths, hosts, limits } = setup;
+        let Setup { timeout_ms, max_output_bytes, env, pins, paths, hosts, limits, portable } =
+            setup;
         let limits = (limits != ResourceLimits::default()).then_some(limits);
-        Self { command, mcp, timeout_ms, max_output_bytes, env, pins, paths, hosts, limits }
+        Self {
+            command,
+            mcp,
+            timeout_ms,
+            max_output_bytes,
+            env,
+            pins,
+            paths,
+            hosts,
+            limits,
+            portable,
+        }
     }
 }
 

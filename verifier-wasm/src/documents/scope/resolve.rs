@@ -72,6 +72,11 @@ impl<'a> Resolver<'a> {
         self.walk(path, |_| true)
     }
 
+    /// Where a path leads, with no link in it.
+    pub(crate) fn real(&mut self, path: &str) -> Result<String, String> {
+        Ok(self.follow(path)?.path)
+    }
+
     /// The path with `..` taken off the text, as many libraries do before they open it.
     pub(super) fn tidy(&mut self, path: &str) -> Result<String, String> {
         Ok(self.walk(path, |_| false)?.path)

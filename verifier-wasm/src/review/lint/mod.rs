@@ -74,6 +74,8 @@ pub enum FindingCode {
     UntargetedArgument,
     /// Text holds a character that a reviewer would not see.
     InvisibleText,
+    /// A manifest holds only on the machine that it was written on.
+    MachineSpecific,
     /// The document has expired, or soon will.
     Expiring,
     /// A model provider or an MCP client would refuse the tool's name or schema.

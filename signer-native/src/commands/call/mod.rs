@@ -1,3 +1,5 @@
+mod stream;
+
 use std::{borrow::Cow, io, path::PathBuf};
 
 use anyhow::Result;
@@ -9,6 +11,7 @@ use toolstamp_verifier::{
     project::Request,
 };
 
+pub(super) use self::stream::Calls;
 use super::{ExitStatus, asking, request::CallOptions};
 use crate::{
     dispatch::{Answer, Caller, Dispatcher, Gatehouse},

@@ -1,0 +1,66 @@
+//! Turns a command that fetches its server at every start into one that runs an exact copy.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{
+    packages::{self, Copy, Launched, Replacement, Wanted},
+    program::Program,
+};
+
+pub(super) struct Fetched {
+    pub(super) command: Vec<String>,
+    pub(super) replacement: Option<Replacement>,
+}
+
+/// Any other command stays as it is, and so does one whose package cannot be installed.
+pub(super) fn fetch(
+    name: &str,
+    program: &Program,
+    root: &Path,
+    notes: &mut Vec<String>,
+) -> Result<Fetched> {
+    let as_given = |replacement| Fetched { command: program.command.clone(), replacement };
+    let held = program.command.first().and_then(|word| Copy::holding(word, root));
+    if let Some((copy, wanted)) = held.zip(program.upgrade.as_ref()) {
+        return Ok(as_given(Some(install(&copy, wanted, true, notes)?.0)));
+    }
+    let launched = Launched::read(&program.command).filter(|_| !program.keeps_launcher);
+    let Some(Launched { wanted, arguments }) = launched else { return Ok(as_given(None)) };
+    if let Some(own) = packages::in_project(&wanted, root) {
+        return Ok(Fetched { command: [vec![own], arguments].concat(), replacement: None });
+    }
+    Ok(match install(&Copy::new(root, name), &wanted, false, notes) {
+        Ok((replacement, words)) => {
+            Fetched { command: [words, arguments].concat(), replacement: Some(replacement) }
+        }
+        Err(error) => {
+            notes.push(format!("no copy of {} could be installed: {error:#}", wanted.own()));
+            as_given(None)
+        }
+    })
+}
+
+fn install(
+    copy: &Copy,
+    wanted: &Wanted,
+    upgrade: bool,
+    notes: &mut Vec<String>,
+) -> Result<(Replacement, Vec<String>)> {
+    let replacement = copy.provide(wanted, upgrade)?;
+    let (recipe, words) = (copy.recipe()?, copy.command()?);
+    notes.push(format!(
+        "{} {} is installed in {} and pinned; commit that folder, and run `toolstamp install` in a clone",
+        wanted.name(),
+        recipe.version,
+        copy.shown()
+    ));
+    if recipe.scripts {
+        notes.push(
+            "installing it runs scripts of its packages, whose results may differ by machine"
+                .into(),
+        );
+    }
+    Ok((replacement, words))
+}
