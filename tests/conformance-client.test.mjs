@@ -57,7 +57,7 @@ test("the conformance suite passes for the client", needsNode(22), async (t) => 
         "--spec-version",
         revision,
         "--timeout",
-        "300000",
+        "900000",
         "--verbose",
       ],
       ...["--command", `node ${CLIENT} ${reports} ${Object.keys(NOT_APPLICABLE)}`],

@@ -4,6 +4,7 @@
 
 import fs from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { withBrowser } from "./consent.mjs";
 import { Project } from "./project.mjs";
 
@@ -56,6 +57,20 @@ function useServer() {
   }
 }
 
+/**
+ * The suite starts all its clients at once. If they all ran, its one process could be starved for
+ * so long that it closed connections as idle, with requests waiting on them.
+ */
+async function takeTurn() {
+  for (let slot = 0; ; slot = (slot + 1) % 3) {
+    const lock = join(reports, `turn-${slot}`);
+    if (fs.mkdirSync(lock, { recursive: true }))
+      return process.on("exit", () => fs.rmdirSync(lock));
+    await sleep(100);
+  }
+}
+
+await takeTurn();
 let report = "done";
 try {
   useServer();
