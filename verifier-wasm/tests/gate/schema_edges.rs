@@ -50,6 +50,8 @@ fn each_draft_reads_its_own_keywords() {
         [{"allOf": [inner]}, 2, true],
         [{"allOf": [{"$schema": DRAFT_4, "const": 1}]}, 2, false],
         [{"allOf": [{"$schema": "https://schemas.test/mine"}], "title": 1}, 2, true],
+        [{"$ref": "#a", "dependencies": {"b": {"$anchor": "a", "const": 1}}}, 2, false],
+        [{"$schema": draft_2019, "$ref": "a", "$defs": {"a": {"$id": "a", "$ref": "#/$defs/b", "$defs": {"b": false}}}}, 2, false],
         [{"$id": "input_schema"}, 2, true],
     ])) {
         assert_eq!(fits(&row[0], &row[1]).ok(), row[2].as_bool(), "{row}");
@@ -63,6 +65,7 @@ fn a_reference_to_a_meta_schema_asks_for_that_part_of_a_schema() {
         [DRAFT_2020, {"exclusiveMinimum": 1}, {"exclusiveMinimum": true}],
         [DRAFT_2020, {"required": ["a", "b"]}, {"required": ["a", "a"]}],
         [DRAFT_2020, {"deprecated": true}, {"deprecated": 1}],
+        [DRAFT_7, {"dependencies": {"a": ["b"]}}, {"properties": {"a": ["b"]}}],
         [DRAFT_2020, {"examples": []}, {"examples": 1}],
         [DRAFT_2020, {"contentSchema": {}}, {"contentSchema": 1}],
         [DRAFT_2020, {"title": ""}, {"properties": {"a": {"title": 1}}}],
@@ -86,6 +89,7 @@ fn a_refusal_says_what_the_value_must_be() {
         [{"contains": {"const": 1}}, [2], "at least 1 items that fit \"contains\", but has 0"],
         [{"contains": {}, "minContains": 2, "maxContains": 1}, [1, 1], "at most 1 items that fit \"contains\", but has 2"],
         [{"anyOf": [{"const": 1}, {"const": 3}]}, 2, "must be 1; must be 3"],
+        [{"oneOf": [{"const": 1}, {"const": 3}]}, 2, "must be 1; must be 3"],
         [{"anyOf": [{"const": 1}, {}], "not": {}}, 2, "schema: is a value that \"not\" rules out"],
         [{"items": false}, [1, 1, 1, 1, 1], "/4: is not allowed here"],
         [{"items": false}, [1, 1, 1, 1, 1, 1], "/4: is not allowed here; and more"],
@@ -154,4 +158,18 @@ fn import_drops_a_keyword_with_those_that_would_grow_stricter_without_it() {
         let read = Definition::read(&json!({"name": "a", "inputSchema": row[0]})).unwrap();
         assert_eq!(read.members["input_schema"], row[1], "{}", row[0]);
     }
+}
+
+#[test]
+fn nested_subschemas_end_at_their_limit() {
+    let detail = |depth: usize| {
+        let link = |at: usize| match at + 1 == depth {
+            true => (at.to_string(), json!({})),
+            false => (at.to_string(), json!({"$ref": format!("#/$defs/{}", at + 1)})),
+        };
+        let schema = json!({"$ref": "#/$defs/1", "$defs": (1..depth).map(link).collect::<Value>()});
+        World::new(json!({"tool": {"input_schema": schema}})).check(json!({})).detail
+    };
+    let is_refused = |depth| detail(depth).contains("500 nested subschemas");
+    assert_eq!([is_refused(500), is_refused(501)], [false, true]);
 }
