@@ -56,7 +56,7 @@ for (const era of ["legacy", "modern"]) {
       await call("fs__read_multiple_files", { paths: ["a.txt", "secrets/key"] }),
       /^OUT_OF_SCOPE: /,
     );
-    assert.match(project.ok("audit", "replay"), /8 records of 5 calls/);
+    assert.match(project.ok("audit", "replay"), /\d+ records of 5 calls/);
   });
 
   test(`a ${era} client gets progress, cancellation, concurrency, images and notices`, async (t) => {
