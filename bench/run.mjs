@@ -1,8 +1,11 @@
 // Runs every benchmark, or the named ones, and prints a Markdown table. `scripts/bench` builds first.
 
 import { cpus } from "node:os";
+import { agentdojo } from "./agentdojo.mjs";
+import { confine } from "./confine.mjs";
 import { decide, size, start } from "./decide.mjs";
 import { gateway } from "./gateway.mjs";
+import { history } from "./history.mjs";
 import { patterns } from "./patterns.mjs";
 import { linear, scale, viewer } from "./scale.mjs";
 import { schemas } from "./schemas.mjs";
@@ -10,6 +13,9 @@ import { tree } from "./tree.mjs";
 import { verify } from "./verify.mjs";
 
 const all = {
+  confine,
+  history,
+  agentdojo,
   decide,
   verify,
   start,

@@ -118,3 +118,18 @@ test("a caller can wait for an approver, or give up", async (t) => {
   }
   project.ok("audit", "replay");
 });
+
+test("a call through the binary belongs to its conversation, and asks the same person", async (t) => {
+  const ask = mock.fn(({ arguments: { to } }) => to === "carol");
+  const { project, gate } = await setUp(t, NEW_RECIPIENT, { ask });
+  const chat = gate.conversation("a", { principal: "alice" });
+  chat.vouch("Write to bob@a.test.");
+  await chat.call("fetch", {}, { callId: "call_1" });
+  for (const to of ["bob@a.test", "carol"])
+    assert.equal((await chat.call("send", { to })).stdout, "ran\n");
+  await assert.rejects(chat.call("send", { to: "eve" }), /APPROVAL_REFUSED/);
+  assert.equal(ask.mock.callCount(), 2);
+  const [{ conversation, principal, call_id }] = project.records();
+  assert.deepEqual([conversation, principal, call_id], ["a", "alice", "call_1"]);
+  project.ok("audit", "replay");
+});

@@ -11,7 +11,13 @@ import { delimiter, join } from "node:path";
 import { REPOSITORY } from "./needs.mjs";
 import { Project } from "./project.mjs";
 
-const PAGES = ["README.md", "docs/adopt.md", "docs/getting-started.md", "docs/mcp.md"];
+const PAGES = [
+  "README.md",
+  "docs/adopt.md",
+  "docs/getting-started.md",
+  "docs/mcp.md",
+  "docs/conversations.md",
+];
 
 export function blocks(page) {
   const found = fs

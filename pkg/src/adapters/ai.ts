@@ -1,7 +1,7 @@
 // `toolstamp/ai`: tools for the Vercel AI SDK.
 
 import { dynamicTool, jsonSchema, type Tool, type ToolSet } from "ai";
-import type { Gate } from "../node/gate.js";
+import type { Gate } from "../node/types.js";
 import { bind, type Handlers } from "./bind.js";
 import { type Part, Pictured } from "./content.js";
 
@@ -12,8 +12,8 @@ export function gatedTools(gate: Gate, handlers: Handlers = {}): ToolSet {
     dynamicTool({
       description,
       inputSchema: jsonSchema(schema),
-      async execute(args, { abortSignal }) {
-        const result = await invoke(args, { signal: abortSignal });
+      async execute(args, { abortSignal, toolCallId }) {
+        const result = await invoke(args, { signal: abortSignal, callId: toolCallId });
         // An application may store the output as JSON before it reaches the model.
         return result instanceof Pictured ? result.parts : result;
       },

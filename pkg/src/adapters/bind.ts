@@ -2,7 +2,7 @@
 
 import type { JsonValue } from "../generated/types.js";
 import { shownSchema } from "../generated/verifier.js";
-import type { CallOptions, Gate, HandlerContext } from "../node/gate.js";
+import type { CallOptions, Gate, HandlerContext } from "../node/types.js";
 import { contentOf } from "./content.js";
 
 type Arguments = Record<string, JsonValue>;

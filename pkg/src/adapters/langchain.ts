@@ -8,7 +8,7 @@ import {
   type ToolRunnableConfig,
 } from "@langchain/core/tools";
 import { DeniedError } from "../node/denial.js";
-import type { Gate } from "../node/gate.js";
+import type { Gate } from "../node/types.js";
 import { type BoundTool, bind, type Handlers } from "./bind.js";
 import { Pictured } from "./content.js";
 
@@ -44,7 +44,10 @@ function gatedTool(bound: BoundTool): StructuredToolInterface {
 
 async function run(bound: BoundTool, args: unknown, config?: ToolRunnableConfig): Promise<unknown> {
   try {
-    const result = await bound.invoke(args, { signal: config?.signal });
+    const result = await bound.invoke(args, {
+      signal: config?.signal,
+      callId: config?.toolCall?.id,
+    });
     if (!(result instanceof Pictured)) return result;
     return result.map(({ mediaType, data }) => ({ type: "image", mimeType: mediaType, data }));
   } catch (error) {
@@ -54,6 +57,7 @@ async function run(bound: BoundTool, args: unknown, config?: ToolRunnableConfig)
       status: "error",
       name: bound.name,
       content: error.message,
+      artifact: error.decision,
       tool_call_id,
     });
   }

@@ -3,7 +3,7 @@
 import { type Tool, tool } from "@openai/agents";
 import { stringifyExact } from "../exact.js";
 import { JsonText, messageOf } from "../json.js";
-import type { Gate } from "../node/gate.js";
+import type { Gate } from "../node/types.js";
 import { bind, type Handlers } from "./bind.js";
 import { dataUrl, Pictured } from "./content.js";
 
@@ -18,7 +18,10 @@ export function gatedTools(gate: Gate, handlers: Handlers = {}): Tool[] {
       strict: false,
       execute: async (args, _, details) =>
         output(
-          await invoke(asWritten(args, details?.toolCall?.arguments), { signal: details?.signal }),
+          await invoke(asWritten(args, details?.toolCall?.arguments), {
+            signal: details?.signal,
+            callId: details?.toolCall?.callId,
+          }),
         ),
       errorFunction: (_, error) => `Error: ${messageOf(error)}`,
     });

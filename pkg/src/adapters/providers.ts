@@ -2,7 +2,7 @@
 
 import { stringifyExact } from "../exact.js";
 import { JsonText, messageOf } from "../json.js";
-import type { CallOptions, Gate } from "../node/gate.js";
+import type { CallOptions, Gate } from "../node/types.js";
 import { bind, byName, type Handlers, type ObjectSchema } from "./bind.js";
 import { dataUrl, type ImageType, Pictured } from "./content.js";
 
@@ -71,7 +71,9 @@ export function openaiTools(gate: Gate, handlers: Handlers = {}): OpenAiTools {
   const reply = async ({ id, function: called }: OpenAiCall, options?: CallOptions) => {
     // For a function with no parameters, some models send no text at all.
     const args = new JsonText(called.arguments || "{}");
-    const { content, is_error } = await answer(byName(gate, bound, called.name)(args, options));
+    const { content, is_error } = await answer(
+      byName(gate, bound, called.name)(args, { callId: id, ...options }),
+    );
     const message: OpenAiAnswer = {
       role: "tool",
       tool_call_id: id,
@@ -112,7 +114,9 @@ export function anthropicTools(gate: Gate, handlers: Handlers = {}): AnthropicTo
     shown: (content: string | Pictured) => Content,
     options?: CallOptions,
   ): Promise<AnthropicAnswer<Content>> => {
-    const { content, is_error } = await answer(byName(gate, bound, name)(input, options));
+    const { content, is_error } = await answer(
+      byName(gate, bound, name)(input, { callId: id, ...options }),
+    );
     return { type: "tool_result", tool_use_id: id, content: shown(content), is_error };
   };
   return {

@@ -5,9 +5,10 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { parseExact } from "../exact.js";
-import type { JsonValue, Outcome } from "../generated/types.js";
+import type { JsonValue, Outcome, Question } from "../generated/types.js";
 import { maxBytes } from "../generated/verifier.js";
 import { type Arguments, withCause } from "../json.js";
+import { type Ask, answerOf } from "./asking.js";
 import { DeniedError, type GateDecision } from "./denial.js";
 import { hasCode } from "./files.js";
 import type { Layout } from "./project.js";
@@ -30,6 +31,11 @@ export interface BinaryCall {
   args: Arguments;
   approval: Uint8Array | undefined;
   signal: AbortSignal | undefined;
+  context: Record<string, string | undefined>;
+  /** The values in `args` that are vouched for. The text itself stays in this process. */
+  vouched: string[];
+  ask: Ask | undefined;
+  waitMs: number;
 }
 
 /** Ends the process of a gate that was dropped without being closed. */
@@ -81,6 +87,7 @@ export class Binary {
 interface Waiting {
   resolve(answer: CallResult): void;
   reject(error: Error): void;
+  ask(question: Question): Promise<boolean | undefined>;
 }
 
 /**
@@ -122,18 +129,24 @@ class Runner {
     });
   }
 
-  async call({ tool, agent, args, approval, signal }: BinaryCall): Promise<CallResult> {
+  async call(call: BinaryCall): Promise<CallResult> {
+    const { tool, agent, args, approval, signal, context, vouched, ask, waitMs } = call;
     const id = this.#nextId++;
     // The binary ends the tool and records the outcome, so a cancelled call is waited for too.
     const cancel = () => this.#send({ cancel: id });
     signal?.addEventListener("abort", cancel);
     try {
       return await new Promise<CallResult>((resolve, reject) => {
-        this.#waiting.set(id, { resolve, reject });
+        this.#waiting.set(id, {
+          resolve,
+          reject,
+          ask: (question) => answerOf(ask, question, signal),
+        });
         this.#adjust();
         const names = { tool: wellFormed(tool), agent: wellFormed(agent) };
         const bytes = { arguments: base64(args.bytes), approval: approval && base64(approval) };
-        this.#send({ call: { id, ...names, ...bytes } });
+        const patience = { can_ask: Boolean(ask), wait_ms: waitMs };
+        this.#send({ call: { id, ...names, ...bytes, ...patience, context, vouched } });
       });
     } finally {
       signal?.removeEventListener("abort", cancel);
@@ -165,8 +178,14 @@ class Runner {
 
   #answer(line: string): void {
     try {
-      const { id, answer } = parseExact<{ id: number; answer: CallResult }>(line);
-      this.#waiting.get(id)?.resolve(answer);
+      const { id, answer, question } = parseExact<{
+        id: number;
+        answer: CallResult;
+        question?: Question;
+      }>(line);
+      const waiting = this.#waiting.get(id);
+      if (!question) waiting?.resolve(answer);
+      else void waiting?.ask(question).then((given) => this.#send({ answer: [id, given ?? null] }));
     } catch {
       this.#lastError = "what it printed is not the answer to a call";
       this.#child.kill();

@@ -79,10 +79,15 @@ export class Caller implements Gate {
 
   call(tool: string, args: unknown, options: CallOptions = {}): Promise<CallResult> {
     return this.#track(async () => {
+      const encoded = encodeArguments(args);
       const call = {
         agent: this.#who.agent,
         tool: String(tool),
-        args: encodeArguments(args),
+        args: encoded,
+        context: this.#context(options) ?? {},
+        vouched: this.#shared.project.vouchedValues(this.#request(tool, encoded, options)),
+        ask: this.#who.ask,
+        waitMs: this.#waitMs(options),
         approval: approvalOf(options),
         signal: options.signal,
       };
@@ -126,14 +131,28 @@ export class Caller implements Gate {
   }
 
   #request(tool: string, args: Arguments, options: CallOptions): Request {
-    const { agent, conversation, principal, ask } = this.#who;
-    const { callId, traceparent, waitMs = this.#who.waitMs ?? 0 } = options;
-    const hasContext = (conversation ?? callId ?? traceparent) !== undefined;
-    const context = hasContext
-      ? JSON.stringify({ conversation, principal, call_id: callId, trace: traceparent })
-      : undefined;
-    const approval = approvalOf(options);
-    return new Request(String(tool), agent, args.bytes, approval, context, Boolean(ask), waitMs);
+    const { agent, ask } = this.#who;
+    const [approval, context] = [approvalOf(options), this.#context(options)];
+    const stated = context && JSON.stringify(context);
+    const waitMs = this.#waitMs(options);
+    return new Request(String(tool), agent, args.bytes, approval, stated, Boolean(ask), waitMs);
+  }
+
+  #context({ callId, traceparent }: CallOptions): Record<string, string | undefined> | undefined {
+    const { conversation, principal } = this.#who;
+    if ((conversation ?? callId ?? traceparent) === undefined) return undefined;
+    // A model chooses the id of its call, and a bad one must not keep the call from the log.
+    const text = (given: unknown) => (given === undefined ? given : String(given).toWellFormed());
+    return {
+      conversation,
+      principal: text(principal),
+      call_id: text(callId),
+      trace: text(traceparent),
+    };
+  }
+
+  #waitMs({ waitMs = this.#who.waitMs }: CallOptions): number {
+    return Math.min(Math.max(Math.ceil(waitMs || 0), 0), Number.MAX_SAFE_INTEGER);
   }
 
   async #track<T>(work: () => Promise<T>): Promise<T> {

@@ -100,5 +100,3 @@ class OpenedConversation extends Caller implements Conversation {
     if (!this.#shared.isClosed) this.#shared.project.forget(...this.#names);
   }
 }
-
-export type { CallOptions, Gate, HandlerContext } from "./types.js";

@@ -96,6 +96,10 @@ export class Project {
     this.#core.vouch(agent, conversation, text);
   }
 
+  vouchedValues(request: wasm.Request): string[] {
+    return this.#core.vouchedValues(request);
+  }
+
   forget(agent: string, conversation: string): void {
     this.#core.forget(agent, conversation);
   }

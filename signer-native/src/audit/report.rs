@@ -41,7 +41,9 @@ pub(crate) fn print(report: &Report) -> io::Result<()> {
     if let Some(replay) = report.replay {
         let corrected = match replay.corrected {
             0 => String::new(),
-            count => format!(", {count} refused by an earlier release for a fault since corrected"),
+            count => format!(
+                ", {count} decided by an earlier release whose fault has since been corrected"
+            ),
         };
         let (agrees, disagrees, impossible) = (replay.agrees, replay.disagrees, replay.impossible);
         lines.push(format!(

@@ -4,7 +4,7 @@ use std::{
 };
 
 use anyhow::{Result, bail, ensure};
-use toolstamp_verifier::text::visible;
+use toolstamp_verifier::{documents::manifest::Manifest, text::visible};
 
 use super::{ExitStatus, signing::init};
 use crate::{
@@ -32,6 +32,10 @@ pub(super) struct Adopt {
     /// The agent that the client's calls are made as [default: the gateway's, or dev]
     #[arg(long)]
     agent: Option<String>,
+    /// Draft rules that ask you before the agent sends, once it has read both private data and
+    /// untrusted text [default: ask at a terminal, else no]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    stop_leaks: Option<bool>,
     /// Put the client's file back as it was
     #[arg(long, conflicts_with = "agent")]
     undo: bool,
@@ -44,6 +48,7 @@ struct Adoption<'a> {
     /// Each prefix that was tried, and whether it was drafted.
     tried: BTreeMap<String, bool>,
     is_incomplete: bool,
+    stop_leaks: Option<bool>,
 }
 
 impl Adopt {
@@ -61,8 +66,13 @@ impl Adopt {
         let is_upgrade = self.file.is_none() || !gateways.is_empty();
         let agent = self.agent.or_else(|| gateways.into_iter().find_map(|gateway| gateway.agent));
         let agent = agent.unwrap_or_else(|| "dev".into());
-        let mut adoption =
-            Adoption { project, agent, tried: BTreeMap::new(), is_incomplete: false };
+        let mut adoption = Adoption {
+            project,
+            agent,
+            tried: BTreeMap::new(),
+            is_incomplete: false,
+            stop_leaks: self.stop_leaks,
+        };
 
         let mut planner = Planner::new(&configs);
         let plans: Vec<_> =
@@ -163,6 +173,27 @@ impl Adoption<'_> {
         Ok(ExitStatus::refused_if(self.is_incomplete))
     }
 
+    /// Offers the rules only where a tool could bring in untrusted text.
+    fn stops_leaks(&self, tools: &[Manifest]) -> Result<bool> {
+        let is_exposed =
+            tools.iter().any(|tool| tool.labels.iter().any(|label| label == "untrusted"));
+        if self.stop_leaks.is_some() || !is_exposed {
+            return Ok(self.stop_leaks == Some(true));
+        }
+        terminal::message(
+            "A page that the agent reads could tell it to send your files to a stranger.",
+        );
+        if !terminal::can_ask() {
+            terminal::message(
+                "To be asked before that, add the rules of docs/conversations.md, as --stop-leaks does in a new project.",
+            );
+            return Ok(false);
+        }
+        Ok(terminal::confirm(
+            "Ask you before it sends, once it has read both private data and such a page?",
+        )?)
+    }
+
     /// A policy and a scope that someone has written are kept.
     fn set_up(&self, secret_files: &BTreeSet<PathBuf>) -> Result<()> {
         let (project, root) = (self.project, self.project.real_root()?);
@@ -185,7 +216,8 @@ impl Adoption<'_> {
             documents.into_iter().filter_map(|document| document.manifest).collect();
         let scope = (project.scope_file(), adopt::coding_scope(&root, &tools, secret_files)?);
         // The unsigned scope comes first: it stops every call, so the policy cannot count unread.
-        let policy = (project.policy_file(), adopt::coding_policy(&self.agent));
+        let policy =
+            (project.policy_file(), adopt::coding_policy(&self.agent, self.stops_leaks(&tools)?)?);
         files::create_folder(&project.dir())?;
         for (path, text) in [scope, policy].into_iter().skip(usize::from(is_own_scope)) {
             files::write_atomically(&path, text.as_bytes(), 0o666)?;

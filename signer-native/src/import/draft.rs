@@ -183,6 +183,9 @@ impl<'a> Importer<'a> {
         set("name", name.into());
         set("risk_tier", json!(proposal.tier));
         set("capabilities", json!(proposal.capabilities));
+        if !proposal.labels.is_empty() {
+            set("labels", json!(proposal.labels));
+        }
         set("allowed_agents", json!(self.agents));
         set("targets", json!(proposal.targets));
         for (member, value) in &definition.members {

@@ -1,4 +1,4 @@
-//! Proposes a tool's tier and capabilities from its name, schema and annotations. A hint can be a
+//! Proposes a tool's tier, capabilities and labels from its name, schema and annotations. A hint can be a
 //! lie, so it never outweighs a name, and what is not stated is taken at its worst.
 
 use serde_json::{Map, Value};
@@ -13,6 +13,7 @@ const READING: &str = "get list read search find show view describe fetch query 
 const WRITING: &str = "add apply create edit insert post push put save send set update upload";
 const DESTROYING: &str = "delete destroy drop erase kill move overwrite purge remove write";
 const EXECUTING: &str = "bash eval evaluate exec execute powershell shell spawn terminal";
+const PUBLIC: &str = "browser crawl docs news scrape web weather";
 const CODE_ARGUMENTS: &str = "cmd command commands script";
 
 /// What is known of a tool's server.
@@ -29,6 +30,7 @@ pub(super) struct Setting {
 pub(super) struct Proposal {
     pub(super) tier: Tier,
     pub(super) capabilities: Vec<&'static str>,
+    pub(super) labels: Vec<&'static str>,
     pub(super) targets: Vec<Value>,
     pub(super) notes: Vec<String>,
 }
@@ -80,7 +82,14 @@ impl Proposal {
             ("data.write", !files && !network && writes),
         ];
         let capabilities = capabilities.iter().filter(|(_, has)| *has).map(|(name, _)| *name);
+        // Whatever comes over the network may be a stranger's words. An account's data is private
+        // even there, which is what a tool that is given no address mostly reaches.
+        let is_public = targets.has("url") || targets.has("host") || any_of(&name, PUBLIC);
+        let tells = executes || named_to_read || !writes;
+        let labels =
+            [("untrusted", network), ("private", tells && (executes || !network || !is_public))];
         Self {
+            labels: labels.iter().filter(|(_, has)| *has).map(|(name, _)| *name).collect(),
             tier,
             capabilities: capabilities.collect(),
             targets: targets.list,

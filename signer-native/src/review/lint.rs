@@ -57,7 +57,11 @@ pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
     );
     found.extend(misplaced(project));
     let root = project.real_root()?.to_string_lossy().into();
-    found.extend(review::lint(&Drafts { root, policy, scope, manifests }, clock::now()?));
+    let lacks_approvers = project.approvers().is_err();
+    found.extend(review::lint(
+        &Drafts { root, policy, scope, manifests, lacks_approvers },
+        clock::now()?,
+    ));
     Ok(found)
 }
 

@@ -36,6 +36,13 @@ impl Project {
             .with_context(|| format!("cannot open the project root {}", root.display()))
     }
 
+    /// This project, or if there is none here, the one in whose `.toolstamp/` a file lies.
+    pub(crate) fn or_holder_of(&self, file: &Path) -> Self {
+        let holder = file.ancestors().find(|up| up.ends_with(".toolstamp")).and_then(Path::parent);
+        let root = holder.filter(|_| !self.dir().is_dir()).map(Into::into);
+        Self { root: root.or(self.root.clone()), ..self.clone() }
+    }
+
     /// `.toolstamp/`, spelt as the user spelt the root.
     pub(crate) fn dir(&self) -> PathBuf {
         self.root.clone().unwrap_or_default().join(".toolstamp")
@@ -95,6 +102,11 @@ impl Project {
         names.sort();
         names.dedup();
         Ok(names)
+    }
+
+    /// Fails if no key may approve.
+    pub(crate) fn approvers(&self) -> Result<TrustStore> {
+        Ok(TrustStore::from_files(&key_files(&self.approvers_dir())?)?)
     }
 
     pub(crate) fn trust_store(&self) -> Result<TrustStore> {

@@ -81,3 +81,50 @@ fn of_racing_processes_one_runs() {
     assert_eq!(statuses, [vec![0], vec![4; 11]].concat());
     project.run(&["audit", "replay"]).exits(0);
 }
+
+#[test]
+fn a_refusal_denies_the_call_that_waits_for_it_and_its_retries() {
+    let project = asking();
+    let mut waiting = project.command(&["call", "sh", "--agent", "dev", "--wait", "10m", "--json"]);
+    let waiting = waiting.stdout(Stdio::piped()).spawn().unwrap();
+    let refuse = || project.shell("toolstamp approve --key ~/bob.key --refuse").status == Some(0);
+    crate::support::eventually(refuse);
+    let ended = waiting.wait_with_output().unwrap();
+    assert_eq!(ended.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&ended.stdout).contains("APPROVAL_REFUSED"));
+    project.call("sh", json!({})).exits(1).says("APPROVAL_REFUSED");
+    project.call("sh", json!({"other": 1})).exits(4);
+    project.run(&["audit", "replay"]).exits(0);
+}
+
+/// Runs a command at a real terminal, at which this is typed.
+fn at_a_terminal(project: &Project, typed: &str, command: &str) -> crate::support::Ran {
+    project.write("../command.sh", command);
+    let spawn = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(['sh', '../command.sh'])))";
+    project.shell(&format!("printf '{typed}' | python3 -c \"{spawn}\""))
+}
+
+#[test]
+fn the_suggested_command_works_as_printed_from_anywhere() {
+    let project = asking();
+    let own = "mkdir -p ~/.config/toolstamp; cp ~/bob.key .toolstamp/approvers/bob.pub ~/.config/toolstamp";
+    project.shell(own).exits(0);
+    let refused = project.call("sh", json!({})).exits(4).stderr;
+    let command = format!("cd /; {}", refused.split('`').nth(1).unwrap());
+    project.shell(&format!("{command} --yes")).exits(2).says("no key");
+    at_a_terminal(&project, "y\\n", &command).exits(0).says("PROVENANCE_VALID");
+    project.call("sh", json!({})).exits(0);
+}
+
+#[test]
+fn an_approver_can_watch_and_an_ask_rule_asks_at_the_terminal() {
+    let project = asking();
+    let call = "toolstamp call sh --agent dev --wait 10m";
+    let watched = format!(
+        "toolstamp approve --watch --key ~/bob.key </dev/tty & {call} </dev/null; s=$?; kill $!; exit $s"
+    );
+    at_a_terminal(&project, "y\\n", &watched).exits(0).says("Waiting for requests").says("ran\r");
+    project.policy(json!({"rules": [{"id": "ask", "effect": "ask"}]}));
+    at_a_terminal(&project, "y\\n", call).exits(0).says("Allow dev to call sh?").says("ran\r");
+    at_a_terminal(&project, "n\\n", call).exits(1).says("APPROVAL_REFUSED");
+}

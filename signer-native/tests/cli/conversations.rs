@@ -220,3 +220,21 @@ fn an_allow_rule_cannot_depend_on_earlier_calls() {
         project(rule).call("send", json!({})).exits(2).says("an allow rule cannot depend");
     }
 }
+
+#[test]
+fn lint_names_a_way_to_leak_until_a_rule_stands_in_it_and_diff_a_dropped_label() {
+    let project = project(json!({"effect": "deny", "after": ["other"]}));
+    project.tool("send", json!({"capabilities": ["net.write"]}));
+    (project.run(&["lint"]).exits(1))
+        .says("private data (read), take in untrusted text (fetch) and send (send)");
+    project.policy(rules(no_leak()));
+    assert!(!project.run(&["lint"]).stdout.contains("LEAK_PATH"));
+    project.policy(rules(json!({"effect": "approve"})));
+    project.run(&["lint"]).exits(1).says("NO_APPROVER");
+    for (file, label) in [("manifests/fetch", "untrusted"), ("scope", "private")] {
+        let edit = format!(
+            "F=.toolstamp/{file}.json; sed s/{label}/x/ $F > new.json; toolstamp diff $F new.json"
+        );
+        project.shell(&edit).exits(1).says("label");
+    }
+}

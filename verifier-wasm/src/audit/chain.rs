@@ -74,7 +74,7 @@ impl Chain {
         let head = *self.head.insert(Digest::of_bytes(text));
         match &mut self.marks {
             Marks::Sealed(marks) => {
-                drop(marks.entry(self.lines).and_modify(|mark| *mark = Some(head)))
+                marks.entry(self.lines).and_modify(|mark| *mark = Some(head));
             }
             Marks::Every(marks) => marks.push(head),
         }

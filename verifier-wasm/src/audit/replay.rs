@@ -25,7 +25,7 @@ pub enum Agreement {
     Disagrees,
     /// One of them is missing or altered.
     Impossible,
-    /// An earlier release refused the call for a fault that has since been corrected.
+    /// An earlier release decided otherwise, by a fault that has since been corrected.
     Corrected,
 }
 
@@ -53,7 +53,7 @@ impl Replay {
         let (agreement, count) = match self.difference(call, stored, chain, line) {
             None => (Agreement::Impossible, &mut self.counts.impossible),
             Some(None) => (Agreement::Agrees, &mut self.counts.agrees),
-            Some(Some(_)) if was_corrected(call) => {
+            Some(Some(_)) if self.was_corrected(call, stored) => {
                 (Agreement::Corrected, &mut self.counts.corrected)
             }
             Some(Some(detail)) => {
@@ -99,6 +99,20 @@ impl Replay {
         })
     }
 
+    /// The first release misjudged some schemas: it refused look-around in a pattern, and took
+    /// patterns that only Rust can read.
+    fn was_corrected(&mut self, call: &DecisionRecord, stored: &StoredDocuments) -> bool {
+        let mut is_now_refused = || {
+            let due = self.gates.of(call, stored).and_then(|gate| gate.decide(call, stored, None));
+            due.is_some_and(|(due, _)| {
+                due.reason == Reason::ManifestInvalid
+                    && due.detail.contains("invalid: /input_schema")
+            })
+        };
+        let was_refused = (call.decision, call.reason) == (Verdict::Deny, Reason::ManifestInvalid);
+        call.revision.is_none() && (was_refused || is_now_refused())
+    }
+
     /// The counts and the problems, with those that show only across all chains.
     pub(super) fn conclude(&self) -> (ReplayCounts, Problems) {
         let (mut counts, mut problems) = (self.counts, self.problems.clone());
@@ -132,10 +146,4 @@ fn leaves(call: &DecisionRecord, effects: &Effects) -> bool {
     (call.decision != Verdict::Allow || call.brings == effects.brings)
         && call.budgets == effects.budgets
         && is_entered
-}
-
-/// The first release called some valid manifests invalid, such as those with look-around in a
-/// pattern. Such a record granted nothing.
-fn was_corrected(call: &DecisionRecord) -> bool {
-    (call.revision, call.decision, call.reason) == (None, Verdict::Deny, Reason::ManifestInvalid)
 }

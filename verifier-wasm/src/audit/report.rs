@@ -103,7 +103,7 @@ pub struct ReplayCounts {
     pub disagrees: u64,
     /// A stored document is missing or altered.
     pub impossible: u64,
-    /// An earlier release refused the call for a fault that has since been corrected.
+    /// An earlier release decided otherwise, by a fault that has since been corrected.
     pub corrected: u64,
 }
 

@@ -2,6 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
+use super::json::canonical;
+
 /// For one conversation. Beyond it the oldest text is dropped, which can only cause a question.
 pub(crate) const MAX_BYTES: usize = 1 << 20;
 
@@ -46,6 +50,11 @@ impl Vouched {
     pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
+}
+
+/// An argument as a person would have typed it. Only text and numbers can be vouched for.
+pub(crate) fn spelling(value: &Value) -> Option<String> {
+    value.as_str().map(Into::into).or_else(|| value.is_number().then(|| canonical(value)))
 }
 
 /// The words of a text, without the punctuation of the sentence around them.

@@ -1,9 +1,16 @@
 //! Waiting for a person: the one at the client, or an approver.
 
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
 use super::{
-    Gatekeeper, Progress, Question, Refusal, Store, Waiting, approvals, progress::Attempt,
+    Gatekeeper, Progress, Question, Refusal, Request, Store, Waiting, approvals, progress::Attempt,
 };
-use crate::documents::history::ledger_names;
+use crate::{
+    base::{json, vouched},
+    documents::history::ledger_names,
+};
 
 impl<S: Store> Gatekeeper<S> {
     /// Goes on with the person's answer, or `None` if there was none. A yes counts only for the
@@ -35,6 +42,23 @@ impl<S: Store> Gatekeeper<S> {
     ) -> Result<(), &'static str> {
         let [name, _] = ledger_names(agent, conversation);
         self.vouching.add(name, text)
+    }
+
+    /// The values in a call's arguments that are vouched for, so that another process can decide
+    /// the call without the text.
+    pub fn vouched_values(&self, request: &Request) -> BTreeSet<String> {
+        let [name, _] = request.ledger_names();
+        let Some(vouched) = self.vouching.of(&name) else { return BTreeSet::new() };
+        let arguments = json::read_arguments(&request.arguments).unwrap_or_default();
+        let (mut pending, mut found) = (vec![&arguments], BTreeSet::new());
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::Array(elements) => pending.extend(elements),
+                Value::Object(members) => pending.extend(members.values()),
+                _ => found.extend(vouched::spelling(value).filter(|text| vouched.holds(text))),
+            }
+        }
+        found
     }
 
     /// Forgets that text. The conversation keeps its labels and budgets.

@@ -95,6 +95,7 @@ impl Host for Machine<'_> {
 
     fn is_vouched(&self, value: &str) -> bool {
         self.vouched.is_some_and(|vouched| vouched.holds(value))
+            || self.attempt.is_some_and(|call| call.request.vouched.contains(value))
     }
 
     fn answer(&self, question: Digest) -> Option<bool> {

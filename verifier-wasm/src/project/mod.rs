@@ -172,7 +172,7 @@ impl<S: Store> Gatekeeper<S> {
             permit: Some(Permit::to_start(clearance)),
             request: None,
             nonce: None,
-            stage: Stage::Unwritten { record, documents, doing: None },
+            stage: Stage::Unwritten { record: record.into(), documents, doing: None },
         }))
     }
 
@@ -216,8 +216,11 @@ impl<S: Store> Gatekeeper<S> {
     fn commit(&mut self, attempt: Attempt, judgement: Judgement) -> Progress {
         let nonce = judgement.approval_nonce().map(Into::into);
         let Judgement { decision, record, documents, request, permit } = judgement;
-        let stage =
-            Stage::Unwritten { record: Record::Decision(record.into()), documents, doing: None };
+        let stage = Stage::Unwritten {
+            record: Record::Decision(record.into()).into(),
+            documents,
+            doing: None,
+        };
         self.write(
             Pending { attempt: Some(attempt), decision, permit, request, nonce, stage }.into(),
         )

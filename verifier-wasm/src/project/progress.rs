@@ -20,6 +20,8 @@ pub struct Request {
     pub approval: Option<Vec<u8>>,
     /// Its conversation, and the like.
     pub context: Context,
+    /// Values that another process has found vouched for, with [`vouched_values`](super::Gatekeeper::vouched_values).
+    pub vouched: std::collections::BTreeSet<String>,
     /// Whether the host can put a [`Question`] to the person at the client.
     pub can_ask: bool,
     /// How long the caller would wait for an approver.
@@ -147,7 +149,7 @@ pub(super) struct Attempt {
 #[derive(Debug)]
 pub(super) enum Stage {
     /// The record is not written. Its documents or its claim may have to come first.
-    Unwritten { record: Record, documents: Vec<Stored>, doing: Option<Chore> },
+    Unwritten { record: Box<Record>, documents: Vec<Stored>, doing: Option<Chore> },
     /// Another process changed the history first, so the call is decided again.
     Overtaken,
     /// It is written, and `covers` is the length that the sync under way will make safe.

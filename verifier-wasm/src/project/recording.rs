@@ -48,7 +48,7 @@ impl<S: Store> Gatekeeper<S> {
         match &mut pending.stage {
             Stage::Overtaken => self.again(*pending),
             Stage::Unwritten { record, doing, .. } => {
-                let turn = if let Record::Decision(call) = record { call.turn } else { None };
+                let turn = if let Record::Decision(call) = &**record { call.turn } else { None };
                 match (doing.take(), result) {
                     // Another call won the approval. Deciding again finds it spent.
                     (Some(Chore::Claim(_)), Err(Fault::Exists)) => return self.again(*pending),

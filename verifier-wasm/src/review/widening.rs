@@ -50,6 +50,8 @@ fn manifest(edit: &Edit<'_>) -> Answer {
             (!edit.old?.as_str().is_some_and(is_enforced), "a capability that rules no longer see")
         }
         ["allowed_agents"] => (added && !edit.was_covered(), "more agents"),
+        ["labels"] => (removed, "a dropped label, which rules no longer see"),
+        ["record"] => (added, "more arguments go into the log"),
         ["targets"] => (removed, "a dropped or altered target"),
         ["input_schema", ..] => (!tightens_schema(edit), "arguments that were refused may pass"),
         ["run", "timeout_ms" | "max_output_bytes"] => (!edit.falls::<u64>(), "a higher limit"),
@@ -106,6 +108,9 @@ fn scope(edit: &Edit<'_>) -> Answer {
         Some((below || in_root) && !inner.contains("..") && no_more)
     };
     match edit.path {
+        ["allow"] if edit.old.is_some_and(|old| old.get("labels").is_some()) => {
+            Some((true, "a dropped or altered entry with labels"))
+        }
         ["allow"] => {
             let covered = |new| edit.old_set().any(|old| narrows(new, old) == Some(true));
             Some((edit.new.is_some_and(|new| !covered(new)), "more scope"))
@@ -142,6 +147,7 @@ fn policy(edit: &Edit<'_>) -> Answer {
             (Some(Effect::Deny), Some(more)) => (!more, "a deny rule matches less"),
             _ => (true, "the rule matches other calls"),
         },
+        ["rules", _, "beyond", "calls" | "total"] => (!edit.falls::<u64>(), "a larger budget"),
         ["rules", ..] => (true, "other rules"),
         _ => return None,
     })
@@ -151,7 +157,7 @@ fn policy(edit: &Edit<'_>) -> Answer {
 fn matches_more(edit: &Edit<'_>, selector: &str) -> Option<bool> {
     match (edit.old, edit.new) {
         (Some(_), Some(_)) => (selector == "signed_before").then(|| edit.rises::<Time>()),
-        (_, added) if edit.in_set && selector != "when" => Some(added.is_some()),
+        (_, added) if edit.in_set && !matches!(selector, "when" | "after") => Some(added.is_some()),
         (_, added) => Some(added.is_none()),
     }
 }

@@ -55,7 +55,16 @@ impl Request {
         let context =
             context.map(|text| serde_json::from_str(&text)).transpose()?.unwrap_or_default();
         let (arguments, wait_ms) = (arguments_text, wait_ms as u64);
-        Ok(Self(project::Request { tool, agent, arguments, approval, context, can_ask, wait_ms }))
+        Ok(Self(project::Request {
+            tool,
+            agent,
+            arguments,
+            approval,
+            context,
+            can_ask,
+            wait_ms,
+            ..Default::default()
+        }))
     }
 }
 
@@ -126,6 +135,12 @@ impl Project {
     /// Takes what a person typed.
     pub fn vouch(&mut self, agent: &str, conversation: &str, text: &str) -> Result<(), JsError> {
         self.0.vouch(agent, Some(conversation), text).map_err(JsError::new)
+    }
+
+    /// The values in a call that are vouched for.
+    #[wasm_bindgen(js_name = vouchedValues)]
+    pub fn vouched_values(&self, request: Request) -> Vec<String> {
+        self.0.vouched_values(&request.0).into_iter().collect()
     }
 
     /// Forgets it.

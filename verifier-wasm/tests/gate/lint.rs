@@ -10,6 +10,7 @@ use crate::support::{manifest, now, policy};
 
 fn found(tool: Value, rules: Value) -> Vec<Finding> {
     let documents = Drafts {
+        lacks_approvers: false,
         policy: Some(policy(&json!({"rules": rules}))),
         manifests: vec![("tool".into(), manifest(&tool))],
         ..Drafts::default()

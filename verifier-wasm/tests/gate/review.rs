@@ -99,6 +99,7 @@ fn lint_finds_what_can_hardly_be_meant() {
             merged(json!({"id": "r", "effect": "approve"}), &rule),
         ];
         let documents = Drafts {
+            lacks_approvers: false,
             root: "/project".into(),
             policy: Some(policy(&json!({"rules": rules}))),
             scope: None,
@@ -132,7 +133,16 @@ fn lint_finds_what_can_hardly_be_meant() {
 fn pointers(code: FindingCode, tool: &Value, entries: &Value) -> Vec<String> {
     let stem = tool["name"].as_str().unwrap_or("tool").into();
     let (root, manifests) = ("/project".into(), vec![(stem, manifest(tool))]);
-    let found = lint(&Drafts { root, policy: None, scope: Some(scope(entries)), manifests }, now());
+    let found = lint(
+        &Drafts {
+            root,
+            policy: None,
+            scope: Some(scope(entries)),
+            manifests,
+            lacks_approvers: false,
+        },
+        now(),
+    );
     assert!(found.iter().all(|finding| finding.code == code), "{found:?}");
     found.into_iter().map(|finding| finding.pointer).collect()
 }

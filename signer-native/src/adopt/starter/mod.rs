@@ -15,8 +15,16 @@ use toolstamp_verifier::{
 
 use crate::store::git;
 
-pub(crate) fn coding_policy(agent: &str) -> String {
-    include_str!("policy.json").replace("\"dev\"", &json!(agent).to_string())
+pub(crate) fn coding_policy(agent: &str, stops_leaks: bool) -> Result<String> {
+    let text = include_str!("policy.json").replace("\"dev\"", &json!(agent).to_string());
+    if !stops_leaks {
+        return Ok(text);
+    }
+    let mut policy: serde_json::Value = serde_json::from_str(&text)?;
+    if let Some(rules) = policy.get_mut("rules").and_then(serde_json::Value::as_array_mut) {
+        rules.append(&mut serde_json::from_str(include_str!("no-leak.json"))?);
+    }
+    Ok(format!("{policy:#}\n"))
 }
 
 /// Hosts and repositories are allowed only if one of these tools has a use for them.

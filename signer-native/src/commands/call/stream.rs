@@ -3,18 +3,27 @@
 //! This is how the npm package's `gate.call` talks to the binary, one JSON object to a line in each
 //! direction. It is no stable interface: other programs use `serve`.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
 use base64ct::{Base64, Encoding};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::{
     io::{self, AsyncBufReadExt, AsyncWriteExt, BufReader},
+    sync::{mpsc, oneshot},
     task::JoinSet,
     time::{Instant, interval_at},
 };
 use tokio_util::sync::CancellationToken;
-use toolstamp_verifier::project::Request;
+use toolstamp_verifier::{
+    gate,
+    project::{Asked, Request},
+};
 
 use super::{ExitStatus, Printed};
 use crate::{
@@ -41,7 +50,13 @@ enum Message {
         agent: String,
         arguments: String,
         approval: Option<String>,
+        context: Box<gate::Context>,
+        vouched: BTreeSet<String>,
+        can_ask: bool,
+        wait_ms: u64,
     },
+    /// To the question of the call with this id.
+    Answer(u64, Option<bool>),
     Cancel(u64),
 }
 
@@ -78,25 +93,37 @@ async fn answer(
     let (mut lines, mut output) = (BufReader::new(io::stdin()).lines(), io::stdout());
     let (mut cancels, mut agents) = (HashMap::new(), Vec::new());
     let (mut tidying, mut state) = (interval_at(Instant::now(), TIDY_INTERVAL), None);
+    let ((asker, mut questions), mut unanswered) = (mpsc::channel(1), HashMap::new());
     loop {
         tokio::select! {
             line = lines.next_line(), if !stop.is_cancelled() => {
                 let Some(line) = line? else { return Ok(()) };
                 match serde_json::from_str(&line).context("the npm package is of another version")? {
                     Message::Cancel(id) => cancels.get(&id).into_iter().for_each(CancellationToken::cancel),
-                    Message::Call { id, tool, agent, arguments, approval } => {
+                    Message::Answer(id, given) => {
+                        let reply: Option<oneshot::Sender<bool>> = unanswered.remove(&id);
+                        // The call may have been cancelled meanwhile.
+                        let _ = reply.zip(given).map(|(reply, given)| reply.send(given));
+                    }
+                    Message::Call { id, tool, agent, arguments, approval, context, vouched, can_ask, wait_ms } => {
                         let approval = approval.as_deref().map(Base64::decode_vec).transpose()?;
                         let arguments = Base64::decode_vec(&arguments)?;
                         agents.extend((!agents.contains(&agent)).then(|| agent.clone()));
                         let cancel = cancels.entry(id).or_insert(stop.child_token()).clone();
-                        let request = Request { tool, agent, arguments, approval, ..Request::default() };
-                        calls.spawn(call(dispatcher.clone(), project.clone(), id, request, cancel));
+                        let request = Request { tool, agent, arguments, approval, context: *context, vouched, can_ask, wait_ms };
+                        calls.spawn(call(dispatcher.clone(), project.clone(), id, request, cancel, asker.clone()));
                     }
                 }
+            }
+            Some((id, question, reply)) = questions.recv() => {
+                unanswered.insert(id, reply);
+                output.write_all(format!("{}\n", json!({"id": id, "question": question})).as_bytes()).await?;
+                output.flush().await?;
             }
             Some(ended) = calls.join_next() => {
                 let (id, reply) = ended?;
                 cancels.remove(&id);
+                unanswered.remove(&id);
                 output.write_all(&[reply?.as_slice(), b"\n"].concat()).await?;
                 output.flush().await?;
             }
@@ -117,7 +144,15 @@ async fn call(
     id: u64,
     request: Request,
     cancel: CancellationToken,
+    asker: mpsc::Sender<(u64, Asked, oneshot::Sender<bool>)>,
 ) -> (u64, serde_json::Result<Vec<u8>>) {
-    let answer = dispatcher.call(request, Caller { cancel, progress: None, ask: None }).await;
+    let (ask, mut questions) = mpsc::channel(1);
+    let caller = Caller { cancel, progress: None, ask: Some(ask).filter(|_| request.can_ask) };
+    let relay = async {
+        while let Some((question, reply)) = questions.recv().await
+            && asker.send((id, question, reply)).await.is_ok()
+        {}
+    };
+    let (answer, ()) = tokio::join!(dispatcher.call(request, caller), relay);
     (id, serde_json::to_vec(&Reply { id, answer: Printed::of(&answer, &project) }))
 }

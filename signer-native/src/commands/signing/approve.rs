@@ -1,35 +1,43 @@
 use std::{
+    collections::BTreeSet,
+    fs,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
+    thread,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::SignedDuration;
 use toolstamp_verifier::{
-    Digest, Time, TrustStore,
+    Time,
     documents::{Kind, approval::ApprovalRequest},
     json,
-    text::{quoted, visible},
 };
 
-use super::{keys::KeyOption, trust::report};
+use super::{
+    keys::{KeyOption, Signer},
+    request::{show, summary},
+    trust::report,
+};
 use crate::{
     commands::ExitStatus,
-    store::{
-        approvals, clock, files,
-        project::{self, Project},
-    },
+    store::{approvals, clock, files, project::Project},
     terminal,
 };
 
-/// Show a call that awaits approval, and sign an approval of exactly that call
+const WATCH_INTERVAL: Duration = Duration::from_millis(200);
+
+/// Show a call that awaits approval, and sign an approval or a refusal of exactly that call
 ///
 /// The request file is all that this needs, so it can be carried to another machine. The approval
-/// works once, and only if its key is in .toolstamp/approvers.
+/// works once, and only if its key is in .toolstamp/approvers. When you answer at a terminal and
+/// name no key, an approver's key is looked for in ~/.config/toolstamp and in ssh-agent.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   toolstamp approve --key ~/keys/bob.key
+  toolstamp approve --watch
   toolstamp approve --key ~/.ssh/id_ed25519.pub --expires-in 1h --out ok.json request.json")]
 pub(in crate::commands) struct Approve {
     /// The request [default: the one that is pending in .toolstamp/approvals]
@@ -39,9 +47,15 @@ pub(in crate::commands) struct Approve {
     /// Where the approval goes [default: beside the request, where a retry finds it]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// How long the approval lasts, such as 90s, 15m or 2h
+    /// How long the approval or the refusal lasts, such as 90s, 15m or 2h
     #[arg(long, value_name = "TIME", default_value = "15m")]
     expires_in: SignedDuration,
+    /// Sign a refusal: the call is denied, and is not asked for again until that expires
+    #[arg(long)]
+    refuse: bool,
+    /// Keep running, and ask about each request as it comes
+    #[arg(long, conflicts_with_all = ["request", "out", "refuse", "yes"])]
+    watch: bool,
     /// Do not ask before signing
     #[arg(long, short)]
     yes: bool,
@@ -50,29 +64,108 @@ pub(in crate::commands) struct Approve {
 impl Approve {
     pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
         ensure!(self.expires_in.is_positive(), "--expires-in must be above zero");
-        let path = self.request.map_or_else(|| only_pending(project), Ok)?;
-        let request = ApprovalRequest::parse(&files::read_input(&path)?)
+        if self.watch {
+            return self.keep_watch(project);
+        }
+        let path = self.request.clone().map_or_else(|| only_pending(project), Ok)?;
+        let project = &project.or_holder_of(&path);
+        let (request, out) = self.open(&path, project)?;
+        if !self.yes && !self.refuse {
+            ensure!(
+                io::stdin().is_terminal(),
+                "there is no terminal to ask on; to approve, pass --yes"
+            );
+            if !terminal::confirm("Approve this one call?")? {
+                terminal::message("Not approved.");
+                return Ok(ExitStatus::Refused);
+            }
+        }
+        self.sign(&self.signer(project)?, &request, self.refuse, &out)?;
+        Ok(ExitStatus::Fine)
+    }
+
+    /// Ends when its input does. A request that is left is shown again only if it is made again.
+    fn keep_watch(&self, project: &Project) -> Result<ExitStatus> {
+        ensure!(
+            terminal::can_ask(),
+            "--watch asks at a terminal; in a script, name a request and pass --yes or --refuse"
+        );
+        let (signer, mut shown) = (self.signer(project)?, BTreeSet::new());
+        terminal::message("Waiting for requests. Press Ctrl-C to stop.");
+        loop {
+            for path in approvals::pending_requests(&project.approvals_dir())? {
+                let made = fs::metadata(&path).and_then(|file| file.modified()).ok();
+                if !shown.insert((path.clone(), made)) {
+                    continue;
+                }
+                let Ok((request, out)) = self.open(&path, project).map_err(terminal::warning)
+                else {
+                    continue;
+                };
+                let Some(answer) = terminal::ask(
+                    "Approve this one call? [y]es, [r]efuse, or Enter to leave it: ",
+                )?
+                else {
+                    return Ok(ExitStatus::Fine);
+                };
+                match answer.to_lowercase().as_str() {
+                    "y" | "yes" => self.sign(&signer, &request, false, &out)?,
+                    "r" | "refuse" => {
+                        self.sign(&signer, &request, true, &out).unwrap_or_else(terminal::warning)
+                    }
+                    _ => terminal::message("Left unanswered."),
+                }
+            }
+            thread::sleep(WATCH_INTERVAL);
+        }
+    }
+
+    /// Shows a request, and gives the place for its answer.
+    fn open(&self, path: &Path, project: &Project) -> Result<(ApprovalRequest, PathBuf)> {
+        let request = ApprovalRequest::parse(&files::read_input(path)?)
             .with_context(|| format!("{} is no approval request", path.display()))?;
-        let out = self.out.unwrap_or_else(|| approvals::approval_beside(&path));
+        let out = self.out.clone().unwrap_or_else(|| approvals::approval_beside(path));
         files::ensure_replaceable(&out, "approval", |old| {
             json::read(old).is_ok_and(|old| Kind::of(&old) == Some(Kind::Approval))
         })?;
         show(&request, project).with_context(|| path.display().to_string())?;
-        if !self.yes && !confirmed()? {
-            terminal::message("Not approved.");
-            return Ok(ExitStatus::Refused);
-        }
+        Ok((request, out))
+    }
 
-        let signer = self.key.load()?;
+    fn signer(&self, project: &Project) -> Result<Signer> {
+        let approvers = project.approvers().ok();
+        let signer = match approvers.as_ref().filter(|_| !self.yes && terminal::can_ask()) {
+            Some(approvers) => self.key.load_among(approvers)?,
+            None => self.key.load()?,
+        };
+        if project.dir().is_dir()
+            && approvers.is_none_or(|keys| keys.get(&signer.public().id()).is_none())
+        {
+            terminal::warning(
+                "the key is no approver of this project; add it with `toolstamp trust add --approver NAME.pub`",
+            );
+        }
+        Ok(signer)
+    }
+
+    fn sign(
+        &self,
+        signer: &Signer,
+        request: &ApprovalRequest,
+        refuses: bool,
+        out: &Path,
+    ) -> Result<()> {
         let end = i64::try_from(i128::from(clock::now()?.unix_ms()) + self.expires_in.as_millis());
         let end = end.ok().and_then(Time::from_unix_ms).context("--expires-in is too long")?;
         let mut nonce = [0; 16];
         getrandom::fill(&mut nonce).context("the system gave no random bytes")?;
-        let approval = signer.sign(request.approval(nonce, end))?;
-        files::write_atomically(&out, format!("{approval:#}\n").as_bytes(), 0o666)?;
-        report("approved", &out)?;
-        warn_unless_approver(project, signer.public().id());
-        Ok(ExitStatus::Fine)
+        let answer = match refuses {
+            true => request.refusal(nonce, end).context("the request is from an earlier release, which has no refusals; leave it unanswered")?,
+            false => request.approval(nonce, end),
+        };
+        files::write_atomically(out, format!("{:#}\n", signer.sign(answer)?).as_bytes(), 0o666)?;
+        report(if refuses { "refused" } else { "approved" }, out)?;
+        Ok(())
     }
 }
 
@@ -84,63 +177,5 @@ fn only_pending(project: &Project) -> Result<PathBuf> {
             several.iter().for_each(|path| terminal::message(summary(path)));
             bail!("{} requests are pending; name one", several.len())
         }
-    }
-}
-
-fn summary(path: &Path) -> String {
-    let request = files::read(path).ok().and_then(|bytes| ApprovalRequest::parse(&bytes).ok());
-    let about = request.and_then(|request| {
-        let (tool, agent) = (request.tool().ok()?.name, quoted(&request.agent));
-        Some(format!("{}  {tool} by {agent}", request.requested_at))
-    });
-    format!("{}  {}", files::shown(path), about.unwrap_or_default())
-}
-
-/// Nothing is shortened: the approval covers all of it.
-fn show(request: &ApprovalRequest, project: &Project) -> Result<()> {
-    let tool = request.tool()?;
-    let provenance = project.trust_store().map_or_else(
-        |_| "not verified here, for want of a trust store; the gate will verify it".into(),
-        |trust| request.provenance(&trust).to_string(),
-    );
-    let command = tool.run.as_ref().map(|run| serde_json::json!(run.command()).to_string());
-    let runs = tool.endpoint().map(|endpoint| format!("at {}", endpoint.url())).or(command);
-    let situation = request.situation.as_ref();
-    let anywhere = "any: the request is from an earlier release, and names no project or target";
-    let facts = [
-        ("project", situation.map_or(anywhere, |here| &here.project).into()),
-        ("agent", request.agent.clone()),
-        ("tool", format!("{} ({} risk): {}", tool.name, tool.risk_tier, tool.description)),
-        ("runs", runs.unwrap_or("in the harness".into())),
-        ("manifest", provenance),
-        ("rules", request.rules.join(", ")),
-        ("asked at", request.requested_at.to_string()),
-    ];
-    let targets = situation.into_iter().flat_map(|here| &here.targets).map(|target| {
-        let how = target.access.map_or(target.kind.to_string(), |access| access.to_string());
-        ("target", format!("{how} {}", target.value.as_deref().unwrap_or_default()))
-    });
-    for (label, text) in facts.into_iter().chain(targets) {
-        terminal::result(format_args!("{label:9} {}", visible(&text)))?;
-    }
-    terminal::result("arguments")?;
-    for line in format!("{:#}", request.arguments).lines() {
-        terminal::result(format_args!("  {}", visible(line)))?;
-    }
-    Ok(())
-}
-
-fn confirmed() -> Result<bool> {
-    ensure!(io::stdin().is_terminal(), "there is no terminal to ask on; to approve, pass --yes");
-    Ok(terminal::confirm("Approve this one call?")?)
-}
-
-fn warn_unless_approver(project: &Project, key: Digest) {
-    let files = project::key_files(&project.approvers_dir()).unwrap_or_default();
-    let is_approver = TrustStore::from_files(&files).is_ok_and(|keys| keys.get(&key).is_some());
-    if project.dir().is_dir() && !is_approver {
-        terminal::warning(
-            "the key is no approver of this project; add it with `toolstamp trust add --approver NAME.pub`",
-        );
     }
 }

@@ -8,6 +8,7 @@ mod gitignore;
 pub(super) mod init;
 pub(super) mod keygen;
 mod keys;
+mod request;
 pub(super) mod resign;
 pub(super) mod review;
 pub(super) mod seal;

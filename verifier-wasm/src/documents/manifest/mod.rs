@@ -38,6 +38,9 @@ use crate::{
 /// Keeps the work of one decision small. The largest public tool has a few of each.
 const MAX_ENTRIES: usize = 1000;
 
+/// How many of the pointers in `record` count. It bounds the size of a record.
+pub(crate) const MAX_RECORDED: usize = 32;
+
 /// The members of a manifest that a gate reads. Any others are signed and unread.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "codegen", derive(ts_rs::TS, schemars::JsonSchema), ts(optional_fields))]
@@ -108,6 +111,8 @@ impl Manifest {
             &["run"],
             &["run", "mcp"],
             &["run", "paths", "*"],
+            &["run", "hosts", "*"],
+            &["run", "limits"],
             &["run", "portable"],
         ];
         let manifest: Self = form::parse(document, Kind::Manifest, objects)?;
@@ -122,6 +127,11 @@ impl Manifest {
         }
         if let Some(run) = &manifest.run {
             run.check().map_err(|invalid| invalid.under("/run"))?;
+            if !run.setup().hosts.is_empty() && !manifest.uses_network() {
+                let problem =
+                    "a tool that reaches hosts must say so; add \"net\" to its capabilities";
+                return Err(Invalid::at("/run/hosts", problem));
+            }
         }
         CommandLine::of(&manifest)?;
         Ok(manifest)

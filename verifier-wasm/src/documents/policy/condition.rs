@@ -18,6 +18,7 @@ use crate::base::{
     pattern::Pattern,
     pointer::{Found, Pointer},
     text::{shortened, visible},
+    vouched,
 };
 
 #[derive(Debug, Clone, Deserialize)]
@@ -95,6 +96,10 @@ impl Condition {
         Ok(())
     }
 
+    pub(crate) fn is_on_vouching(&self) -> bool {
+        self.op == Operator::Vouched
+    }
+
     /// Whether a value of this type could give a clear answer.
     pub(crate) fn can_compare(&self, example: &Value) -> bool {
         let inputs =
@@ -131,8 +136,7 @@ impl Condition {
             Operator::MinLength => length().map(Ordering::is_ge),
             Operator::MaxLength => length().map(Ordering::is_le),
             Operator::Vouched => {
-                let number = given.is_number().then(|| canonical(given));
-                Some(self.value == (inputs.is_vouched)(given.as_str().or(number.as_deref())?))
+                Some(self.value == (inputs.is_vouched)(&vouched::spelling(given)?))
             }
             Operator::Eq | Operator::In => is_member(),
             Operator::Ne | Operator::NotIn => is_member().map(|yes| !yes),

@@ -14,6 +14,17 @@ impl Scope {
         self.allow.iter().any(|entry| !entry.labels().is_empty())
     }
 
+    /// Whether some target of this kind would bring the label.
+    pub(crate) fn may_bring(&self, label: &str, kind: TargetKind) -> bool {
+        let mut labelled =
+            self.allow.iter().filter(|entry| entry.labels().iter().any(|own| own == label));
+        labelled.any(|entry| match entry.place {
+            Place::Path(..) | Place::Glob(_) => kind == TargetKind::Path,
+            Place::Network(_) => matches!(kind, TargetKind::Url | TargetKind::Host),
+            Place::Name(_) => kind == TargetKind::Name,
+        })
+    }
+
     /// Those of every allow entry that a target may reach. A label restricts, so doubt brings it.
     pub(crate) fn labels(
         &self,

@@ -18,14 +18,17 @@ use crate::documents::{
 /// A ledger that lay further from the end is written again, so that the next process finds it soon.
 const NEAR: u64 = 64 << 10;
 
+/// A file's identity, and its length.
+type Extent = ((u64, u64), u64);
+
 pub(super) struct Journal {
     folder: String,
     path: String,
     log: String,
     known: Ledgers,
     turn: u64,
-    /// The file's identity and length when it was last read; `None` if there was none.
-    seen: Option<((u64, u64), u64)>,
+    /// The file when it was last read; `None` if there was none.
+    seen: Option<Extent>,
     state: Reading,
     /// Whether a ledger was found far from the end.
     went_far: bool,
@@ -160,7 +163,7 @@ impl Journal {
         Ok(())
     }
 
-    fn look(&self, store: &dyn Store) -> Result<Option<((u64, u64), u64)>, String> {
+    fn look(&self, store: &dyn Store) -> Result<Option<Extent>, String> {
         match store.stat(&self.path) {
             Ok(stat) => Ok(Some((stat.identity, stat.size))),
             Err(Fault::Absent) => Ok(None),
@@ -169,11 +172,7 @@ impl Journal {
     }
 
     /// Takes in what other processes have added.
-    fn read_on(
-        &mut self,
-        store: &dyn Store,
-        now: Option<((u64, u64), u64)>,
-    ) -> Result<(), Damaged> {
+    fn read_on(&mut self, store: &dyn Store, now: Option<Extent>) -> Result<(), Damaged> {
         let ((identity, mut offset), (same, end)) = self.seen.zip(now).ok_or(Damaged)?;
         if !matches!(self.state, Reading::From(_)) || identity != same || end < offset {
             return Err(Damaged);

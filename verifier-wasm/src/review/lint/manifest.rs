@@ -5,12 +5,16 @@ use serde_json::Value;
 use super::{FindingCode, Findings, providers};
 use crate::{
     base::{Digest, Time, json::child_pointer, text::quoted},
-    documents::{manifest::Manifest, policy::Candidate},
+    documents::{
+        manifest::{MAX_RECORDED, Manifest},
+        policy::Candidate,
+    },
     review::schema_paths::schemas_at,
 };
 
 const MEMBERS: &str = "kind name title description capabilities risk_tier allowed_agents \
-    input_schema output_schema annotations targets run expires_at signer signed_at signature";
+    input_schema output_schema annotations targets labels record run expires_at signer signed_at \
+    signature";
 
 /// A valid manifest, as rules see it.
 pub(super) struct Tool {
@@ -36,6 +40,16 @@ pub(super) fn lint(stem: &str, document: &Value, findings: &mut Findings) -> Opt
     findings.valid(manifest.check_stem(stem));
     if findings.valid(manifest.compile_schema()).is_some() {
         providers::lint(&manifest, findings);
+    }
+    let lists = [
+        ("labels", manifest.labels.len(), "a list of strings"),
+        ("record", manifest.record.len().min(MAX_RECORDED), "a list of up to 32 JSON pointers"),
+    ];
+    for (member, taken, expected) in lists {
+        if document.get(member).is_some_and(|given| given.as_array().map_or(1, Vec::len) != taken) {
+            let detail = format!("gates pass over some of this member; expected {expected}");
+            findings.add(FindingCode::WrongType, format!("/{member}"), detail);
+        }
     }
     findings.expiry(manifest.expires_at);
     for (index, target) in manifest.targets.iter().enumerate() {

@@ -1,5 +1,6 @@
 //! Finds what is legal in a project's documents, yet can hardly be meant.
 
+mod leaks;
 mod manifest;
 mod providers;
 mod rules;
@@ -28,6 +29,8 @@ pub struct Drafts {
     pub scope: Option<Value>,
     /// Each manifest, with the stem of its file.
     pub manifests: Vec<(String, Value)>,
+    /// Whether it is known that no key may approve.
+    pub lacks_approvers: bool,
 }
 
 /// The document that a finding is about.
@@ -82,6 +85,10 @@ pub enum FindingCode {
     Unportable,
     /// Tools may write a git hook or a client's settings, which run outside the gate.
     WritableHook,
+    /// Tools can read private data, take in untrusted text and send, with no rule between them.
+    LeakPath,
+    /// A rule needs an approver's signature, and the project has no approver.
+    NoApprover,
 }
 
 display_as_serialized!(FindingCode);
@@ -103,6 +110,10 @@ pub fn lint(documents: &Drafts, time: Time) -> Vec<Finding> {
     findings.subject = Subject::Policy;
     if let Some(policy) = documents.policy.as_ref().and_then(|p| findings.valid(Policy::parse(p))) {
         rules::lint(&policy, &tools, &mut findings);
+        leaks::lint(&policy, scope.as_ref(), &tools, &mut findings);
+        if documents.lacks_approvers {
+            rules::unanswerable(&policy, &mut findings);
+        }
     }
     findings.list
 }

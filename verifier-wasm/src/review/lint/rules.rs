@@ -38,9 +38,37 @@ pub(super) fn lint(policy: &Policy, tools: &[Tool], findings: &mut Findings) {
             );
             findings.add(FindingCode::DeadRule, format!("/rules/{index}"), detail);
         }
+        if let Some(summed) = rule.beyond.as_ref().and_then(|allowance| allowance.argument.as_ref())
+            && let Some(tool) = selected
+                .iter()
+                .find(|t| schemas_at(&t.manifest.input_schema, summed.steps()).is_empty())
+        {
+            let (summed, tool) = (quoted(&summed.to_string()), &tool.manifest.name);
+            let detail = format!(
+                "{tool} has no argument {summed}, so each of its calls is beyond the budget"
+            );
+            findings.add(
+                FindingCode::UnknownArgument,
+                format!("/rules/{index}/beyond/argument"),
+                detail,
+            );
+        }
         if !selected.is_empty() {
             conditions(index, rule, &selected, findings);
         }
+    }
+}
+
+/// For a project with no approver.
+pub(super) fn unanswerable(policy: &Policy, findings: &mut Findings) {
+    for (index, rule) in
+        policy.rules.iter().enumerate().filter(|(_, rule)| rule.effect == Effect::Approve)
+    {
+        let detail = format!(
+            "nobody can approve the calls of the rule {}; run `toolstamp trust add --approver NAME.pub`, or make its effect \"ask\"",
+            quoted(&rule.id)
+        );
+        findings.add(FindingCode::NoApprover, format!("/rules/{index}"), detail);
     }
 }
 

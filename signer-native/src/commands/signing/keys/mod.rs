@@ -15,11 +15,11 @@ use anyhow::{Context, Result, ensure};
 use base64ct::{Base64, Encoding};
 use ed25519_dalek::{Signer as _, SigningKey};
 use serde_json::Value;
-use toolstamp_verifier::{PublicKey, Time, signed_bytes};
+use toolstamp_verifier::{PublicKey, Time, TrustStore, signed_bytes};
 
 pub(super) use self::create::NewKeyOptions;
 pub(super) use self::load::VARIABLE;
-use crate::store::{clock, home};
+use crate::store::{clock, files, home, project};
 
 /// The members that signing sets, in the order in which they are added.
 pub(super) const SIGNATURE_MEMBERS: [&str; 3] = ["signer", "signed_at", "signature"];
@@ -38,6 +38,22 @@ impl KeyOption {
     /// May ask for a passphrase.
     pub(super) fn load(&self) -> Result<Signer> {
         self.key.as_deref().map_or_else(load::from_variable, Signer::open)
+    }
+
+    /// The same, but if no key is named it looks for one of these: among the user's own, and in
+    /// ssh-agent. Only a command that a person answers at a terminal may look.
+    pub(super) fn load_among(&self, known: &TrustStore) -> Result<Signer> {
+        if self.key.is_some() || is_in_variable() {
+            return self.load();
+        }
+        let in_agent = |public: &PublicKey| {
+            let secret = Secret::InAgent(agent::Agent::holding(public).ok()?);
+            Some(Signer { public: public.clone(), secret })
+        };
+        match own_key(known) {
+            Some(key) => Signer::open(&key),
+            None => known.keys().find_map(in_agent).map_or_else(|| self.load(), Ok),
+        }
     }
 }
 
@@ -122,4 +138,21 @@ pub(super) fn signing_time() -> Result<Time> {
     seconds
         .and_then(|seconds| Time::from_unix_ms(seconds.checked_mul(1000)?))
         .context("SOURCE_DATE_EPOCH is not a number of seconds since 1970; correct or unset it")
+}
+
+pub(super) fn is_in_variable() -> bool {
+    env::var_os(VARIABLE).is_some_and(|text| !text.is_empty())
+}
+
+/// A key that `init` or an earlier review made for this project.
+pub(super) fn own_key(trust: &TrustStore) -> Option<PathBuf> {
+    let is_trusted = |key: &PathBuf| {
+        let public = files::read(&key.with_extension("pub")).ok();
+        let public = public.and_then(|bytes| PublicKey::parse(&bytes).ok());
+        public.is_some_and(|public| trust.get(&public.id()).is_some())
+    };
+    let files = project::list(&folder()?).ok()?.into_iter();
+    files
+        .filter(|file| file.extension().is_some_and(|extension| extension == "key"))
+        .find(is_trusted)
 }

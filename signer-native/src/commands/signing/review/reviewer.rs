@@ -1,21 +1,18 @@
 //! The key that a review signs with. It is opened only once something is accepted.
 
-use std::{env, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use toolstamp_verifier::{PublicKey, TrustStore};
+use toolstamp_verifier::TrustStore;
 
 use super::super::{
     gitignore,
-    keys::{self, NewKeyOptions, Signer},
+    keys::{self, NewKeyOptions, Signer, is_in_variable, own_key},
     trust::{Keyring, report},
 };
 use crate::{
     review::documents::trust_if_any,
-    store::{
-        files,
-        project::{self, Project},
-    },
+    store::{files, project::Project},
     terminal,
 };
 
@@ -86,21 +83,4 @@ impl Reviewer {
         }
         Ok(signer)
     }
-}
-
-fn is_in_variable() -> bool {
-    env::var_os(keys::VARIABLE).is_some_and(|text| !text.is_empty())
-}
-
-/// A key that `init` or an earlier review made for this project.
-fn own_key(trust: &TrustStore) -> Option<PathBuf> {
-    let is_trusted = |key: &PathBuf| {
-        let public = files::read(&key.with_extension("pub")).ok();
-        let public = public.and_then(|bytes| PublicKey::parse(&bytes).ok());
-        public.is_some_and(|public| trust.get(&public.id()).is_some())
-    };
-    let files = project::list(&keys::folder()?).ok()?.into_iter();
-    files
-        .filter(|file| file.extension().is_some_and(|extension| extension == "key"))
-        .find(is_trusted)
 }

@@ -1,0 +1,57 @@
+//! Shows an approver what they are asked for.
+
+use std::path::Path;
+
+use anyhow::Result;
+use toolstamp_verifier::{
+    documents::approval::ApprovalRequest,
+    text::{quoted, visible},
+};
+
+use crate::{
+    store::{files, project::Project},
+    terminal,
+};
+
+pub(super) fn summary(path: &Path) -> String {
+    let request = files::read(path).ok().and_then(|bytes| ApprovalRequest::parse(&bytes).ok());
+    let about = request.and_then(|request| {
+        let (tool, agent) = (request.tool().ok()?.name, quoted(&request.agent));
+        Some(format!("{}  {tool} by {agent}", request.requested_at))
+    });
+    format!("{}  {}", files::shown(path), about.unwrap_or_default())
+}
+
+/// Nothing is shortened: the approval covers all of it.
+pub(super) fn show(request: &ApprovalRequest, project: &Project) -> Result<()> {
+    let tool = request.tool()?;
+    let provenance = project.trust_store().map_or_else(
+        |_| "not verified here, for want of a trust store; the gate will verify it".into(),
+        |trust| request.provenance(&trust).to_string(),
+    );
+    let command = tool.run.as_ref().map(|run| serde_json::json!(run.command()).to_string());
+    let runs = tool.endpoint().map(|endpoint| format!("at {}", endpoint.url())).or(command);
+    let situation = request.situation.as_ref();
+    let anywhere = "any: the request is from an earlier release, and names no project or target";
+    let facts = [
+        ("project", situation.map_or(anywhere, |here| &here.project).into()),
+        ("agent", request.agent.clone()),
+        ("tool", format!("{} ({} risk): {}", tool.name, tool.risk_tier, tool.description)),
+        ("runs", runs.unwrap_or("in the harness".into())),
+        ("manifest", provenance),
+        ("rules", request.rules.join(", ")),
+        ("asked at", request.requested_at.to_string()),
+    ];
+    let targets =
+        situation.into_iter().flat_map(|here| &here.targets).map(|one| ("target", one.to_string()));
+    let named = [("for", &request.principal), ("in", &request.conversation)];
+    let named = named.into_iter().filter_map(|(label, name)| Some((label, name.clone()?)));
+    for (label, text) in facts.into_iter().chain(named).chain(targets) {
+        terminal::result(format_args!("{label:9} {}", visible(&text)))?;
+    }
+    terminal::result("arguments")?;
+    for line in format!("{:#}", request.arguments).lines() {
+        terminal::result(format_args!("  {}", visible(line)))?;
+    }
+    Ok(())
+}
