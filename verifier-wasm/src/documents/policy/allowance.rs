@@ -112,6 +112,7 @@ impl fmt::Display for Allowance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { limit, argument, per } = self;
         match argument {
+            None if *limit == Amount::whole(1) => write!(f, "one call per {per}"),
             None => write!(f, "{limit} calls per {per}"),
             Some(argument) => {
                 write!(f, "a total {} of {limit} per {per}", quoted(&argument.to_string()))

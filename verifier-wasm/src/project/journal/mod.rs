@@ -102,6 +102,13 @@ impl Journal {
             return Ok(true);
         }
         let names = ledger_names(&call.agent, call.conversation.as_deref());
+        // The file may have been read anew since the call was decided, and only from its end.
+        if self
+            .read_back(store, |journal| names.iter().all(|name| journal.known.has(name)))
+            .is_err()
+        {
+            return self.rebuild(store).map(|()| !is_needed);
+        }
         let mut ledgers = self.known.only(&names);
         ledgers.enter(call, &by);
         if is_whole {
