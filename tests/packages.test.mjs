@@ -93,7 +93,9 @@ test("an upgrade ends in a review, and one that fails leaves the old copy", asyn
   server("2.0.1", nodeServer("New words."));
   const { status, stdout, stderr } = upgrade(project);
   assert.equal(status, 0, stderr);
-  assert.match(stdout + stderr, /Old words[\s\S]*New words/);
+  assert.match(stderr, /its packages change: @a\/talk 1.0.0 to 2.0.1, words 1.0.0 to 1.1.0\n/);
+  assert.match(stdout, /\[-Old-]\{\+New\+} words/);
+  assert.doesNotMatch(stdout, /sha256/);
   assert.equal(call(project, "t__say"), "second aloud\n");
   assert.equal(fs.readdirSync(project.path(".toolstamp/pins")).length, 1);
   assert.deepEqual(fs.readdirSync(project.path(SERVERS)), [".gitattributes", ".gitignore", "t"]);
@@ -147,7 +149,7 @@ test(
     teammate.write(`${SERVERS}/t/venv/bin/words.py`, "");
     assert.match(changed(teammate, "t__say"), /"bin\/words.py" was added/);
 
-    assert.equal(upgrade(project).status, 0);
+    assert.match(upgrade(project).stderr, /its packages change: words 1.0 to 1.1\n/);
     assert.equal(call(project, "t__say"), "second aloud\n");
   },
 );

@@ -101,7 +101,9 @@ impl Toolchains {
         let chosen = env::var_os("RUSTUP_HOME").map(PathBuf::from);
         let Some(home) = chosen.or_else(|| Some(places::home()?.join(".rustup"))) else { return };
         self.read.extend(proxy.parent().map(Into::into));
-        self.read.extend(["toolchains", "settings.toml"].map(|part| home.join(part)));
+        // It makes the last two if it does not find them.
+        let parts = ["toolchains", "settings.toml", "update-hashes", "tmp"];
+        self.read.extend(parts.map(|part| home.join(part)));
         self.variables.push(("RUSTUP_HOME".into(), home.into()));
         let toolchain = env::var_os("RUSTUP_TOOLCHAIN");
         self.variables.extend(toolchain.map(|name| ("RUSTUP_TOOLCHAIN".into(), name)));

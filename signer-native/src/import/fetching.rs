@@ -1,11 +1,11 @@
 //! Turns a command that fetches its server at every start into one that runs an exact copy.
 
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use anyhow::Result;
 
 use super::{
-    packages::{self, Copy, Launched, Replacement, Wanted},
+    packages::{self, Copy, Launched, Replacement, Versions, Wanted},
     program::Program,
 };
 
@@ -48,6 +48,7 @@ fn install(
     upgrade: bool,
     notes: &mut Vec<String>,
 ) -> Result<(Replacement, Vec<String>)> {
+    let before = copy.versions().ok();
     let replacement = copy.provide(wanted, upgrade)?;
     let (recipe, words) = (copy.recipe()?, copy.command()?);
     notes.push(format!(
@@ -56,6 +57,7 @@ fn install(
         recipe.version,
         copy.shown()
     ));
+    notes.extend(before.zip(copy.versions().ok()).and_then(|(old, new)| changes(&old, &new)));
     if recipe.scripts {
         notes.push(
             "installing it runs scripts of its packages, whose results may differ by machine"
@@ -63,4 +65,20 @@ fn install(
         );
     }
     Ok((replacement, words))
+}
+
+/// A digest does not tell a reviewer whose code has come or changed.
+fn changes(old: &Versions, new: &Versions) -> Option<String> {
+    let names: BTreeSet<_> = old.symmetric_difference(new).map(|(name, _)| name).collect();
+    let of = |all: &Versions, name: &String| {
+        let found = all.iter().filter(|(package, _)| package == name);
+        found.map(|(_, version)| &**version).collect::<Vec<_>>().join(" and ")
+    };
+    let each = names.iter().map(|name| match (of(old, name), of(new, name)) {
+        (old, new) if old.is_empty() => format!("{name} {new} is new"),
+        (_, new) if new.is_empty() => format!("{name} is gone"),
+        (old, new) => format!("{name} {old} to {new}"),
+    });
+    (!names.is_empty())
+        .then(|| format!("its packages change: {}", each.collect::<Vec<_>>().join(", ")))
 }

@@ -188,7 +188,8 @@ impl Survey<'_> {
                 }
                 Some(Named::StoreFolder(folder)) => self.store(&folder.join("*")),
                 Some(Named::File(file)) if !confine::is_system(&file) => {
-                    if pins.script.as_ref() != Some(&file) {
+                    let is_in = |tree: &String| file.starts_with(places.root.join(tree));
+                    if pins.script.as_ref() != Some(&file) && !pins.trees.keys().any(is_in) {
                         self.grant(&file, Access::Read);
                     }
                 }

@@ -69,6 +69,11 @@ fn worth_showing(mut changes: Vec<Change>) -> Vec<Shown> {
     if changes.iter().any(|change| words.iter().any(|part| change.pointer.starts_with(part))) {
         changes.retain(|change| change.pointer != DEFINITION);
     }
+    // A folder's new digest and its old one are one change.
+    let is_of_tree = |change: &Change| change.pointer.starts_with("/run/portable/trees/");
+    let gains = changes.iter().filter(|change| is_of_tree(change) && change.old.is_none());
+    let gains: Vec<_> = gains.map(|change| change.pointer.clone()).collect();
+    changes.retain(|change| change.new.is_some() || !gains.contains(&change.pointer));
     let is_digest = |text: &Option<String>| {
         let parts = text.iter().flat_map(|text| text.trim_matches(['[', ']']).split(','));
         text.is_some()
@@ -76,7 +81,8 @@ fn worth_showing(mut changes: Vec<Change>) -> Vec<Shown> {
     };
     let shown = |Change { pointer, old, new, widens, .. }: Change| Shown {
         is_harmless: widens.is_none(),
-        values: (!(is_digest(&old) && is_digest(&new))).then_some([old, new]),
+        values: (!(is_digest(&new) && (is_digest(&old) || gains.contains(&pointer))))
+            .then_some([old, new]),
         pointer,
         widens,
     };

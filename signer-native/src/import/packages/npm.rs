@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Recipe, Wanted, run};
+use super::{Recipe, Versions, Wanted, run};
 use crate::store::files;
 
 pub(super) const TREE: &str = "node_modules";
@@ -57,6 +57,17 @@ pub(super) fn resolve(wanted: &Wanted, folder: &Path) -> Result<Recipe> {
     let is = |package: &Value, member| package.get(member).is_some_and(|value| value == true);
     let scripts = locked.values().any(|one| is(one, "hasInstallScript") && !is(one, "optional"));
     Ok(Recipe { wanted: wanted.clone(), version, python: None, scripts })
+}
+
+/// Each package in the lock, with its version.
+pub(super) fn versions(folder: &Path) -> Result<Versions> {
+    let lock = read(&folder.join("package-lock.json"))?;
+    let locked = lock.get("packages").and_then(Value::as_object).into_iter().flatten();
+    let version = |(place, about): (&String, &Value)| {
+        let (_, name) = place.rsplit_once("node_modules/")?;
+        Some((name.into(), about.get("version")?.as_str()?.into()))
+    };
+    Ok(locked.filter_map(version).collect())
 }
 
 pub(super) fn install(recipe: &Recipe, folder: &Path) -> Result<()> {

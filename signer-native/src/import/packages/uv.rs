@@ -6,11 +6,11 @@ use std::{fs, path::Path};
 use anyhow::{Context, Result, ensure};
 use toolstamp_verifier::project::Launcher;
 
-use super::{Recipe, Wanted, run};
+use super::{Recipe, Versions, Wanted, run};
 use crate::store::{files, project::list};
 
 pub(super) const TREE: &str = "venv";
-/// The way to this machine's Python, what that compiles, and the installer's notes.
+/// The way to this machine's Python, and the installer's notes.
 pub(super) const UNPINNED: &[&str] = &[
     "pyvenv.cfg",
     "bin/python",
@@ -18,7 +18,6 @@ pub(super) const UNPINNED: &[&str] = &[
     "bin/python3.*",
     "lib64",
     ".lock",
-    "*/__pycache__",
     "*.dist-info/RECORD",
     "*.dist-info/uv_*.json",
 ];
@@ -64,11 +63,17 @@ pub(super) fn resolve(wanted: &Wanted, folder: &Path) -> Result<Recipe> {
     }
     fs::remove_file(list)?;
     fs::remove_dir_all(folder.join(TREE))?;
-    let own = format!("{}==", name(wanted.own()).to_lowercase().replace(['_', '.'], "-"));
-    let lock = fs::read_to_string(folder.join(LOCK))?;
-    let version = lock.lines().find_map(|line| line.strip_prefix(&own)?.split(' ').next());
-    let version = version.unwrap_or_default().into();
+    let own = name(wanted.own()).to_lowercase().replace(['_', '.'], "-");
+    let locked = versions(folder)?.into_iter().find(|(name, _)| *name == own);
+    let version = locked.map(|(_, version)| version).unwrap_or_default();
     Ok(Recipe { wanted: wanted.clone(), version, python: Some(python), scripts })
+}
+
+/// Each package in the lock, with its version.
+pub(super) fn versions(folder: &Path) -> Result<Versions> {
+    let lock = fs::read_to_string(folder.join(LOCK))?;
+    let pinned = lock.lines().filter_map(|line| line.split(' ').next()?.split_once("=="));
+    Ok(pinned.map(|(name, version)| (name.into(), version.into())).collect())
 }
 
 pub(super) fn install(recipe: &Recipe, folder: &Path) -> Result<()> {
