@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { openGate } from "toolstamp/node";
 import { call, changed, draft } from "./support/clone.mjs";
 import { connect, failed, sign, succeeded, withTestServer } from "./support/gateway.mjs";
+import { REPOSITORY } from "./support/needs.mjs";
 import { digest, Project } from "./support/project.mjs";
 
 const FILES = { "main.sh": "echo ran", "a/b.txt": "one", "a/c.txt": "two", "run.log": "" };
@@ -126,4 +127,17 @@ test("a platform's digest is added beside the others, and an upgrade replaces th
   project.write("library/native", "mac");
   call(project, "t__echo");
   assert.equal(digests("next"), 1);
+});
+
+test("the stored sample of a portable manifest and an installed server opens", () => {
+  const project = new Project();
+  const sample = join(REPOSITORY, "tests/formats/v2/portable");
+  fs.cpSync(sample, project.path(".toolstamp"), { recursive: true });
+  const packages = ".toolstamp/servers/s/node_modules";
+  project.write(`${packages}/s/package.json`, '{"bin": "main"}');
+  project.write(`${packages}/.bin/s`, "echo $GREETING");
+  assert.match(project.ok("install"), /^unchanged s +1.0.0/);
+  assert.equal(call(project, "s"), `hello from ${project.root}\n`);
+  project.write(`${packages}/.bin/s`, "");
+  assert.match(changed(project, "s"), /".bin\/s" has changed/);
 });
