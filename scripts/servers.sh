@@ -27,3 +27,5 @@ install_server mcp-server-fetch with_uv mcp-server-fetch==2026.10.24
 install_server mcp-server-sqlite with_uv mcp-server-sqlite==2025.4.25 mcp==1.30.0
 install_server mcp-server-memory with_npm @modelcontextprotocol/server-memory@2026.8.31
 install_server playwright-mcp with_npm @playwright/mcp@0.0.86
+# No server, but the definitions by which the tests read what is sent to a collector.
+install_server otlp with_uv opentelemetry-proto==1.45.2

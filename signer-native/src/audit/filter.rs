@@ -4,8 +4,8 @@ use jiff::{SignedDuration, civil::Date};
 use serde::de::DeserializeOwned;
 use toolstamp_verifier::{
     Reason, Time, Verdict,
-    audit::{Calls, Entry},
-    documents::record::{DecisionRecord, Record},
+    audit::{Agreement, Audit, Calls, Entry, LoggedCall},
+    documents::record::{DecisionRecord, Record, Status},
 };
 
 use crate::store::clock;
@@ -31,6 +31,24 @@ pub(crate) struct Filter {
     /// Before this time
     #[arg(long, value_name = "TIME", value_parser = time)]
     until: Option<Time>,
+    /// Only calls of this conversation
+    #[arg(long, value_name = "ID")]
+    conversation: Option<String>,
+    /// Only calls made for this person
+    #[arg(long, value_name = "NAME")]
+    principal: Option<String>,
+    /// Only calls with this id from the client
+    #[arg(long, value_name = "ID")]
+    call_id: Option<String>,
+    /// Any part of a target, or of a host that the tool asked for
+    #[arg(long, value_name = "TEXT")]
+    target: Option<String>,
+    /// ok, failed, timeout, output_limit, cancelled or not_started
+    #[arg(long, value_parser = |text: &str| code::<Status>(text.to_lowercase()))]
+    outcome: Option<Status>,
+    /// Replay the log, and choose by the result: agrees, disagrees, impossible or corrected
+    #[arg(long, value_name = "RESULT", value_parser = |text: &str| code::<Agreement>(text.to_lowercase()))]
+    replay: Option<Agreement>,
 }
 
 impl Filter {
@@ -38,20 +56,48 @@ impl Filter {
         *self == Self::default()
     }
 
-    /// Adds the entry, unless it is a decision that does not match.
+    /// An audit that finds out all that the filter asks about.
+    pub(crate) fn audit(&self) -> Audit {
+        if self.replay.is_some() { Audit::replaying() } else { Audit::new() }
+    }
+
+    /// Adds the entry, unless it is a decision that cannot match, however its call ends.
     pub(crate) fn keep(&self, entry: Entry, calls: &mut Calls) {
-        if !matches!(&entry.record, Record::Decision(call) if !self.matches(call)) {
-            calls.add(entry);
+        match &entry.record {
+            Record::Decision(call) if !self.may_match(call) => calls.pass_over(&entry.chain, call),
+            _ => calls.add(entry),
         }
     }
 
-    fn matches(&self, call: &DecisionRecord) -> bool {
+    pub(crate) fn matches(&self, call: &LoggedCall) -> bool {
+        let outcome = call.outcome.as_ref();
+        let reaches = |part: &String| {
+            let part = part.to_lowercase();
+            let targets = call.record.targets.iter().filter_map(|target| target.value.clone());
+            let hosts = outcome.into_iter().flat_map(|ended| &ended.hosts).map(ToString::to_string);
+            targets.chain(hosts).any(|text| text.to_lowercase().contains(&part))
+        };
+        self.may_match(&call.record)
+            && self.target.as_ref().is_none_or(reaches)
+            && self.outcome.is_none_or(|status| outcome.is_some_and(|ended| ended.status == status))
+            && (self.replay.is_none() || self.replay == call.replay)
+    }
+
+    /// Whether it asks how calls ended, which is not known when they are decided.
+    pub(crate) fn needs_outcome(&self) -> bool {
+        self.outcome.is_some()
+    }
+
+    fn may_match(&self, call: &DecisionRecord) -> bool {
         self.agent.as_ref().is_none_or(|agent| *agent == call.agent)
             && self.tool.as_ref().is_none_or(|tool| *tool == call.tool)
             && self.decision.is_none_or(|decision| decision == call.decision)
             && self.reason.is_none_or(|reason| reason == call.reason)
             && self.since.is_none_or(|since| since <= call.time)
             && self.until.is_none_or(|until| call.time < until)
+            && (self.conversation.is_none() || self.conversation == call.conversation)
+            && (self.principal.is_none() || self.principal == call.principal)
+            && (self.call_id.is_none() || self.call_id == call.call_id)
     }
 }
 

@@ -1,18 +1,25 @@
-//! A log on disk: an audit folder or an evidence file.
+//! A log on disk: an audit folder, an evidence file, or what a collector stored.
 
 use std::{
     fs::File,
+    io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
+use flate2::read::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use toolstamp_verifier::audit::{Audit, Calls, Entry, EvidenceReader, NotEvidence, Part, Report};
+use toolstamp_verifier::audit::{
+    Agreement, Audit, Calls, CopiedHead, Entry, EvidenceReader, LoggedCall, NotEvidence, Part,
+    ProblemCode, Report,
+};
 
 use super::{
     Filter,
     folder::Folder,
-    stream::{Sink, in_chunks},
+    otlp::Collected,
+    parallel,
+    stream::{Sink, in_chunks, is_gzip_name},
 };
 use crate::store::{files, project::Project};
 
@@ -20,30 +27,40 @@ use crate::store::{files, project::Project};
 pub(crate) struct LogSource {
     pub(crate) path: PathBuf,
     seals: Vec<Vec<u8>>,
+    origin: Option<String>,
     progress: bool,
+    /// Whether a log that is gone is a finding, and not a mistake in the command.
+    may_be_gone: bool,
 }
 
 /// How a command is told which log to read.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct LogOptions {
-    /// An audit folder or an evidence file [default: .toolstamp/audit]
-    log: Option<PathBuf>,
+    /// An audit folder, an evidence file, or a collector's file [default: .toolstamp/audit]
+    pub(crate) log: Option<PathBuf>,
     /// A seal that the log must extend; may be repeated
     #[arg(long, value_name = "FILE")]
     pub(crate) seal: Vec<PathBuf>,
+    /// The log's name at a collector [default: HOST:FOLDER]
+    #[arg(long, value_name = "NAME")]
+    origin: Option<String>,
 }
 
 impl LogOptions {
     pub(crate) fn open(&self, project: &Project) -> Result<LogSource> {
-        let path = self.path(project);
-        // Under a seal, a log that is gone is a finding and not a mistake in the command.
+        let (path, may_be_gone) = (self.path(project), !self.seal.is_empty());
         ensure!(
-            path.exists() || !self.seal.is_empty(),
+            path.exists() || may_be_gone,
             "there is no audit log at {}; the first `toolstamp call` starts one, or name a folder or evidence file",
             path.display()
         );
+        Ok(LogSource { may_be_gone, ..self.open_even_if_gone(project)? })
+    }
+
+    pub(crate) fn open_even_if_gone(&self, project: &Project) -> Result<LogSource> {
         let seals = self.seal.iter().map(|seal| files::read_input(seal)).collect::<Result<_>>()?;
-        Ok(LogSource { path, seals, progress: true })
+        let (path, origin) = (self.path(project), self.origin.clone());
+        Ok(LogSource { path, seals, origin, progress: true, may_be_gone: true })
     }
 
     /// Gives a function that passes on what the log has gained since its last call.
@@ -69,27 +86,64 @@ impl LogSource {
         mut audit: Audit,
         mut each: impl FnMut(&Audit, Entry) -> Result<()>,
     ) -> Result<Audit> {
-        let mut is_empty = true;
-        self.read(|part| {
-            is_empty = false;
+        self.read_some(&mut |part: Part<'_>| {
             audit.add(part).map_or(Ok(()), |entry| each(&audit, entry))
         })?;
-        ensure!(
-            !is_empty,
-            "{} holds no chain (*.jsonl); name the audit folder",
-            self.path.display()
-        );
         Ok(audit)
     }
 
-    /// The calls that match, and whether the log is intact.
-    pub(crate) fn calls(&self, filter: &Filter) -> Result<(Calls, Report)> {
+    /// Gives the whole log to an audit, using every core.
+    pub(crate) fn check(&self, audit: Audit) -> Result<Audit> {
+        parallel::feed(audit, |each| self.read_some(each))
+    }
+
+    /// The calls that match, oldest first, and whether the log is intact.
+    pub(crate) fn calls(&self, filter: &Filter) -> Result<(Vec<LoggedCall>, Report)> {
         let mut calls = Calls::default();
-        let audit = self.audit(Audit::new(), |_, entry| {
+        let audit = self.audit(filter.audit(), |_, entry| {
             filter.keep(entry, &mut calls);
             Ok(())
         })?;
-        Ok((calls, audit.report(&[], &[])))
+        let (mut calls, report) = (calls.into_sorted(), audit.report(&[], &[]));
+        // A label or a budget that a record leaves out shows only once every chain has been read.
+        for found in report.problems.iter().filter(|one| one.code == ProblemCode::ReplayDisagrees) {
+            let is_it = |call: &&mut LoggedCall| {
+                found.line == Some(call.line) && found.chain.as_ref() == Some(&call.chain)
+            };
+            if let Some(call) = calls.iter_mut().find(is_it) {
+                call.replay = Some(Agreement::Disagrees);
+            }
+        }
+        calls.retain(|call| filter.matches(call));
+        Ok((calls, report))
+    }
+
+    /// What the log is called at a collector.
+    pub(crate) fn origin(&self) -> Result<String> {
+        let folder = self.path.canonicalize().or_else(|_| std::path::absolute(&self.path))?;
+        let usual = || format!("{}:{}", super::otlp::host_name(), folder.display());
+        Ok(self.origin.clone().unwrap_or_else(usual))
+    }
+
+    /// How far a collector's file has each chain of this log.
+    pub(crate) fn heads_in(&self, file: &Path) -> Result<Vec<CopiedHead>> {
+        let source = open_file(file, &ProgressBar::hidden())?;
+        let copy = Collected::read(source, Some(&self.origin()?));
+        Ok(copy.with_context(|| file.display().to_string())?.heads())
+    }
+
+    fn read_some(&self, each: Sink<'_>) -> Result<()> {
+        let mut is_empty = true;
+        self.read(|part| {
+            is_empty = false;
+            each(part)
+        })?;
+        ensure!(
+            !is_empty || self.may_be_gone,
+            "{} holds no chain (*.jsonl); name the audit folder",
+            self.path.display()
+        );
+        Ok(())
     }
 
     /// For a command that prints while it reads.
@@ -104,9 +158,15 @@ impl LogSource {
         if self.path.is_dir() || !self.path.exists() {
             return Folder::new(&self.path).read_to_end(&bar, &mut each);
         }
-        read_evidence(&self.path, &bar, &mut each).map_err(|error| {
+        let mut source = open_file(&self.path, &bar)?;
+        let name = || self.path.display().to_string();
+        if Collected::recognizes(source.fill_buf().with_context(name)?) {
+            let copy = Collected::read(source, self.origin.as_deref()).with_context(name)?;
+            return copy.pass_on(&mut each);
+        }
+        read_evidence(&self.path, source, &mut each).map_err(|error| {
             match error.is::<NotEvidence>() {
-                true => error.context(self.path.display().to_string()),
+                true => error.context(name()),
                 false => error,
             }
         })
@@ -120,10 +180,17 @@ impl LogSource {
     }
 }
 
-fn read_evidence(path: &Path, bar: &ProgressBar, each: Sink<'_>) -> Result<()> {
+fn open_file(path: &Path, bar: &ProgressBar) -> Result<BufReader<Box<dyn Read>>> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     bar.set_length(file.metadata()?.len());
+    let file = bar.wrap_read(file);
+    let source: Box<dyn Read> =
+        if is_gzip_name(path) { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    Ok(BufReader::new(source))
+}
+
+fn read_evidence(path: &Path, source: impl Read, each: Sink<'_>) -> Result<()> {
     let mut reader = EvidenceReader::default();
-    in_chunks(path, bar.wrap_read(file), |chunk| reader.feed(chunk, &mut *each))?;
+    in_chunks(path, source, |chunk| reader.feed(chunk, &mut *each))?;
     reader.finish(each)
 }

@@ -1,10 +1,15 @@
 //! Reads an audit log from disk for the verifier, and lays out what it finds.
 
+pub(crate) mod archive;
 mod filter;
 mod folder;
 mod log;
+mod names;
+pub(crate) mod otlp;
+mod parallel;
 mod report;
 mod rows;
+mod story;
 mod stream;
 
 use std::path::Path;
@@ -12,8 +17,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 pub(crate) use filter::Filter;
 pub(crate) use log::{LogOptions, LogSource};
+pub(crate) use names::KeyNames;
 pub(crate) use report::{print, warn_if_broken};
-pub(crate) use rows::{Table, is_csv, write_csv};
+pub(crate) use rows::{Row, Table, is_csv, write_csv};
+pub(crate) use story::write_stories;
+pub(crate) use stream::is_gzip_name;
 use toolstamp_verifier::{PublicKey, TrustError, TrustStore};
 
 use crate::store::project::key_files;

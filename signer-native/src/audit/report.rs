@@ -66,7 +66,10 @@ pub(crate) fn print(report: &Report) -> io::Result<()> {
 /// For a command whose result is something else. Returns whether the log is broken.
 pub(crate) fn warn_if_broken(report: &Report) -> bool {
     if let Some(first) = report.problems.first() {
-        terminal::warning("the log is not intact; `toolstamp audit verify` lists every problem");
+        terminal::warning(match report.intact {
+            true => "the log does not replay; `toolstamp audit replay` lists every problem",
+            false => "the log is not intact; `toolstamp audit verify` lists every problem",
+        });
         terminal::message(format_args!("  {}", described(first)));
     }
     !report.problems.is_empty()

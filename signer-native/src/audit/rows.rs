@@ -1,69 +1,131 @@
-//! Recorded calls as a table for a terminal, or as CSV for a spreadsheet.
+//! Recorded calls as a table for a terminal, as CSV for a spreadsheet, or as JSON.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    rc::Rc,
+};
 
 use anyhow::Result;
+use serde_json::{Value, json};
 use toolstamp_verifier::{
-    audit::{COLUMNS, LoggedCall},
+    Verdict,
+    audit::{Agreement, COLUMNS, LoggedCall, inert},
     text::visible,
 };
 
+use super::KeyNames;
 use crate::terminal;
 
-const HEADINGS: [&str; 5] = ["TIME", "AGENT", "TOOL", "REASON", "OUTCOME"];
+const HEADINGS: [&str; 6] = ["TIME", "LOG", "AGENT", "TOOL", "REASON", "OUTCOME"];
+/// What `show` knows of a call beyond its record.
+const BEYOND: [&str; 5] = ["log", "replay", "signed_by", "approved_by", "refused_by"];
+/// `export` keeps to the columns that programs have come to expect of it.
+const EXPORTED: usize = 16;
 /// One long name should not push every row off the screen.
 const MAX_WIDTH: usize = 40;
+
+pub(crate) struct Row {
+    pub(crate) call: LoggedCall,
+    /// The log that it is from, if there are several.
+    pub(crate) log: Option<Rc<str>>,
+}
+
+impl Row {
+    pub(crate) fn to_json(&self, names: &KeyNames) -> Value {
+        let mut call = json!(self.call);
+        let beyond = BEYOND.into_iter().zip(self.beyond(names));
+        if let Some(members) = call.as_object_mut() {
+            members.extend(beyond.filter_map(|(name, text)| Some((name.into(), text?.into()))));
+        }
+        call
+    }
+
+    fn beyond(&self, names: &KeyNames) -> [Option<String>; 5] {
+        let record = &self.call.record;
+        [
+            self.log.as_deref().map(Into::into),
+            self.call.replay.map(|replay| replay.to_string()),
+            names.signer(record),
+            names.approver(record, Verdict::Allow),
+            names.approver(record, Verdict::Deny),
+        ]
+    }
+
+    pub(super) fn second(&self) -> String {
+        self.call.record.time.to_string().chars().take(19).chain(['Z']).collect()
+    }
+
+    /// Its targets and recorded values.
+    pub(super) fn subject(&self) -> String {
+        let summary = self.call.summary();
+        let words: Vec<_> =
+            summary.targets.into_iter().chain(summary.recorded.as_deref()).collect();
+        words.join(" ")
+    }
+
+    fn cells(&self) -> [String; 6] {
+        let (record, outcome) = (&self.call.record, self.call.outcome.as_ref());
+        [
+            self.second(),
+            visible(self.log.as_deref().unwrap_or_default()).into(),
+            visible(&record.agent).into(),
+            visible(&record.tool).into(),
+            record.reason.to_string(),
+            outcome.map_or("-".into(), |outcome| outcome.status.to_string()),
+        ]
+    }
+
+    /// Marks come first and in colour, since a target or a value could imitate one.
+    fn details(&self, names: &KeyNames) -> String {
+        let replay = self.call.replay.filter(|replay| *replay != Agreement::Agrees);
+        let marks = [names.answer(&self.call.record), replay.map(|how| format!("replay {how}"))];
+        let painted =
+            |mark: String| terminal::paint(terminal::CAUTION, format!("[{}] ", visible(&mark)));
+        marks.into_iter().flatten().map(painted).chain([visible(&self.subject()).into()]).collect()
+    }
+}
 
 /// Its columns widen to fit, and keep their width from one batch of rows to the next.
 #[derive(Default)]
 pub(crate) struct Table {
-    widths: Option<[usize; 5]>,
+    widths: Option<[usize; 6]>,
 }
 
 impl Table {
     pub(crate) fn write(
         &mut self,
-        calls: &[LoggedCall],
+        rows: &[Row],
+        names: &KeyNames,
         output: &mut impl Write,
     ) -> io::Result<()> {
-        if calls.is_empty() {
-            return Ok(());
-        }
+        let Some(first) = rows.first() else { return Ok(()) };
         let is_first = self.widths.is_none();
         let widths = self.widths.get_or_insert(HEADINGS.map(str::len));
-        for row in calls.iter().map(cells) {
-            for (width, cell) in widths.iter_mut().zip(row) {
+        for cells in rows.iter().map(Row::cells) {
+            for (width, cell) in widths.iter_mut().zip(cells) {
                 *width = cell.chars().count().min(MAX_WIDTH).max(*width);
             }
         }
-        let padded = |row: [String; 5]| {
-            let mut widths = widths.iter();
-            row.map(|cell| format!("{cell:width$}", width = widths.next().copied().unwrap_or(0)))
+        let padded = |cells: [String; 6], reason: &dyn Fn(String) -> String| {
+            let columns = cells.into_iter().zip(*widths).zip(HEADINGS);
+            let shown = columns.filter(|(_, heading)| *heading != "LOG" || first.log.is_some());
+            let each = shown.map(|((cell, width), heading)| match format!("{cell:width$}  ") {
+                cell if heading == "REASON" => reason(cell),
+                cell => cell,
+            });
+            each.collect::<String>()
         };
         if is_first {
-            writeln!(output, "{}  TARGETS", padded(HEADINGS.map(Into::into)).join("  "))?;
+            writeln!(output, "{}DETAILS", padded(HEADINGS.map(Into::into), &|cell| cell))?;
         }
-        for call in calls {
-            let [time, agent, tool, reason, outcome] = padded(cells(call));
-            let code = call.record.reason;
-            let reason = reason.replace(&code.to_string(), &terminal::reason(code));
-            let row = [time, agent, tool, reason, outcome, visible(&targets(call)).into()];
-            writeln!(output, "{}", row.join("  ").trim_end())?;
+        for row in rows {
+            let code = row.call.record.reason;
+            let painted = |cell: String| cell.replace(&code.to_string(), &terminal::reason(code));
+            let line = padded(row.cells(), &painted) + &row.details(names);
+            writeln!(output, "{}", line.trim_end())?;
         }
         Ok(())
     }
-}
-
-fn cells(call: &LoggedCall) -> [String; 5] {
-    let record = &call.record;
-    let to_the_second = record.time.to_string().chars().take(19).chain(['Z']).collect();
-    let outcome = call.outcome.as_ref().map_or("-".into(), |outcome| outcome.status.to_string());
-    let (agent, tool) = (visible(&record.agent).into(), visible(&record.tool).into());
-    [to_the_second, agent, tool, record.reason.to_string(), outcome]
-}
-
-fn targets(call: &LoggedCall) -> String {
-    call.summary().targets.join(" ")
 }
 
 /// Whether a file starts as [`write_csv`] starts one.
@@ -71,14 +133,22 @@ pub(crate) fn is_csv(file: &[u8]) -> bool {
     file.starts_with("\u{feff}\"time\",\"agent\",".as_bytes())
 }
 
-pub(crate) fn write_csv(calls: &[LoggedCall], mut output: impl Write) -> Result<()> {
+/// With `names`, each row also has what `show` knows beyond the record.
+pub(crate) fn write_csv(
+    rows: &[Row],
+    names: Option<&KeyNames>,
+    mut output: impl Write,
+) -> Result<()> {
     // Without the mark, Excel reads UTF-8 as its local code page.
     output.write_all("\u{feff}".as_bytes())?;
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(output);
-    writer.write_record(COLUMNS.split(' '))?;
-    for call in calls {
-        writer.write_record(call.cells())?;
+    let width = if names.is_some() { usize::MAX } else { EXPORTED };
+    writer.write_record(COLUMNS.split(' ').take(width).chain(names.iter().flat_map(|_| BEYOND)))?;
+    for row in rows {
+        let beyond = names.iter().flat_map(|names| row.beyond(names));
+        let beyond = beyond.map(|cell| inert(&cell.unwrap_or_default()));
+        writer.write_record(row.call.cells().into_iter().take(width).chain(beyond))?;
     }
     Ok(writer.flush()?)
 }

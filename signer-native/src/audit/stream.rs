@@ -13,6 +13,11 @@ const CHUNK: usize = 256 << 10;
 /// Whatever takes the parts of a log.
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(Part<'_>) -> Result<()>;
 
+/// Whether an evidence file of this name is compressed.
+pub(crate) fn is_gzip_name(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+}
+
 pub(super) fn in_chunks(
     path: &Path,
     source: impl Read,

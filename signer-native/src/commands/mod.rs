@@ -18,6 +18,7 @@ mod pin;
 mod request;
 mod serve;
 mod signing;
+mod suggest;
 mod test;
 mod verify;
 
@@ -77,6 +78,7 @@ enum Command {
     Lint(lint::Lint),
     Test(test::Test),
     Audit(audit::Audit),
+    Suggest(suggest::Suggest),
     Canon(canon::Canon),
     Completions(completions::Completions),
 }
@@ -108,6 +110,7 @@ impl Command {
             Self::Lint(command) => command.run(project),
             Self::Test(command) => command.run(project),
             Self::Audit(command) => command.run(project),
+            Self::Suggest(command) => command.run(project),
             Self::Canon(command) => command.run(),
             Self::Completions(command) => command.run(),
         }

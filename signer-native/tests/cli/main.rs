@@ -9,6 +9,7 @@
 )]
 
 mod approvals;
+mod archive;
 mod audit;
 mod boundary;
 mod call;
@@ -21,4 +22,6 @@ mod keys;
 mod litter;
 mod review;
 mod signing;
+mod story;
+mod suggest;
 mod support;

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{Agreement, Entry};
 use crate::{
     base::{Digest, Time},
     documents::{
         Reason, Verdict,
-        record::{DecisionRecord, Outcome, Record, Status},
+        record::{DecisionRecord, Outcome, Purpose, Record, Status},
     },
 };
 
@@ -29,6 +30,10 @@ pub struct LoggedCall {
     pub outcome: Option<Outcome>,
     #[serde(skip)]
     outcome_line: Option<u64>,
+    /// When an MCP server was started for it, if one was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub server_started: Option<Time>,
     /// How its replay went, if there was one.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
@@ -40,6 +45,21 @@ pub struct LoggedCall {
 pub struct Calls {
     list: Vec<LoggedCall>,
     running: BTreeMap<(String, u64), usize>,
+    starts: Starts,
+}
+
+/// By chain, agent and tool, the start of a server whose call has not shown yet. A start names no
+/// call, so it goes with the next decision or outcome of the same three.
+#[derive(Debug, Default)]
+struct Starts(BTreeMap<[String; 3], Time>);
+
+impl Starts {
+    fn take(&mut self, chain: &str, call: &DecisionRecord) -> Option<Time> {
+        if self.0.is_empty() {
+            return None;
+        }
+        self.0.remove(&[chain.into(), call.agent.clone(), call.tool.clone()])
+    }
 }
 
 impl Calls {
@@ -50,17 +70,35 @@ impl Calls {
                 if record.decision == Verdict::Allow {
                     self.running.insert((chain.clone(), record.seq), self.list.len());
                 }
-                let (outcome, outcome_line) = (None, None);
-                self.list.push(LoggedCall { chain, line, record, outcome, outcome_line, replay });
+                let server_started = self.starts.take(&chain, &record);
+                self.list.push(LoggedCall {
+                    chain,
+                    line,
+                    record,
+                    outcome: None,
+                    outcome_line: None,
+                    server_started,
+                    replay,
+                });
+            }
+            Record::Start(start) if start.purpose == Purpose::Call => {
+                self.starts.0.insert([chain, start.agent, start.tool], start.time);
             }
             Record::Start(_) => {}
             Record::Outcome(ended) => {
                 let place = self.running.remove(&(chain, ended.decision));
                 if let Some(call) = place.and_then(|place| self.list.get_mut(place)) {
                     (call.outcome, call.outcome_line) = (Some(ended.outcome), Some(line));
+                    let restarted = self.starts.take(&call.chain, &call.record);
+                    call.server_started = call.server_started.or(restarted);
                 }
             }
         }
+    }
+
+    /// Leaves a decision out, with the start of its server.
+    pub fn pass_over(&mut self, chain: &str, call: &DecisionRecord) {
+        self.starts.take(chain, call);
     }
 
     /// Keeps the records among any lines, and checks nothing.
@@ -110,8 +148,20 @@ pub struct CallSummary<'a> {
     pub status: Option<Status>,
     /// The line of that record, in the same chain.
     pub outcome_line: Option<u64>,
-    /// The key whose approval let it run.
+    /// The key whose approval let it run or, if it was denied, that refused it.
     pub approver: Option<Digest>,
+    /// What the person at the client answered, if they were asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub confirmed: Option<bool>,
+    /// The client's own id for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub call_id: Option<String>,
+    /// The arguments that were recorded, such as `order="A-7" amount=40`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub recorded: Option<String>,
     /// How its replay went, if there was one.
     pub replay: Option<Agreement>,
 }
@@ -141,7 +191,15 @@ impl LoggedCall {
             status: self.outcome.as_ref().map(|outcome| outcome.status),
             outcome_line: self.outcome_line,
             approver: record.approval.as_ref().map(|approval| approval.approver),
+            confirmed: record.checks.confirmed,
+            call_id: record.call_id.clone(),
+            recorded: (!record.values.is_empty()).then(|| recorded(&record.values)),
             replay: self.replay,
         }
     }
+}
+
+fn recorded(values: &BTreeMap<String, Value>) -> String {
+    let each = values.iter().map(|(at, value)| format!("{}={value}", at.trim_start_matches('/')));
+    each.collect::<Vec<_>>().join(" ")
 }

@@ -5,13 +5,17 @@ use crate::base::{Digest, text::visible};
 
 /// The names of a row's cells, with a space between them.
 pub const COLUMNS: &str = "time agent tool decision reason provenance rules targets outcome \
-    exit_code duration_ms signer approver manifest chain line";
+    exit_code duration_ms signer approver manifest chain line \
+    conversation principal call_id values labels hosts";
 
 impl LoggedCall {
     /// Its value in each of the [`COLUMNS`], made [`inert`].
-    pub fn cells(&self) -> [String; 16] {
+    pub fn cells(&self) -> [String; 22] {
         let (record, outcome) = (&self.record, self.outcome.as_ref());
         let digest = |digest: Option<Digest>| digest.map(String::from).unwrap_or_default();
+        let summary = self.summary();
+        let reached =
+            outcome.into_iter().flat_map(|outcome| &outcome.hosts).filter(|to| to.allowed);
         let exit_code = outcome.and_then(|outcome| outcome.exit_code);
         [
             record.time.to_string(),
@@ -21,7 +25,7 @@ impl LoggedCall {
             record.reason.to_string(),
             record.provenance.to_string(),
             record.rules.join(" "),
-            self.summary().targets.join(" "),
+            summary.targets.join(" "),
             outcome.map(|outcome| outcome.status.to_string()).unwrap_or_default(),
             exit_code.map(|code| code.to_string()).unwrap_or_default(),
             outcome.map(|outcome| outcome.duration_ms.to_string()).unwrap_or_default(),
@@ -30,6 +34,12 @@ impl LoggedCall {
             digest(record.manifest),
             self.chain.clone(),
             self.line.to_string(),
+            record.conversation.clone().unwrap_or_default(),
+            record.principal.clone().unwrap_or_default(),
+            summary.call_id.unwrap_or_default(),
+            summary.recorded.unwrap_or_default(),
+            record.labels.iter().map(String::as_str).collect::<Vec<_>>().join(" "),
+            reached.map(ToString::to_string).collect::<Vec<_>>().join(" "),
         ]
         .map(|cell| inert(&cell))
     }

@@ -3,9 +3,8 @@
 use std::{collections::BTreeMap, mem};
 
 use super::{
-    ChainReport, Line,
+    ChainReport, Line, ParsedLine,
     ProblemCode::{ChainBroken, OutcomeUnmatched},
-    quick,
     report::Problems,
 };
 use crate::{
@@ -51,18 +50,19 @@ impl Chain {
 
     /// Checks the next line. Only the first break is a problem, since the rest follow from it, but
     /// the records after it are still read.
-    pub(super) fn read(&mut self, line: Line<'_>, problems: &mut Problems) -> Option<Record> {
-        let (text, record) = match line {
-            Line::Whole(text) | Line::Unended(text) => (text, parse(text)),
-            Line::TooLong => (&[][..], Err("the line is over the limit of 12 MiB".into())),
-        };
+    pub(super) fn read<'a>(
+        &mut self,
+        line: Line<'_>,
+        ParsedLine { record, digest }: &'a ParsedLine,
+        problems: &mut Problems,
+    ) -> Option<&'a Record> {
         if matches!(line, Line::Unended(_)) && record.is_err() {
             self.torn = true;
             return None;
         }
         if self.broken_at.is_none() {
-            let fault = match &record {
-                Ok(record) => self.fault_in_link(record, text),
+            let fault = match record {
+                Ok(record) => self.fault_in_link(record, line.text()),
                 Err(cause) => Some((self.lines + 1, cause.clone())),
             };
             if let Some((line, detail)) = fault {
@@ -71,17 +71,17 @@ impl Chain {
             }
         }
         self.lines += 1;
-        let head = *self.head.insert(Digest::of_bytes(text));
+        let head = *self.head.insert(*digest);
         match &mut self.marks {
             Marks::Sealed(marks) => {
                 marks.entry(self.lines).and_modify(|mark| *mark = Some(head));
             }
             Marks::Every(marks) => marks.push(head),
         }
-        let record = record.ok()?;
+        let record = record.as_ref().ok()?;
         self.records += 1;
         if self.broken_at.is_none() {
-            self.pair(&record, problems);
+            self.pair(record, problems);
         }
         Some(record)
     }
@@ -148,22 +148,4 @@ impl Chain {
         let allowed = matches!(record, Record::Decision(call) if call.decision == Verdict::Allow);
         self.awaiting_outcome.push(allowed);
     }
-}
-
-fn parse(text: &[u8]) -> Result<Record, String> {
-    if let Some(record) = quick::record(text) {
-        return Ok(record);
-    }
-    serde_json::from_slice(text).map_err(|error| match text {
-        [] => "the line is blank; a chain holds one record on each line".into(),
-        _ if str::from_utf8(text).is_err() => {
-            "the line is not UTF-8; use the file as it was written".into()
-        }
-        _ => {
-            format!(
-                "the line is not a record: {}",
-                crate::base::text::shortened(&error.to_string(), 200)
-            )
-        }
-    })
 }

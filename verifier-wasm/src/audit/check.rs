@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Agreement, AuditVerdict, KeyReport, KeyRole, Line, Part, ProblemCode, Report,
+    Agreement, AuditVerdict, CopiedHead, KeyReport, KeyRole, Line, ParsedLine, Part, ProblemCode,
+    Report,
     chain::{Chain, Marks},
     documents::StoredDocuments,
     replay::Replay,
@@ -27,6 +28,7 @@ pub struct Audit {
     takes_late_seals: bool,
     offered_keys: Vec<PublicKey>,
     seals: Vec<Seal>,
+    copied: Vec<CopiedHead>,
     chains: BTreeMap<String, Chain>,
     current: String,
     calls: u64,
@@ -79,6 +81,11 @@ impl Audit {
         Self { takes_late_seals: true, ..self }
     }
 
+    /// Also requires each chain to extend a copy of it.
+    pub fn extending(self, copied: Vec<CopiedHead>) -> Self {
+        Self { copied, ..self }
+    }
+
     /// Whether a late seal was surely made for this log. If not, it was made for another, or this
     /// one was cut or rewritten since; nothing in either tells which.
     pub fn is_fitted_by(&self, seal: &[u8]) -> bool {
@@ -88,12 +95,19 @@ impl Audit {
     /// Takes the next part of the log, and gives the record if the part is one.
     pub fn add(&mut self, part: Part<'_>) -> Option<Entry> {
         match part {
-            Part::Line(line) => return self.read(line),
+            Part::Line(line) => {
+                let parsed = ParsedLine::of(line);
+                let (line, replay) = self.read(line, &parsed)?;
+                let (chain, record) = (self.current.clone(), parsed.record.ok()?);
+                return Some(Entry { chain, line, record, replay });
+            }
             Part::Key(file) => self.offered_keys.extend(PublicKey::parse(file)),
             Part::Seal(bytes) => self.seals.push(Seal::read(bytes)),
             Part::Document(name, content) => self.documents.add(name, content),
             Part::Chain(name) => {
                 let sealed = self.seals.iter().filter_map(|seal| seal.last_line(name));
+                let copied = self.copied.iter().filter(|head| head.chain == name);
+                let sealed = sealed.chain(copied.map(|head| head.line));
                 let marks = match self.takes_late_seals {
                     true => Marks::Every(Vec::new()),
                     false => Marks::Sealed(sealed.map(|line| (line, None)).collect()),
@@ -106,6 +120,11 @@ impl Audit {
             }
         }
         None
+    }
+
+    /// Takes the next line, with what [`ParsedLine::of`] made of it.
+    pub fn add_parsed(&mut self, line: Line<'_>, parsed: &ParsedLine) {
+        self.read(line, parsed);
     }
 
     /// The result so far, for an auditor who trusts these keys. A key in `approvers` confirms
@@ -134,6 +153,11 @@ impl Audit {
                 relied_on.entry(signer).or_default().insert(KeyRole::Seal);
             }
             seals.push(seal);
+        }
+        for head in &self.copied {
+            if let Some(detail) = head.unmet_by(self.chains.get(&head.chain)) {
+                problems.add(ProblemCode::CopyMismatch, Some(&head.chain), None, detail);
+            }
         }
         let mut all_problems = self.problems.clone();
         all_problems.append(&problems);
@@ -173,16 +197,17 @@ impl Audit {
         }
     }
 
-    fn read(&mut self, line: Line<'_>) -> Option<Entry> {
+    /// For a record, its line and how its replay went.
+    fn read(&mut self, line: Line<'_>, parsed: &ParsedLine) -> Option<(u64, Option<Agreement>)> {
         let chain = self.chains.get_mut(&self.current)?;
-        let record = chain.read(line, &mut self.problems)?;
+        let record = chain.read(line, parsed, &mut self.problems)?;
         let line = chain.lines();
         let mut replay = None;
-        if let Record::Start(start) = &record {
+        if let Record::Start(start) = record {
             self.starts += 1;
             self.require([("manifest", Some(start.manifest)), ("scope", start.scope)], line);
         }
-        if let Record::Decision(call) = &record {
+        if let Record::Decision(call) = record {
             self.calls += 1;
             self.check_documents(call, line);
             self.check_nonce(call, line);
@@ -190,7 +215,7 @@ impl Audit {
             replay =
                 replayer.map(|replay| replay.check(call, &self.documents, &self.current, line));
         }
-        Some(Entry { chain: self.current.clone(), line, record, replay })
+        Some((line, replay))
     }
 
     fn check_documents(&mut self, call: &DecisionRecord, line: u64) {

@@ -13,6 +13,16 @@ pub enum Line<'a> {
     TooLong,
 }
 
+impl<'a> Line<'a> {
+    /// Its content, which a line that is too long has lost.
+    pub fn text(self) -> &'a [u8] {
+        match self {
+            Self::Whole(text) | Self::Unended(text) => text,
+            Self::TooLong => &[],
+        }
+    }
+}
+
 /// Takes a file in chunks of any size. A byte-order mark and CRLF endings make no difference.
 #[derive(Debug, Default)]
 pub struct Lines {
@@ -30,8 +40,12 @@ impl Lines {
     ) -> Result<(), E> {
         while let Some(end) = memchr::memchr(b'\n', chunk) {
             let (line, rest) = chunk.split_at(end);
-            self.hold(line);
-            each(self.held().map_or(Line::TooLong, Line::Whole))?;
+            if self.past_first && self.pending.is_empty() && !self.too_long && end <= MAX_LINE {
+                each(Line::Whole(line.strip_suffix(b"\r").unwrap_or(line)))?;
+            } else {
+                self.hold(line);
+                each(self.held().map_or(Line::TooLong, Line::Whole))?;
+            }
             self.pending.clear();
             (self.too_long, self.past_first) = (false, true);
             chunk = rest.get(1..).unwrap_or_default();

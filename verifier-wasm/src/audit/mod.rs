@@ -3,15 +3,18 @@
 //! A host cuts a log into [`Part`]s, from a folder with [`Lines`] or from an evidence file with
 //! [`EvidenceReader`], gives them to an [`Audit`] and asks for the [`Report`].
 
+mod archived;
 mod calls;
 mod cells;
 mod chain;
 mod check;
+mod copy;
 mod documents;
 mod evidence;
 mod explain;
 mod history;
 mod lines;
+mod parsed;
 mod past;
 mod quick;
 mod recognize;
@@ -20,15 +23,20 @@ mod report;
 mod revision;
 mod seal;
 mod sniff;
+mod suggest;
 mod trial;
 
+pub(crate) use archived::archived_turn;
+pub use archived::{ARCHIVE_SUFFIX, archive_comment, archived_chain};
 pub use calls::{CallSummary, Calls, LoggedCall};
 pub use cells::{COLUMNS, inert};
 pub use check::{Audit, Entry, Supplied};
+pub use copy::CopiedHead;
 pub use documents::document_name;
 pub use evidence::{EvidenceReader, EvidenceWriter, NotEvidence};
 pub use explain::Explanation;
 pub use lines::{Line, Lines};
+pub use parsed::ParsedLine;
 pub use recognize::FileKind;
 pub use replay::Agreement;
 pub use report::{
@@ -37,6 +45,7 @@ pub use report::{
 };
 pub use revision::{DocumentRole, Revision};
 pub use seal::is_seal;
+pub use suggest::{Grants, Suggestion, Unused};
 pub use trial::{Prediction, Trial};
 
 use crate::base::{Digest, is_litter};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     KeyRole, ProblemCode, ReplayCounts, documents::StoredDocuments, history::Recount,
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Whether the stored documents give a record's decision.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
 pub enum Agreement {
@@ -28,6 +28,8 @@ pub enum Agreement {
     /// An earlier release decided otherwise, by a fault that has since been corrected.
     Corrected,
 }
+
+display_as_serialized!(Agreement);
 
 #[derive(Default)]
 pub(super) struct Replay {

@@ -170,6 +170,8 @@ pub enum ProblemCode {
     SealInvalid,
     /// A sealed chain is gone, cut or rewritten.
     SealMismatch,
+    /// A chain does not extend the copy that a collector has of it.
+    CopyMismatch,
     /// An evidence file is cut short or malformed.
     EvidenceDamaged,
     /// The stored documents do not give the recorded decision.

@@ -59,6 +59,15 @@ impl Trial {
     /// Decides a call of this audit's log under the tried policy. A call that would wait for a
     /// person is taken to go on as it did.
     pub fn predict(&mut self, audit: &Audit, call: &DecisionRecord) -> Prediction {
+        match self.decide(audit, call) {
+            None => Prediction::Unknown,
+            Some(decision) if decision.decision == call.decision => Prediction::Same,
+            Some(to) => Prediction::Changes { to },
+        }
+    }
+
+    /// `None` if that cannot be told.
+    pub(super) fn decide(&mut self, audit: &Audit, call: &DecisionRecord) -> Option<Decision> {
         let stored = &audit.documents;
         let standing =
             self.history.standing(&ledger_names(&call.agent, call.conversation.as_deref()), 0);
@@ -75,10 +84,6 @@ impl Trial {
             }
             self.history.enter(&tried, &format!("record {} of its chain", call.seq));
         }
-        match decided {
-            None => Prediction::Unknown,
-            Some((decision, _)) if decision.decision == call.decision => Prediction::Same,
-            Some((to, _)) => Prediction::Changes { to },
-        }
+        decided.map(|(decision, _)| decision)
     }
 }

@@ -159,6 +159,11 @@ impl Charge {
 }
 
 impl DecisionRecord {
+    /// The turn that the project's history had reached after the call.
+    pub fn turn_after(&self) -> u64 {
+        self.turn.map_or(0, |turn| turn.saturating_add(self.changes_history().into()))
+    }
+
     /// Whether the call left something behind that later ones must see.
     pub(crate) fn changes_history(&self) -> bool {
         let adds = !self.budgets.is_empty() || !self.brings.is_subset(&self.labels);

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use super::{Chore, Fault, Handle, Store};
 use crate::{
+    audit::{ARCHIVE_SUFFIX, archived_chain},
     base::Digest,
     documents::record::{Head, MAX_LINE, Record},
 };
@@ -44,7 +45,8 @@ pub(super) struct Written {
 impl Chain {
     /// The first chain in the folder that is free and whole.
     pub(super) fn take(store: &dyn Store, folder: &str) -> Result<Self, String> {
-        for number in 1..=MAX_CHAINS {
+        let last = last_archived(store, folder);
+        for number in (1..=MAX_CHAINS).map(|step| last.saturating_add(step)) {
             let taken = store.take_chain(folder, number);
             let Some((file, path)) = taken.map_err(|fault| fault.at("open a log in", folder))?
             else {
@@ -66,6 +68,13 @@ impl Chain {
         path: &str,
         folder: &str,
     ) -> Result<Option<Self>, Fault> {
+        // It was archived since the folder was listed, and the host may have created it anew.
+        if store.stat(&format!("{path}{ARCHIVE_SUFFIX}")).is_ok() {
+            if store.stat(path).is_ok_and(|stat| stat.size == 0) {
+                let _ = store.remove(path);
+            }
+            return Ok(None);
+        }
         let stat = store.stat(path)?;
         if !stat.is_file {
             return Err(Fault::Other("not a regular file".into()));
@@ -154,6 +163,15 @@ impl Chain {
             None => Err((format!("{} was not synced", self.path), false)),
         }
     }
+}
+
+/// The highest number among the archived chains. Seals name those, so no name is used again.
+fn last_archived(store: &dyn Store, folder: &str) -> u32 {
+    let number = |name: &str| {
+        archived_chain(name)?.strip_suffix(".jsonl")?.split_once('-')?.1.parse::<u32>().ok()
+    };
+    let listed = store.list(folder).unwrap_or_default();
+    listed.iter().filter_map(|entry| number(&entry.name)).max().unwrap_or_default()
 }
 
 /// The last line without its line break; `None` if it has none or is too long for a record.

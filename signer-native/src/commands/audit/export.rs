@@ -1,18 +1,23 @@
 use std::{
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter, Read, Write},
     path::PathBuf,
+    time::Duration,
 };
 
 use anyhow::{Result, ensure};
+use flate2::{Compression, bufread::GzDecoder, write::GzEncoder};
+use jiff::SignedDuration;
+use reqwest::Url;
 use toolstamp_verifier::audit::{Audit, EvidenceReader, EvidenceWriter, Part, Report};
 
 use crate::{
-    audit::{self, Filter, LogOptions, LogSource},
+    audit::{self, Filter, LogOptions, LogSource, Row, otlp},
     commands::ExitStatus,
     store::{files, project::Project},
+    terminal::{self, counted},
 };
 
-/// Write the log as one evidence file for an auditor, or as CSV
+/// Write the log as one evidence file for an auditor, as CSV, or to an OpenTelemetry collector
 ///
 /// An evidence file holds the chains, the documents, the seals and the public keys. The other
 /// audit commands and the viewer open it like a folder.
@@ -20,16 +25,26 @@ use crate::{
 #[command(after_help = "\
 Examples:
   toolstamp audit export --seal seal.json --out evidence.jsonl
-  toolstamp audit export --format csv --decision deny --out denied.csv")]
+  toolstamp audit export --format csv --decision deny --out denied.csv
+  toolstamp audit export --otlp https://collector.example.com:4318 --follow")]
 pub(super) struct Export {
     #[command(flatten)]
     log: LogOptions,
-    /// The file to write [default: standard output]
+    /// The file to write; evidence is compressed if it ends in .gz [default: standard output]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// [default: csv if --out ends in .csv, else evidence]
     #[arg(long)]
     format: Option<Format>,
+    /// Send the records that are new to this collector, by OTLP over HTTP
+    #[arg(long, value_name = "URL", conflicts_with_all = ["out", "format", "seal"])]
+    otlp: Option<Url>,
+    /// Go on sending records as they are written
+    #[arg(long, short, requires = "otlp")]
+    follow: bool,
+    /// How long to keep trying a collector that is down [default: 1m, or for ever with --follow]
+    #[arg(long, value_name = "TIME", requires = "otlp")]
+    retry_for: Option<SignedDuration>,
     #[command(flatten)]
     filter: Filter,
 }
@@ -42,6 +57,11 @@ enum Format {
 
 impl Export {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
+        if let Some(url) = &self.otlp {
+            return self.send(url, project);
+        }
+        let is_packed = self.format != Some(Format::Csv)
+            && self.out.as_deref().is_some_and(audit::is_gzip_name);
         let extension = self.out.as_ref().and_then(|out| out.extension());
         let named_csv = extension.is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
         let is_csv = self.format.map_or(named_csv, |format| format == Format::Csv);
@@ -54,7 +74,12 @@ impl Export {
             let mut output = BufWriter::new(output);
             let report = if is_csv {
                 let (calls, report) = log.calls(&self.filter)?;
-                audit::write_csv(&calls.into_sorted(), &mut output).map(|()| report)?
+                let rows: Vec<_> = calls.into_iter().map(|call| Row { call, log: None }).collect();
+                audit::write_csv(&rows, None, &mut output).map(|()| report)?
+            } else if is_packed {
+                let mut packed = GzEncoder::new(&mut output, Compression::default());
+                let report = write_evidence(&log, project, &mut packed)?;
+                packed.finish().map(|_| report)?
             } else {
                 write_evidence(&log, project, &mut output)?
             };
@@ -70,6 +95,9 @@ impl Export {
                 );
                 match is_csv {
                     true => files::ensure_replaceable(out, "exported table", audit::is_csv),
+                    false if is_packed => {
+                        files::ensure_replaceable(out, "evidence file", is_packed_evidence)
+                    }
                     false => {
                         files::ensure_replaceable(out, "evidence file", EvidenceReader::recognizes)
                     }
@@ -80,6 +108,25 @@ impl Export {
         };
         Ok(ExitStatus::refused_if(audit::warn_if_broken(&report)))
     }
+
+    fn send(&self, url: &Url, project: &Project) -> Result<ExitStatus> {
+        ensure!(self.filter.is_empty(), "a collector gets the whole log; leave out the filters");
+        let log =
+            if self.follow { self.log.open_even_if_gone(project) } else { self.log.open(project) }?;
+        ensure!(!log.path.is_file(), "only an audit folder can be sent to a collector");
+        let usual = (!self.follow).then_some(Duration::from_secs(60));
+        let patience = self.retry_for.map(SignedDuration::unsigned_abs).or(usual);
+        let collector = otlp::Collector::new(url, patience)?;
+        let sent = otlp::export(&log.path, &log.origin()?, &collector, self.follow)?;
+        terminal::result(format_args!("sent {}", counted(sent.records, "record")))?;
+        Ok(ExitStatus::refused_if(sent.has_fault))
+    }
+}
+
+fn is_packed_evidence(file: &[u8]) -> bool {
+    let mut start = Vec::new();
+    GzDecoder::new(file).take(64).read_to_end(&mut start).is_ok()
+        && EvidenceReader::recognizes(&start)
 }
 
 fn write_evidence(log: &LogSource, project: &Project, output: impl Write) -> Result<Report> {

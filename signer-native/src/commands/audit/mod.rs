@@ -1,5 +1,6 @@
 //! `toolstamp audit`.
 
+mod archive;
 mod export;
 mod replay;
 mod show;
@@ -10,7 +11,7 @@ use anyhow::Result;
 use super::{ExitStatus, signing::seal::Seal};
 use crate::store::project::Project;
 
-/// Verify, seal, replay, show and export the audit log
+/// Verify, seal, replay, show, export and archive the audit log
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -29,6 +30,7 @@ enum Action {
     Seal(Seal),
     Replay(replay::Replay),
     Export(export::Export),
+    Archive(archive::Archive),
 }
 
 impl Audit {
@@ -39,6 +41,7 @@ impl Audit {
             Action::Seal(command) => command.run(project),
             Action::Replay(command) => command.run(project),
             Action::Export(command) => command.run(project),
+            Action::Archive(command) => command.run(project),
         }
     }
 }

@@ -42,7 +42,7 @@ impl Replay {
             return try_policy(log.without_progress(), policy, self.json);
         }
         let keys = audit::keys(&project.trust_dir())?;
-        let audit = log.audit(Audit::replaying(), |_, _| Ok(()))?;
+        let audit = log.check(Audit::replaying())?;
         let report = audit.report(&keys, &audit::keys(&project.approvers_dir())?);
         if self.json {
             terminal::json(&report)?;

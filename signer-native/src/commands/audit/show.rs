@@ -1,16 +1,18 @@
 use std::{
     io::{BufWriter, Write},
+    path::PathBuf,
+    rc::Rc,
     thread,
     time::Duration,
 };
 
-use anyhow::Result;
-use toolstamp_verifier::audit::{Audit, Calls, Part};
+use anyhow::{Result, ensure};
+use toolstamp_verifier::audit::{Calls, Part};
 
 use crate::{
-    audit::{self, Filter, LogOptions, Table},
+    audit::{self, Filter, KeyNames, LogOptions, Row, Table},
     commands::ExitStatus,
-    store::project::Project,
+    store::{files, project::Project},
     terminal,
 };
 
@@ -21,13 +23,24 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 #[command(after_help = "\
 Examples:
   toolstamp audit show --decision deny --since 2h
+  toolstamp audit show --story --conversation ticket-4711
+  toolstamp audit show laptop.jsonl ci.jsonl --principal ana --csv > ana.csv
   toolstamp audit show --agent dev --follow --json")]
 pub(super) struct Show {
     #[command(flatten)]
     log: LogOptions,
+    /// Other logs to show with it, such as those of other machines
+    #[arg(value_name = "MORE", conflicts_with_all = ["seal", "follow"])]
+    more: Vec<PathBuf>,
     /// Print each decision as one line of JSON, with its place and its outcome
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["csv", "story"])]
     json: bool,
+    /// Print a table for a spreadsheet
+    #[arg(long, conflicts_with_all = ["story", "follow"])]
+    csv: bool,
+    /// Tell each conversation: its labels, questions, answers, hosts and server starts
+    #[arg(long, conflicts_with = "follow")]
+    story: bool,
     /// Go on showing calls as they are decided
     #[arg(long, short)]
     follow: bool,
@@ -37,36 +50,67 @@ pub(super) struct Show {
 
 impl Show {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let mut table = Table::default();
+        let names = KeyNames::of(project);
         if self.follow {
-            let (mut read_new, mut audit) = (self.log.follow(project)?, Audit::new());
-            loop {
-                let mut calls = Calls::default();
-                read_new(&mut |part: Part<'_>| {
-                    audit.add(part).into_iter().for_each(|new| self.filter.keep(new, &mut calls));
-                    Ok(())
-                })?;
-                self.print(calls, &mut table)?;
-                thread::sleep(FOLLOW_INTERVAL);
-            }
+            return self.follow(project, &names);
         }
-        let (calls, report) = self.log.open(project)?.calls(&self.filter)?;
-        if self.print(calls, &mut table)? == 0 {
+        let (mut rows, mut reports) = (Vec::new(), Vec::new());
+        let more = self.more.iter().cloned().map(Some);
+        for path in [self.log.log.clone()].into_iter().chain(more) {
+            let mut options = self.log.clone();
+            options.log = path;
+            let source = options.open(project)?;
+            let log = (!self.more.is_empty()).then(|| Rc::<str>::from(files::shown(&source.path)));
+            let (calls, report) = source.calls(&self.filter)?;
+            rows.extend(calls.into_iter().map(|call| Row { call, log: log.clone() }));
+            reports.push((log, report));
+        }
+        rows.sort_by_key(|row| row.call.record.time);
+        self.print(&rows, &names, &mut Table::default())?;
+        if rows.is_empty() {
             terminal::message("No recorded call matches.");
         }
-        Ok(ExitStatus::refused_if(audit::warn_if_broken(&report)))
+        let mut is_broken = false;
+        for (log, report) in reports.iter().filter(|(_, report)| report.problem_count > 0) {
+            log.iter().for_each(|log| terminal::message(format_args!("In {log}:")));
+            is_broken |= audit::warn_if_broken(report);
+        }
+        Ok(ExitStatus::refused_if(is_broken))
     }
 
-    fn print(&self, calls: Calls, table: &mut Table) -> Result<usize> {
-        let (calls, mut output) = (calls.into_sorted(), BufWriter::new(anstream::stdout()));
-        if self.json {
-            for call in &calls {
-                writeln!(output, "{}", terminal::json_line(call)?)?;
-            }
-        } else {
-            table.write(&calls, &mut output)?;
+    fn follow(&self, project: &Project, names: &KeyNames) -> Result<ExitStatus> {
+        ensure!(
+            !self.filter.needs_outcome(),
+            "--follow shows a call when it is decided, before it has an outcome; leave out --outcome"
+        );
+        let (mut read_new, mut audit) = (self.log.follow(project)?, self.filter.audit());
+        let mut table = Table::default();
+        loop {
+            let mut calls = Calls::default();
+            read_new(&mut |part: Part<'_>| {
+                audit.add(part).into_iter().for_each(|new| self.filter.keep(new, &mut calls));
+                Ok(())
+            })?;
+            let calls = calls.into_sorted().into_iter().filter(|call| self.filter.matches(call));
+            let rows: Vec<_> = calls.map(|call| Row { call, log: None }).collect();
+            self.print(&rows, names, &mut table)?;
+            thread::sleep(FOLLOW_INTERVAL);
         }
-        output.flush()?;
-        Ok(calls.len())
+    }
+
+    fn print(&self, rows: &[Row], names: &KeyNames, table: &mut Table) -> Result<()> {
+        let mut output = BufWriter::new(anstream::stdout());
+        if self.json {
+            for row in rows {
+                writeln!(output, "{}", terminal::json_line(&row.to_json(names))?)?;
+            }
+        } else if self.csv {
+            audit::write_csv(rows, Some(names), &mut output)?;
+        } else if self.story {
+            audit::write_stories(rows, names, &mut output)?;
+        } else {
+            table.write(rows, names, &mut output)?;
+        }
+        Ok(output.flush()?)
     }
 }

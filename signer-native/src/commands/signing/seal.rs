@@ -37,7 +37,7 @@ impl Seal {
         let signer = self.key.load()?;
         let mut keys = audit::keys(&project.trust_dir())?;
         keys.push(signer.public().clone());
-        let report = self.log.open(project)?.audit(Audit::new(), |_, _| Ok(()))?.report(&keys, &[]);
+        let report = self.log.open(project)?.check(Audit::new())?.report(&keys, &[]);
         if report.verdict != AuditVerdict::Passed {
             audit::print(&report)?;
             terminal::message("The log was not sealed.");

@@ -1,9 +1,12 @@
 //! What the audit log says of the history. The log is the truth, and the journal a quick way to it.
 
+use std::io::{self, Read};
+
+use flate2::read::MultiGzDecoder;
 use memchr::memmem;
 
 use crate::{
-    audit::{Line, Lines, is_chain_name},
+    audit::{Line, Lines, archived_chain, archived_turn, is_chain_name},
     base::Digest,
     documents::{
         history::Ledgers,
@@ -23,11 +26,16 @@ pub(super) fn latest_turn(store: &dyn Store, folder: &str) -> Result<u64, String
     let mut latest = 0;
     for (name, stat) in chains.iter().take(NEWEST_CHAINS) {
         let path = format!("{folder}/{name}");
+        if archived_chain(name).is_some() {
+            let start = store.read(&path, 0, 1 << 10).map_err(|fault| fault.at("read", &path))?;
+            latest = latest.max(archived_turn(&start).unwrap_or_default());
+            continue;
+        }
         for window in [4 << 10, 256 << 10, MAX_LINE] {
             let start = stat.size.saturating_sub(window as u64);
             let tail = store.read(&path, start, window).map_err(|fault| fault.at("read", &path))?;
             let last = tail.rsplit(|&byte| byte == b'\n').find_map(decision);
-            latest = latest.max(last.as_deref().map_or(0, turn_after));
+            latest = latest.max(last.as_deref().map_or(0, DecisionRecord::turn_after));
             if last.is_some() || start == 0 {
                 break;
             }
@@ -39,9 +47,10 @@ pub(super) fn latest_turn(store: &dyn Store, folder: &str) -> Result<u64, String
 /// Every ledger, and the latest turn. A chain that was edited may have lost a label, so it fails.
 pub(super) fn ledgers(store: &dyn Store, folder: &str) -> Result<(Ledgers, u64), String> {
     let (mut ledgers, mut turn) = (Ledgers::default(), 0);
+    let mut chunk = vec![0; CHUNK];
     for (name, _) in chains(store, folder)? {
         let path = format!("{folder}/{name}");
-        let (mut lines, mut offset, mut number) = (Lines::default(), 0, 0);
+        let (mut lines, mut number, archived) = (Lines::default(), 0, archived_chain(&name));
         let mut link = r#""prev":null"#.to_owned();
         let mut take = |line: Line<'_>| {
             number += 1;
@@ -59,26 +68,29 @@ pub(super) fn ledgers(store: &dyn Store, folder: &str) -> Result<(Ledgers, u64),
             };
             link = format!(r#""prev":"{}""#, Digest::of_bytes(text));
             if let Some(call) = memmem::find(text, br#""turn":"#).and_then(|_| decision(text)) {
-                turn = turn.max(turn_after(&call));
-                ledgers.enter(&call, &super::place(&name, call.seq));
+                turn = turn.max(call.turn_after());
+                ledgers.enter(&call, &super::place(archived.unwrap_or(&name), call.seq));
             }
             Ok(())
         };
+        let file = Stream { store, path: &path, offset: 0 };
+        let mut source: Box<dyn Read + '_> = match archived {
+            Some(_) => Box::new(MultiGzDecoder::new(file)),
+            None => Box::new(file),
+        };
         loop {
-            let chunk =
-                store.read(&path, offset, CHUNK).map_err(|fault| fault.at("read", &path))?;
-            offset += chunk.len() as u64;
-            lines.feed(&chunk, &mut take)?;
-            if chunk.len() < CHUNK {
-                break;
-            }
+            let length =
+                source.read(&mut chunk).map_err(|error| format!("cannot read {path}: {error}"))?;
+            let Some(read @ [_, ..]) = chunk.get(..length) else { break };
+            lines.feed(read, &mut take)?;
         }
     }
     Ok((ledgers, turn))
 }
 
 fn chains(store: &dyn Store, folder: &str) -> Result<Vec<(String, Stat)>, String> {
-    let names = entries(store, folder)?.into_iter().filter(|entry| is_chain_name(&entry.name));
+    let holds_chain = |name: &str| is_chain_name(name) || archived_chain(name).is_some();
+    let names = entries(store, folder)?.into_iter().filter(|entry| holds_chain(&entry.name));
     let found = names.map(|entry| {
         let path = format!("{folder}/{}", entry.name);
         store.stat(&path).map(|stat| (entry.name, stat)).map_err(|fault| fault.at("read", &path))
@@ -93,6 +105,18 @@ fn decision(line: &[u8]) -> Option<Box<DecisionRecord>> {
     }
 }
 
-fn turn_after(call: &DecisionRecord) -> u64 {
-    call.turn.map_or(0, |turn| turn.saturating_add(call.changes_history().into()))
+/// A file of the store, read from its start.
+struct Stream<'a> {
+    store: &'a dyn Store,
+    path: &'a str,
+    offset: u64,
+}
+
+impl Read for Stream<'_> {
+    fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
+        let bytes =
+            self.store.read(self.path, self.offset, room.len()).map_err(io::Error::other)?;
+        self.offset += bytes.len() as u64;
+        bytes.as_slice().read(room)
+    }
 }

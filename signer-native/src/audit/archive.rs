@@ -1,0 +1,135 @@
+//! Replaces a sealed chain with its compressed copy, where it lies.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, BufWriter, Read, Seek, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use flate2::{Compression, GzBuilder, read::MultiGzDecoder};
+use sha2::{Digest as _, Sha256};
+use toolstamp_verifier::{
+    Digest,
+    audit::{ARCHIVE_SUFFIX, Audit, ChainReport, Line, Lines, Part, archive_comment},
+    documents::record::Record,
+};
+
+use super::stream::in_chunks;
+use crate::store::files;
+
+/// A Node gate that did not hand its chain back is taken to have ended after this long without a
+/// record. Should it write again, it finds the file gone and starts another.
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
+
+/// What became of a chain.
+pub(crate) enum Fate {
+    /// With its sizes in bytes, before and after.
+    Archived(u64, u64),
+    /// It was archived before, or is empty.
+    NothingToDo,
+    Unsealed,
+    InUse,
+}
+
+pub(super) fn path_for(chain: &Path) -> PathBuf {
+    let mut path = chain.as_os_str().to_owned();
+    path.push(ARCHIVE_SUFFIX);
+    path.into()
+}
+
+/// Whether a chain's file holds nothing but what its archive does, as when archiving was cut short.
+pub(super) fn is_redundant(chain: &Path) -> io::Result<bool> {
+    let mut content = MultiGzDecoder::new(files::open_regular(&path_for(chain))?.0);
+    if fs::metadata(chain)?.len() == 0 {
+        return Ok(true);
+    }
+    let (mut hash, mut piece) = (Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        let length = content.read(&mut piece)?;
+        let Some(read @ [_, ..]) = piece.get(..length) else { break };
+        hash.update(read);
+    }
+    Ok(Digest::from(<[u8; 32]>::from(hash.finalize())) == files::digest(chain)?)
+}
+
+/// `chain` is from the report of an audit that passed.
+pub(crate) fn archive(folder: &Path, chain: &ChainReport) -> Result<Fate> {
+    let path = folder.join(&chain.name);
+    if chain.records == 0 || !path.exists() {
+        return Ok(Fate::NothingToDo);
+    }
+    if chain.sealed < chain.records {
+        return Ok(Fate::Unsealed);
+    }
+    let cannot = || format!("cannot archive {}", path.display());
+    let (mut file, _) = files::open_regular(&path).with_context(cannot)?;
+    if !take_from_writers(&path, &file).with_context(cannot)? {
+        return Ok(Fate::InUse);
+    }
+    let (found, packed) = (file.metadata()?, path_for(&path));
+    if !packed.exists() {
+        let Some(turn) = turn_if_unchanged(&path, &file, chain)? else { return Ok(Fate::Unsealed) };
+        file.rewind()?;
+        files::replace(&packed, found.permissions().mode() & 0o777, |output| {
+            let builder = GzBuilder::new().comment(archive_comment(turn));
+            let mut encoder = builder.write(BufWriter::new(output), Compression::default());
+            io::copy(&mut (&file).take(found.len()), &mut encoder)?;
+            Ok(encoder.finish()?.flush()?)
+        })?;
+        files::sync_folder(folder).with_context(cannot)?;
+        // The original goes only once the copy has been read back.
+        if !is_redundant(&path).with_context(cannot)? || file.metadata()?.len() != found.len() {
+            return files::remove_if_present(&packed).map(|()| Fate::InUse);
+        }
+    } else if !is_redundant(&path).with_context(cannot)? {
+        return Ok(Fate::NothingToDo);
+    }
+    files::remove_if_present(&path)?;
+    ensure!(
+        file.metadata()?.len() == found.len(),
+        "a Node gate wrote to {} at the moment that it was archived, and that record is lost",
+        path.display()
+    );
+    Ok(Fate::Archived(found.len(), fs::metadata(&packed)?.len()))
+}
+
+/// The binary holds its chain with a lock. A Node gate holds a marker in `.writers/`, which is named
+/// `CHAIN@free` once it has let go.
+fn take_from_writers(path: &Path, file: &File) -> io::Result<bool> {
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => return Ok(false),
+        Err(TryLockError::Error(error)) => return Err(error),
+        Ok(()) if !files::name(path).starts_with("node-") => return Ok(true),
+        Ok(()) => {}
+    }
+    let (markers, own) = (path.with_file_name(".writers"), format!("{}@", files::stem(path)));
+    if fs::remove_file(markers.join(format!("{own}free"))).is_ok() {
+        return Ok(true);
+    }
+    if file.metadata()?.modified()?.elapsed().unwrap_or_default() < ABANDONED_AFTER {
+        return Ok(false);
+    }
+    let listed = fs::read_dir(markers).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut held = listed.filter(|marker| files::name(marker).starts_with(&own));
+    Ok(held.all(|marker| fs::remove_file(marker).is_ok()))
+}
+
+/// The turn of the history at the chain's end; `None` if it has changed since it was audited.
+fn turn_if_unchanged(path: &Path, file: &File, audited: &ChainReport) -> Result<Option<u64>> {
+    let (mut audit, mut lines, mut turn) = (Audit::new(), Lines::default(), 0);
+    audit.add(Part::Chain(&audited.name));
+    let mut take = |line: Line<'_>| {
+        if let Some(Record::Decision(call)) = audit.add(Part::Line(line)).map(|entry| entry.record)
+        {
+            turn = call.turn_after().max(turn);
+        }
+        anyhow::Ok(())
+    };
+    in_chunks(path, file, |chunk| lines.feed(chunk, &mut take))?;
+    lines.rest().map_or(Ok(()), take)?;
+    let now = audit.report(&[], &[]).chains;
+    Ok(now.iter().all(|now| now.broken_at.is_none() && now.head == audited.head).then_some(turn))
+}
