@@ -1,5 +1,6 @@
 // Verifies and replays an audit log, given as files.
 
+import { nameBeside, unpack, unpackedName } from "./archive.js";
 import type { CallSummary, Decision, Explanation, Report } from "./generated/types.js";
 import type { JsonSource } from "./json.js";
 import { kindOf, Log, type LogPart, startOf } from "./log.js";
@@ -51,11 +52,29 @@ export async function openAuditLog(
   };
 }
 
+/** Each file under the last part of its name, with archives opened. */
+async function unpacked(files: LogFile[]): Promise<[string, Blob][]> {
+  const [opened, plain]: [[string, Blob][], [string, Blob][]] = [[], []];
+  for (const file of files) {
+    const name = file.name.replace(/^.*[\\/]/, "");
+    const inner = unpackedName(name);
+    if (inner) opened.push([inner, await unpack(file)]);
+    else plain.push([name, file]);
+  }
+  const archives = new Map(opened);
+  for (const [name, file] of plain) {
+    const archive = archives.get(name);
+    const own = archive ? nameBeside(name, file.size, archive.size) : name;
+    if (own) opened.push([own, file]);
+  }
+  return opened;
+}
+
 async function sorted(files: Iterable<LogFile>) {
   const [parts, doubtful]: [LogPart[], LogPart[]] = [[], []];
   const [seals, offered]: [Uint8Array[], string[]] = [[], []];
-  for (const file of files) {
-    const [name, start] = [file.name.replace(/^.*[\\/]/, ""), await startOf(file)];
+  for (const [name, file] of await unpacked([...files])) {
+    const start = await startOf(file);
     const found = kindOf(name, start);
     if (found.kind === "seal") seals.push(start);
     else if (found.kind === "key") offered.push(found.pem);

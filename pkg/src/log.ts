@@ -11,10 +11,9 @@ import type {
 } from "./generated/types.js";
 import * as wasm from "./generated/verifier.js";
 import { type JsonSource, jsonBytes } from "./json.js";
+import { checkSize } from "./size.js";
 import { keyFiles, type PublicKey } from "./verifier.js";
 
-/** Every call is held in memory, at about twice its size on disk, and wasm can address 4 GiB. */
-const MAX_LOG_BYTES = 2 ** 30;
 const PIECE = 2 ** 20;
 const SUMMARIES_AT_ONCE = 10_000;
 
@@ -51,12 +50,6 @@ export function kindOf(path: string, start: Uint8Array): FileKind {
 
 export function sizeOf(parts: LogPart<{ size: number }>[]): number {
   return parts.reduce((sum, { file }) => sum + file.size, 0);
-}
-
-/** Throws if logs of this size cannot be held together. */
-export function checkSize(bytes: number): void {
-  if (bytes <= MAX_LOG_BYTES) return;
-  throw new Error("the log is over the limit of 1 GiB; `toolstamp audit replay` streams any size");
 }
 
 export class Log {

@@ -1,8 +1,9 @@
 // The verifier's store, on this machine's file system.
 
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import type { Store } from "../generated/verifier.js";
 import { crypto, fs, util } from "./builtins.js";
+import { closeChain, takeChain } from "./chains.js";
 import { createFolder, hasCode, syncFolder, withFile, writeAtomically } from "./files.js";
 
 /** Work that waits for the disk. */
@@ -32,7 +33,7 @@ export const store: Store = {
     fs.appendFileSync(path, bytes);
   },
   truncate: (file, length) => fs.ftruncateSync(file, length),
-  close: (file) => fs.closeSync(file),
+  close: closeChain,
   remove: (path) => fs.unlinkSync(path),
 };
 
@@ -48,14 +49,6 @@ export async function perform(chore: Chore, content: () => Uint8Array): Promise<
   if ("put" in chore) await writeAtomically(chore.put, content(), chore.private ? 0o600 : 0o666);
   else fs.writeFileSync(chore.claim, "", { flag: "wx" });
   await syncFolder(folder);
-}
-
-/** Node has no file locks, so each gate starts a file that no other writer opens. */
-function takeChain(folder: string): { file: number; path: string } {
-  const started = new Date().toISOString().replaceAll(/[-:]|\..*/g, "");
-  const path = join(folder, `node-${started}-${crypto().randomBytes(4).toString("hex")}.jsonl`);
-  createFolder(folder);
-  return { file: fs.openSync(path, "ax"), path };
 }
 
 function readLink(path: string): string | undefined {
