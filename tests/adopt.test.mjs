@@ -218,7 +218,11 @@ test("the starter of `init` gives way to the drafts, and a policy of one's own d
     const project = freshProject();
     exits(project, 0, "init");
     if (isEdited) project.edit(".toolstamp/policy.json", "medium", "low");
-    adopted(project, { a: littleServer(project, "a") });
+    project.write(".mcp.json", { mcpServers: { a: littleServer(project, "a") } });
+    exits(project, 0, "adopt");
+    // That policy allows none of the server's tools, so the client keeps the server.
+    exits(project, isEdited ? 1 : 0, "review", "--yes");
+    assert.deepEqual(Object.keys(servers(project)), [isEdited ? "a" : "toolstamp"]);
     assert.equal(project.read(".toolstamp/policy.json").includes("reading"), isEdited);
     exits(project, 0, "test");
   }
@@ -276,7 +280,8 @@ test("the stored samples of a handover and of dropped tools still open", () => {
   assert.equal(project.read(".mcp.json"), before);
 
   littleServer(project, "a", [tool("get_start"), tool("exec")]);
+  littleServer(project, "b");
   project.write(".toolstamp/dropped.txt", sample("dropped.txt"));
   exits(project, 0, "adopt");
-  assert.deepEqual(manifests(project), ["a__get_start.json"]);
+  assert.deepEqual(manifests(project), ["a__get_start.json", "b__get_start.json"]);
 });
