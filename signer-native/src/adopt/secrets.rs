@@ -5,25 +5,10 @@
 
 use url::Url;
 
-const SECRET_WORDS: [&str; 17] = [
-    "apikey",
-    "auth",
-    "authorization",
-    "bearer",
-    "cookie",
-    "credential",
-    "credentials",
-    "dsn",
-    "jwt",
-    "key",
-    "keys",
-    "pass",
-    "pat",
-    "pin",
-    "pw",
-    "pwd",
-    "sig",
-];
+const SECRET_WORDS: &str = "auth authorization bearer cookie credential credentials creds dsn jwt \
+    keys license mnemonic pat pin pw salt sig";
+/// These count at the end of a word, as in `DBPASS`.
+const SECRET_ENDS: [&str; 3] = ["key", "pass", "pwd"];
 /// These count inside a longer word too, as in `PGPASSWORD`.
 const SECRET_PARTS: [&str; 8] =
     ["accesskey", "apikey", "passphrase", "passw", "secret", "signature", "token", "webhook"];
@@ -114,7 +99,11 @@ fn has_small(text: &str) -> bool {
 fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
-    SECRET_PARTS.iter().any(|part| name.contains(part)) || words.any(|w| SECRET_WORDS.contains(&w))
+    let is_listed = |word: &str| {
+        SECRET_WORDS.split(' ').any(|listed| listed == word)
+            || SECRET_ENDS.iter().any(|end| word.ends_with(end))
+    };
+    SECRET_PARTS.iter().any(|part| name.contains(part)) || words.any(is_listed)
 }
 
 /// A file's name is no secret, even that of a file of secrets. Base64 may start with a slash too,
@@ -143,6 +132,7 @@ mod tests {
         }
         for (name, value) in [
             ("PGPASSWORD", "sesame"),
+            ("DBPASS", "sesame"),
             ("GITHUB_PAT", "abc"),
             ("SETTING", "hunter2"),
             ("ACCOUNT", "123456789012"),
