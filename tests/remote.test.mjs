@@ -87,6 +87,17 @@ test("a denied call, or an edited URL, reaches no server", async (t) => {
   assert.deepEqual([remote.requests.length, other.requests.length], [0, 0]);
 });
 
+test("a server that the scope denies is neither listed nor asked", async (t) => {
+  const { remote, project } = await imported(t);
+  remote.requests.length = 0;
+  project.scope({ deny: [{ cidr: "127.0.0.0/8" }] });
+  const { call, names } = await connect(t, project);
+  assert.deepEqual(await names(), []);
+  failed(await call("r__echo"), /^OUT_OF_SCOPE: the tool's server/);
+  assert.equal(remote.requests.length, 0);
+  await ok(project, "audit", "replay");
+});
+
 test("each failure names its cause, fails one call, and is not sent again", async (t) => {
   const { remote, project } = await imported(t, {}, ...BEARER);
   const { call } = await connect(t, project);

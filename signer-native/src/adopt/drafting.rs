@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use toolstamp_verifier::documents::manifest::{Manifest, Upstream};
+use toolstamp_verifier::documents::manifest::{Endpoint, Manifest, Upstream};
 
 use super::{entry::Entry, variables::Variables};
 use crate::{
@@ -16,6 +16,8 @@ use crate::{
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Source {
     pub(crate) prefix: String,
+    /// Where a remote server is. It then has no command.
+    pub(super) endpoint: Option<Endpoint>,
     pub(super) command: Vec<String>,
     /// Those that it takes from the gateway's environment.
     pub(super) variables: BTreeSet<String>,
@@ -61,15 +63,16 @@ pub(crate) fn signed_servers(project: &Project) -> Result<Vec<Source>> {
         let signed =
             if document.is_pending { document.signed.as_ref() } else { Some(&document.content) };
         let manifest = signed.and_then(|signed| Manifest::parse(signed).ok());
-        let server =
-            manifest.as_ref().and_then(|manifest| Some((manifest, Program::of(manifest)?)));
-        let Some((prefix, (manifest, program))) = document.server().zip(server) else { continue };
+        let manifest = manifest.filter(|manifest| upstream(manifest).is_some());
+        let Some((prefix, manifest)) = document.server().zip(manifest) else { continue };
+        let program = Program::of(&manifest).unwrap_or_default();
         // An import takes the signature off what it changes, and review then needs the old text.
         if !document.is_pending {
             history::remember(&document.path, document.text.as_bytes());
         }
         found.entry(prefix.to_owned()).or_insert_with(|| Source {
             prefix: prefix.into(),
+            endpoint: manifest.endpoint(),
             command: program.command,
             variables: program.variables.into_iter().collect(),
             fixed: program.values,
@@ -98,7 +101,10 @@ pub(crate) fn draft(
     let request = Request {
         name: source.prefix.clone(),
         agents: source.agents.clone().unwrap_or_else(|| vec![agent.into()]),
-        source: import::Source::Program(program),
+        source: source
+            .endpoint
+            .clone()
+            .map_or(import::Source::Program(program), import::Source::Remote),
     };
     let report = match import::import(project, request) {
         Ok(report) => report,

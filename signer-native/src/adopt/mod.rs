@@ -13,6 +13,7 @@ mod gateway;
 mod handover;
 mod plan;
 mod references;
+mod remote;
 mod secrets;
 mod starter;
 mod variables;

@@ -16,7 +16,7 @@ use super::{
     entry::Entry,
     gateway::{Carried, is_ungated},
     references::fill,
-    secrets, variables,
+    remote, secrets, variables,
 };
 
 /// Leaves room for a tool's own name within the 64 characters that model providers take.
@@ -96,8 +96,13 @@ impl Planner {
 
     fn part(&mut self, plan: &mut Plan, entry: &Entry, config: &Config) -> Result<()> {
         let Some(program) = &entry.command else {
-            ensure!(entry.url.is_none(), "servers over HTTP are not supported");
-            bail!("it has no command");
+            let url = entry.url.as_ref().context("it has no command and no url")?;
+            let carry = |wanted: &str, written: &str| self.carry(plan, wanted, written, config);
+            let endpoint = remote::endpoint(url, entry, config, carry)?;
+            plan.source.endpoint = Some(endpoint);
+            let inherited = remote::inherited(entry).map(|(.., name)| name.to_owned());
+            plan.waiting.carried.env_vars.extend(inherited);
+            return Ok(());
         };
         if let Some(folder) = &entry.cwd {
             let folder = fill(folder, config).value.map(|folder| config.root().join(folder));

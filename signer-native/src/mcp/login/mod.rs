@@ -17,7 +17,7 @@ use toolstamp_verifier::{
 
 use self::callback::{Callback, parameter};
 use super::{
-    remote::{Failure, Grant, http},
+    remote::{Failure, Grant, http, takes_login},
     session::Session,
 };
 use crate::store::logins::{self, Login};
@@ -47,8 +47,8 @@ pub(crate) struct PendingLogin {
 impl PendingLogin {
     pub(crate) async fn begin(endpoint: &Endpoint, options: LoginOptions) -> Result<Self> {
         ensure!(
-            endpoint.variables().next().is_none(),
-            "this server gets its credentials from a variable, so it needs no login"
+            takes_login(endpoint),
+            "this server gets its credentials from its manifests, so it takes no login"
         );
         let url = confidential(endpoint.url())?;
         let challenge = challenge(endpoint).await?;

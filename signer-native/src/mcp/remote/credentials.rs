@@ -35,7 +35,7 @@ impl Credentials {
     /// The endpoint's variables, and the user's login unless a signed header takes its place.
     pub(crate) fn of(endpoint: &Endpoint) -> Result<Self> {
         let mut credentials = Self::without_login(endpoint)?;
-        if !credentials.headers.contains_key(AUTHORIZATION) {
+        if takes_login(endpoint) {
             credentials.tokens = Some(Tokens::new(&credentials.url));
         }
         Ok(credentials)
@@ -88,14 +88,21 @@ impl Credentials {
     /// What to do about a refusal, for which the server may have named the scopes it wants.
     pub(super) fn advice(&self, scopes: Option<&str>) -> String {
         let variables = BTreeSet::from_iter(self.endpoint.variables());
-        if !variables.is_empty() {
-            return format!("check the value of {}", Vec::from_iter(variables).join(" and "));
+        let check = match variables.is_empty() {
+            true => "check the manifest's headers".into(),
+            false => {
+                format!("check the value of {}", Vec::from_iter(variables.clone()).join(" and "))
+            }
+        };
+        if !takes_login(&self.endpoint) {
+            return check;
         }
         // The line is for pasting into a shell, and the scopes are the server's words.
         let is_plain = |c: char| c.is_ascii_alphanumeric() || " :/._-".contains(c);
         let scopes = scopes.filter(|scopes| scopes.len() <= 200 && scopes.chars().all(is_plain));
         let scopes = scopes.map(|scopes| format!(" --scope '{scopes}'")).unwrap_or_default();
-        format!("run: {}{scopes}", login_command(&self.url))
+        let log_in = format!("run: {}{scopes}", login_command(&self.url));
+        if variables.is_empty() { log_in } else { format!("{check}, or {log_in}") }
     }
 
     /// A message of the server's with no secret in it, however its JSON spells the characters.
@@ -145,6 +152,12 @@ impl Credentials {
         *text = redacted;
         true
     }
+}
+
+/// A URL with a variable is secret, so it can be neither shown nor named to an issuer.
+pub(crate) fn takes_login(endpoint: &Endpoint) -> bool {
+    let is_taken = |name: &String| name.eq_ignore_ascii_case(AUTHORIZATION.as_str());
+    !endpoint.url().contains("${") && !endpoint.headers().keys().any(is_taken)
 }
 
 fn sensitive(text: &str) -> Option<HeaderValue> {

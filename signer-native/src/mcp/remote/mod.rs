@@ -14,7 +14,7 @@ mod sender;
 mod tokens;
 mod wire;
 
-pub(super) use credentials::Credentials;
+pub(super) use credentials::{Credentials, takes_login};
 pub(super) use failure::Failure;
 pub(crate) use headers::Mirrors;
 pub(super) use tokens::Grant;

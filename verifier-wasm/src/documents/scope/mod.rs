@@ -112,6 +112,17 @@ impl Scope {
         })
     }
 
+    /// The signature allows a remote server's URL, but a deny entry still wins.
+    pub(crate) fn judge_server(&self, origin: &str) -> Result<(), String> {
+        let address = Address::of_url(origin).map_err(|problem| format!("its URL {problem}"))?;
+        let covers = |entry: &&ScopeEntry| matches!(&entry.place, Place::Network(network) if network.matches(&address, Side::Deny));
+        self.deny.iter().find(covers).map_or(Ok(()), |entry| {
+            Err(format!(
+                "the tool's server, {address}, is covered by the scope's deny entry {entry}"
+            ))
+        })
+    }
+
     fn judge_address(&self, address: &Address) -> Result<(), String> {
         self.judge_by(&address.to_string(), &address.entry(), |place, side| {
             matches!(place, Place::Network(network) if network.matches(address, side))

@@ -62,6 +62,7 @@ fn admit<'a>(case: &Case<'a>) -> Result<Admitted<'a>, Stop> {
     let tool = manifest::check(case, filed)?;
     expiry::check(case, tool, scope)?;
     let max_tier = agent::check(case, tool, policy)?;
+    scope::server(scope, &tool.manifest)?;
     Ok(Admitted { tool, policy, scope, max_tier })
 }
 

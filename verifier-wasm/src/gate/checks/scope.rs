@@ -3,6 +3,7 @@ use std::collections::BTreeSet;
 use super::Stop;
 use crate::documents::{
     Reason,
+    manifest::Manifest,
     scope::{Enforced, Reached, Resolver, Scope},
 };
 
@@ -22,4 +23,11 @@ pub(in crate::gate) fn check(
     };
     judged.map_err(|detail| Stop::Denied(Reason::OutOfScope, detail))?;
     Ok(scope.map(|scope| scope.labels(targets, resolver)).unwrap_or_default())
+}
+
+/// This needs no arguments, so a server that is denied is not even asked for its tools.
+pub(super) fn server(scope: Option<&Scope>, manifest: &Manifest) -> Result<(), Stop> {
+    let Some((scope, endpoint)) = scope.zip(manifest.endpoint()) else { return Ok(()) };
+    let judged = scope.judge_server(endpoint.origin().as_str());
+    judged.map_err(|detail| Stop::Denied(Reason::OutOfScope, detail))
 }
