@@ -16,7 +16,7 @@ const SERVERS = {
   filesystem: { command: "mcp-server-filesystem", args: ["."] },
   git: { command: "mcp-server-git", args: ["--repository", "."] },
   memory: { command: "mcp-server-memory" },
-  fetch: { command: "mcp-server-fetch" },
+  fetch: { command: "mcp-server-fetch", args: ["--allow-private-ips"] },
   sqlite: { command: "mcp-server-sqlite", args: ["--db-path", "data/app.db"] },
   playwright: {
     command: "playwright-mcp",
@@ -110,7 +110,13 @@ test("six servers are adopted", needs(isInstalled, "Chromium and six MCP servers
   project.write(".mcp.json", { mcpServers: SERVERS });
 
   exits(project, 0, "adopt");
-  exits(project, 0, "review", "--allow", "host=127.0.0.1", "--yes");
+  // The browser calls its maker unless the scope has no host but the test's own.
+  exits(project, 0, "review", "--deny", "host=*", "--allow", `host=${new URL(url).host}`, "--yes");
+  const { allow } = JSON.parse(project.read(".toolstamp/scope.json"));
+  assert.deepEqual(
+    allow.flatMap(({ host }) => host ?? []),
+    ["127.0.0.1"],
+  );
   exits(project, 0, "doctor");
   git(project, "add", ".");
   git(project, "commit", "-qm", "Adopt");

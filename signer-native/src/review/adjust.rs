@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 pub(crate) const TOOL_SETTINGS: &str =
     "tier=TIER, capabilities=A,B, agents=A,B, timeout_ms=N, read=PATH or write=PATH";
 pub(crate) const SCOPE_ENTRIES: &str =
-    "read=PATH, write=PATH, glob=PATTERN, host=HOST, cidr=RANGE or name=NAME";
+    "read=PATH, write=PATH, glob=PATTERN, host=HOST[:PORT], cidr=RANGE or name=NAME";
 
 /// `NAME=VALUE`.
 #[derive(Debug, Clone)]
@@ -54,12 +54,14 @@ impl Setting {
     }
 
     /// Adds the entry to the scope's `allow` or `deny`. If the other list has it, it leaves that.
+    /// To deny `*` only takes its allow entry out, which leaves what is allowed by name.
     pub(crate) fn on_scope(&self, scope: &Value, allows: bool) -> Result<Value> {
         let (name, value, mut new) = (self.name.as_str(), &self.value, scope.clone());
         let entry = match name {
             "read" if !allows => json!({"path": value}),
             "read" | "write" => json!({"path": value, "access": name}),
-            "glob" | "host" | "cidr" | "name" => json!({name: value}),
+            "host" => host_entry(value),
+            "glob" | "cidr" | "name" => json!({name: value}),
             _ => bail!("the scope takes {SCOPE_ENTRIES}"),
         };
         let (list, other) = if allows { ("allow", "deny") } else { ("deny", "allow") };
@@ -77,7 +79,7 @@ impl Setting {
                 others.len() < count,
                 "a glob can only deny, and the scope does not deny this one"
             );
-        } else if !entries.contains(&entry) {
+        } else if !entries.contains(&entry) && (allows || value != "*") {
             entries.push(entry);
         }
         let members = new.as_object_mut().context("the scope is no JSON object")?;
@@ -86,6 +88,16 @@ impl Setting {
             members.insert(other.into(), json!(others));
         }
         Ok(new)
+    }
+}
+
+/// `HOST`, or `HOST:PORT`. An IPv6 address has a port only after brackets.
+fn host_entry(text: &str) -> Value {
+    let parts =
+        text.rsplit_once(':').filter(|(host, _)| !host.contains(':') || host.ends_with(']'));
+    match parts.and_then(|(host, port)| Some((host, port.parse::<u16>().ok()?))) {
+        Some((host, port)) => json!({"host": host, "ports": [port]}),
+        None => json!({"host": text}),
     }
 }
 

@@ -28,7 +28,7 @@ TOOLS is a tool, a server or a pattern with *, and may end in a tier: git, 'fs__
 
 Examples:
   toolstamp review
-  toolstamp review --key ~/keys/me.key --drop 'playwright:critical' --allow host=127.0.0.1 --yes
+  toolstamp review --key ~/keys/me.key --drop 'playwright:critical' --allow host=127.0.0.1:3000
   toolstamp review --set fetch tier=high --accept fetch")]
 pub(in crate::commands) struct Review {
     #[command(flatten)]
@@ -42,7 +42,7 @@ pub(in crate::commands) struct Review {
     /// Adjust these tools: tier=, capabilities=, agents=, timeout_ms=, read=PATH or write=PATH
     #[arg(long, num_args = 2, value_names = ["TOOLS", "NAME=VALUE"])]
     set: Vec<String>,
-    /// Add to the scope: read=PATH, write=PATH, host=, cidr= or name=
+    /// Add to the scope: read=PATH, write=PATH, host=HOST[:PORT], cidr= or name=
     #[arg(long, value_name = "KIND=VALUE")]
     allow: Vec<Setting>,
     /// Deny in the scope: the same kinds, or glob=PATTERN
