@@ -9,6 +9,7 @@ import { history } from "./history.mjs";
 import { patterns } from "./patterns.mjs";
 import { linear, scale, viewer } from "./scale.mjs";
 import { schemas } from "./schemas.mjs";
+import { team } from "./team.mjs";
 import { tree } from "./tree.mjs";
 import { verify } from "./verify.mjs";
 
@@ -21,6 +22,7 @@ const all = {
   start,
   size,
   gateway,
+  team,
   tree,
   patterns,
   scale,

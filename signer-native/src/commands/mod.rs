@@ -20,6 +20,7 @@ mod serve;
 mod signing;
 mod suggest;
 mod test;
+mod token;
 mod verify;
 
 use std::{io, process::ExitCode};
@@ -74,6 +75,7 @@ enum Command {
     #[command(hide = true)]
     Calls(call::Calls),
     Serve(serve::Serve),
+    Token(token::Token),
     Diff(diff::Diff),
     Lint(lint::Lint),
     Test(test::Test),
@@ -106,6 +108,7 @@ impl Command {
             Self::Pin(command) => command.run(project),
             Self::Calls(command) => command.run(project),
             Self::Serve(command) => command.run(project),
+            Self::Token(command) => command.run(project),
             Self::Diff(command) => command.run(project),
             Self::Lint(command) => command.run(project),
             Self::Test(command) => command.run(project),

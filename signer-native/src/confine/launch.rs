@@ -19,7 +19,7 @@ use super::{
     proxy::Entrance,
     surroundings::{Invocation, Surroundings},
 };
-use crate::store::logins;
+use crate::store::{logins, places};
 
 /// Without these, `npx` and `uvx` wait for a registry that a tool with no network cannot reach.
 const OFFLINE_VARIABLES: [&str; 2] = ["npm_config_offline", "UV_OFFLINE"];
@@ -50,6 +50,11 @@ impl Launch {
         launch.context(
             "the manifest has no \"run\", so only a harness can run this tool; `toolstamp check` decides without running",
         )
+    }
+
+    pub(super) fn for_person(mut self, person: Option<&str>) -> Self {
+        self.invocation.portable = places::personal(self.invocation.portable.take(), person);
+        self
     }
 
     fn new(clearance: &Clearance, command: &[String]) -> Option<Self> {

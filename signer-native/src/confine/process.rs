@@ -73,9 +73,13 @@ impl Advisor {
 }
 
 impl Process {
-    pub(crate) async fn start(ticket: &Ticket, root: &Path) -> Result<(Self, Pipes)> {
+    pub(crate) async fn start(
+        ticket: &Ticket,
+        root: &Path,
+        person: Option<&str>,
+    ) -> Result<(Self, Pipes)> {
         static SHORTFALL: Once = Once::new();
-        let launch = Launch::of(ticket)?;
+        let launch = Launch::of(ticket)?.for_person(person);
         let mut plan = launch.plan(root)?;
         let watch = Watch::begin(&mut plan).await?;
         loop {

@@ -44,9 +44,12 @@ impl Dispatcher {
                 found.push((name, Health::Ready));
                 continue;
             };
+            let method = tool.manifest().method();
+            let site = (site, method);
             if !listings.contains_key(&site) {
-                let asked =
-                    timeout(PATIENCE, async { self.pool.get(&tool).await?.listing().await });
+                let asked = timeout(PATIENCE, async {
+                    self.pool.get(&tool).await?.listing_of(method).await
+                });
                 let listing = asked.await.context("it did not answer within a minute").flatten();
                 listings.insert(site.clone(), listing.map_err(|error| format!("{error:#}")));
             }

@@ -37,21 +37,37 @@ impl Ran {
     }
 }
 
-pub(super) async fn run(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> Ran {
-    supervise(ticket, root, cancel).await.unwrap_or_else(|error| Ran {
-        outcome: Outcome::of(Status::NotStarted),
+pub(super) async fn run(
+    ticket: &Ticket,
+    root: &Path,
+    person: Option<&str>,
+    cancel: &CancellationToken,
+) -> Ran {
+    let unstarted = |status, problem| Ran {
+        outcome: Outcome::of(status),
         stdout: Vec::new(),
         stderr: Vec::new(),
-        problem: Some(format!("{error:#}")),
+        problem,
         has_output_schema: false,
-    })
+    };
+    if cancel.is_cancelled() {
+        let limits = Limits::of(ticket.permit().clearance());
+        return unstarted(Status::Cancelled, limits.explain(Status::Cancelled));
+    }
+    let ran = supervise(ticket, root, person, cancel).await;
+    ran.unwrap_or_else(|error| unstarted(Status::NotStarted, Some(format!("{error:#}"))))
 }
 
-async fn supervise(ticket: &Ticket, root: &Path, cancel: &CancellationToken) -> Result<Ran> {
+async fn supervise(
+    ticket: &Ticket,
+    root: &Path,
+    person: Option<&str>,
+    cancel: &CancellationToken,
+) -> Result<Ran> {
     let permit = ticket.permit();
     let limits = Limits::of(permit.clearance());
     let (mut process, Pipes { mut input, output, errors, .. }) =
-        Process::start(ticket, root).await?;
+        Process::start(ticket, root, person).await?;
     let seen = process.observe();
     let arguments = canonical(permit.arguments());
     // A tool need not read its input.

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use rmcp::model::{CallToolResult, ContentBlock};
-use serde::Deserialize;
-use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use toolstamp_verifier::{
     Decision, Digest,
@@ -19,8 +17,10 @@ use toolstamp_verifier::{
 
 use super::{
     Caller,
+    exchange::{self, Relay},
     limits::Limits,
     pool::Pool,
+    results::typed,
     server::{Listing, RunningServer},
 };
 use crate::{confine::Process, terminal};
@@ -43,7 +43,8 @@ impl Consulted {
     ) -> Result<Self> {
         let asked = async {
             let server = pool.get(clearance).await?;
-            let Ok(listing) = timeout(Limits::of(clearance).time, server.listing()).await else {
+            let listing = server.listing_of(clearance.manifest().method());
+            let Ok(listing) = timeout(Limits::of(clearance).time, listing).await else {
                 server.retire();
                 bail!("the server did not list its tools in time");
             };
@@ -78,12 +79,13 @@ impl Consulted {
         pool: &Pool,
         ticket: &Ticket,
         caller: Caller,
+        relay: Option<Relay>,
         outcome: &mut Outcome,
     ) -> Result<CallToolResult> {
         let limits = Limits::of(&self.clearance);
         let server = self.renewed(pool, &caller.cancel).await?;
         let observed = server.process.as_ref().map(|process| (process, process.observe()));
-        let result = send(&server, ticket, limits, caller, outcome).await;
+        let result = send(&server, ticket, limits, &caller, relay.as_ref(), outcome).await;
         let notes =
             observed.map(|(process, seen)| process.conclude(seen, outcome)).unwrap_or_default();
         match result {
@@ -122,30 +124,28 @@ async fn send(
     server: &RunningServer,
     ticket: &Ticket,
     limits: Limits,
-    caller: Caller,
+    caller: &Caller,
+    relay: Option<&Relay>,
     outcome: &mut Outcome,
 ) -> Result<CallToolResult> {
-    let give_up = async {
-        let timed_out = caller.cancel.run_until_cancelled(sleep(limits.time)).await;
-        timed_out.map_or(Status::Cancelled, |()| Status::Timeout)
-    };
     outcome.status = Status::Failed;
     outcome.confinement = server.process.iter().flat_map(|p| p.confinement.clone()).collect();
-    outcome.status = match server.session.call(ticket, caller.progress, give_up).await? {
-        Err(status) => status,
-        Ok(raw) => {
-            let text = canonical(&raw);
-            outcome.output = Some(Digest::of_bytes(text.as_bytes()));
-            if text.len() <= limits.output {
-                let mut result = typed(raw)?;
-                server.process.iter().for_each(|process| advise(&mut result, process));
-                outcome.status =
-                    if result.is_error == Some(true) { Status::Failed } else { Status::Ok };
-                return Ok(result);
+    outcome.status =
+        match exchange::run(&server.session, ticket, limits.time, caller, relay).await? {
+            Err(status) => status,
+            Ok(raw) => {
+                let text = canonical(&raw);
+                outcome.output = Some(Digest::of_bytes(text.as_bytes()));
+                if text.len() <= limits.output {
+                    let mut result = typed(ticket.permit().clearance().manifest().method(), raw)?;
+                    server.process.iter().for_each(|process| advise(&mut result, process));
+                    outcome.status =
+                        if result.is_error == Some(true) { Status::Failed } else { Status::Ok };
+                    return Ok(result);
+                }
+                Status::OutputLimit
             }
-            Status::OutputLimit
-        }
-    };
+        };
     if outcome.status == Status::Timeout {
         server.retire();
     }
@@ -159,20 +159,4 @@ fn advise(result: &mut CallToolResult, process: &Process) {
         let advice = texts.rev().find_map(|part| process.explain(&part.text));
         result.content.extend(advice.map(ContentBlock::text));
     }
-}
-
-/// Only a finished result passes. A request for more input would put unsigned words to the user.
-fn typed(mut raw: Value) -> Result<CallToolResult> {
-    let is_complete = raw.get("resultType").is_none_or(|kind| kind == "complete");
-    ensure!(is_complete, "the server asks for more input, which Toolstamp does not relay");
-    // A client would refuse the whole result over one block of a kind that it does not know.
-    for block in raw.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
-        if ContentBlock::deserialize(&*block).is_err() {
-            *block = serde_json::json!({"type": "text", "text": block.to_string()});
-        }
-    }
-    let mut result =
-        CallToolResult::deserialize(raw).ok().context("the server's answer is no tool result")?;
-    result.meta = None;
-    Ok(result)
 }

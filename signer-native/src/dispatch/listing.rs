@@ -6,7 +6,7 @@ use anyhow::{Error, Result};
 use tokio::{task::JoinSet, time::timeout};
 use toolstamp_verifier::{
     Digest, Reason,
-    documents::manifest::Manifest,
+    documents::manifest::{Manifest, Method},
     gate::{Clearance, Served},
 };
 
@@ -88,12 +88,17 @@ impl Dispatcher {
 
     /// Differs from its last value when the list may have changed. It costs far less than a list.
     pub(crate) fn state(&self) -> (u64, Vec<Option<Digest>>) {
-        (self.gate.keeper().poll(), self.pool.listings())
+        (self.gate.keeper().poll(), self.listings())
+    }
+
+    /// The part of that which is this dispatcher's own.
+    pub(crate) fn listings(&self) -> Vec<Option<Digest>> {
+        self.pool.listings()
     }
 
     /// The server that takes the tool's calls if it is running, or else one with no reach into the scope.
     fn witness(&self, tool: &Clearance) -> Option<Witness> {
-        let for_calls = Site::of(tool)?;
+        let for_calls = Site::of(tool).filter(|_| tool.manifest().method() == Method::Tool)?;
         if self.pool.running(&for_calls).is_some() {
             return Some(Witness { site: for_calls, clearance: tool.clone(), is_curtailed: false });
         }

@@ -2,11 +2,14 @@
 
 mod checkup;
 mod command;
+mod exchange;
 mod forward;
 mod gatehouse;
 mod limits;
 mod listing;
 mod pool;
+mod queue;
+mod results;
 mod server;
 mod site;
 mod withheld;
@@ -32,14 +35,25 @@ use toolstamp_verifier::{
 };
 
 pub(crate) use self::{
-    checkup::Health, command::Ran, gatehouse::Gatehouse, listing::Servers, withheld::Withheld,
+    checkup::Health,
+    command::Ran,
+    exchange::{Forms, Relay},
+    gatehouse::Gatehouse,
+    listing::Servers,
+    queue::descriptors,
+    withheld::Withheld,
 };
-use self::{forward::Consulted, pool::Pool};
+use self::{
+    forward::Consulted,
+    pool::Pool,
+    queue::{Queue, Turn},
+};
 
 /// A gate, and the servers that it has started.
 pub(crate) struct Dispatcher {
     gate: Arc<Gatehouse>,
     pool: Pool,
+    queue: Arc<Queue>,
     /// What the operator has been told is withheld, for each agent.
     withheld: Mutex<HashMap<String, HashSet<Withheld>>>,
 }
@@ -71,10 +85,33 @@ pub(crate) enum Answer {
 impl Dispatcher {
     pub(crate) fn new(gate: Gatehouse) -> Self {
         let gate = Arc::new(gate);
-        Self { pool: Pool::new(gate.clone()), gate, withheld: Mutex::default() }
+        let (pool, queue) = (Pool::new(gate.clone(), None), Queue::new().into());
+        Self { gate, pool, queue, withheld: Mutex::default() }
+    }
+
+    /// One with the same gate and queue, whose servers and data folders are this person's alone.
+    pub(crate) fn apart(&self, person: Option<String>) -> Self {
+        let (gate, queue) = (self.gate.clone(), self.queue.clone());
+        Self { pool: Pool::new(gate.clone(), person), gate, queue, withheld: Mutex::default() }
+    }
+
+    pub(crate) fn gate(&self) -> &Gatehouse {
+        &self.gate
     }
 
     pub(crate) async fn call(&self, request: Request, caller: Caller) -> Answer {
+        self.converse(request, caller, None).await
+    }
+
+    /// The same for a caller who can pass on a server's questions. A call waits for its turn before
+    /// it is decided, so that the decision is fresh, and holds none while it waits for a person.
+    pub(crate) async fn converse(
+        &self,
+        request: Request,
+        caller: Caller,
+        relay: Option<Relay>,
+    ) -> Answer {
+        let mut turn = self.turn(&caller).await;
         let mut consulted = Err(anyhow!("the tool's server was not asked"));
         let mut progress =
             self.gate.keeper().dispatch(Request { can_ask: caller.ask.is_some(), ..request });
@@ -82,18 +119,25 @@ impl Dispatcher {
             progress = match progress {
                 Progress::Disk(_) => self.gate.settle(progress).await,
                 Progress::Listing(inquiry) => {
+                    // A call to a local server opens nothing.
+                    turn = turn.filter(|_| inquiry.clearance().manifest().endpoint().is_some());
                     consulted =
                         Consulted::ask(&self.pool, inquiry.clearance(), &caller.cancel).await;
                     let served = consulted.as_ref().map_or(Served::NotAsked, Consulted::served);
                     self.gate.keeper().listed(*inquiry, served)
                 }
                 Progress::Question(question) => {
+                    drop(turn);
                     let answer = caller.answer(question.asked()).await;
+                    turn = self.turn(&caller).await;
                     self.gate.keeper().answered(*question, answer)
                 }
                 Progress::Waiting(waiting) => {
+                    drop(turn);
                     let pause = sleep(Duration::from_millis(Waiting::INTERVAL_MS));
-                    match caller.cancel.run_until_cancelled(pause).await {
+                    let paused = caller.cancel.run_until_cancelled(pause).await;
+                    turn = self.turn(&caller).await;
+                    match paused {
                         Some(()) => self.gate.keeper().look(waiting),
                         None => Progress::Refused(waiting.into_refusal()),
                     }
@@ -106,7 +150,9 @@ impl Dispatcher {
                     }
                     return Answer::Refused(refusal);
                 }
-                Progress::Allowed(ticket) => return self.run(*ticket, consulted, caller).await,
+                Progress::Allowed(ticket) => {
+                    return self.run(*ticket, consulted, caller, relay).await;
+                }
             }
         }
     }
@@ -116,10 +162,22 @@ impl Dispatcher {
         self.pool.close().await;
     }
 
-    async fn run(&self, ticket: Ticket, consulted: Result<Consulted>, caller: Caller) -> Answer {
+    /// `None` for a call that is cancelled, which starts nothing.
+    async fn turn(&self, caller: &Caller) -> Option<Turn> {
+        caller.cancel.run_until_cancelled(self.queue.turn(self.pool.person.clone())).await?
+    }
+
+    async fn run(
+        &self,
+        ticket: Ticket,
+        consulted: Result<Consulted>,
+        caller: Caller,
+        relay: Option<Relay>,
+    ) -> Answer {
         let decision = ticket.decision().clone();
         if let Job::Start(_) | Job::Harness = ticket.permit().job() {
-            let ran = command::run(&ticket, self.gate.root(), &caller.cancel).await;
+            let person = self.pool.person.as_deref();
+            let ran = command::run(&ticket, self.gate.root(), person, &caller.cancel).await;
             return Answer::Command(
                 decision,
                 ran.map_outcome(|ended| self.gate.finish(ticket, ended)),
@@ -127,7 +185,8 @@ impl Dispatcher {
         }
         let mut outcome = Outcome::of(Status::NotStarted);
         let result =
-            async { consulted?.forward(&self.pool, &ticket, caller, &mut outcome).await }.await;
+            async { consulted?.forward(&self.pool, &ticket, caller, relay, &mut outcome).await }
+                .await;
         let result = result.map_err(|error| format!("{error:#}"));
         Answer::Upstream(decision, self.gate.finish(ticket, outcome), result)
     }

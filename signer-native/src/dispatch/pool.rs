@@ -1,4 +1,4 @@
-//! The upstream servers of one gateway: one for each distinct site, started on demand.
+//! The upstream servers of one person: one for each distinct site, started on demand.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -18,12 +18,13 @@ type Slot = watch::Receiver<Option<Result<Arc<RunningServer>, String>>>;
 
 pub(super) struct Pool {
     gate: Arc<Gatehouse>,
+    pub(super) person: Option<String>,
     slots: Mutex<HashMap<Site, Slot>>,
 }
 
 impl Pool {
-    pub(super) fn new(gate: Arc<Gatehouse>) -> Self {
-        Self { gate, slots: Mutex::default() }
+    pub(super) fn new(gate: Arc<Gatehouse>, person: Option<String>) -> Self {
+        Self { gate, person, slots: Mutex::default() }
     }
 
     /// The running server, or a new one if it has failed. The start goes on if the caller gives up.
@@ -73,8 +74,9 @@ impl Pool {
         let (result, slot) = watch::channel(None);
         slots.insert(site, slot.clone());
         let (gate, clearance) = (self.gate.clone(), clearance.clone());
+        let person = self.person.clone();
         tokio::spawn(async move {
-            let started = RunningServer::start(&gate, &clearance).await;
+            let started = RunningServer::start(&gate, &clearance, person.as_deref()).await;
             result.send(Some(started.map(Arc::new).map_err(|error| format!("{error:#}"))))
         });
         slot

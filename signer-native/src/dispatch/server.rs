@@ -14,12 +14,16 @@ use serde_json::Value;
 use tokio::{runtime::Handle, sync::Mutex};
 use toolstamp_verifier::{
     Digest,
-    documents::manifest::{Manifest, definition_digest},
+    documents::manifest::{Manifest, Method, definition_digest},
     gate::{Clearance, Job, Served},
 };
 
 use super::Gatehouse;
-use crate::{confine::Process, mcp::Session, store::places::Places};
+use crate::{
+    confine::Process,
+    mcp::Session,
+    store::places::{Places, personal},
+};
 
 /// How long a server is taken at its word that it would have announced a change.
 const LISTING_LIFE: Duration = Duration::from_secs(1);
@@ -45,20 +49,26 @@ pub(super) struct Listing {
 }
 
 impl RunningServer {
-    pub(super) async fn start(gate: &Gatehouse, clearance: &Clearance) -> Result<Self> {
+    pub(super) async fn start(
+        gate: &Gatehouse,
+        clearance: &Clearance,
+        person: Option<&str>,
+    ) -> Result<Self> {
+        let elicits = clearance.manifest().elicits();
         let (session, process) = if clearance.manifest().endpoint().is_some() {
             let ticket = gate.start(clearance).await?;
             let Job::Connect(endpoint) = ticket.permit().job() else { bail!("it has no URL") };
-            (Session::connect(endpoint).await?, None)
+            (Session::connect(endpoint, elicits).await?, None)
         } else {
-            let start =
-                || async { Process::start(&*gate.start(clearance).await?, gate.root()).await };
-            let (session, process) = Session::open(start).await?;
+            let start = || async {
+                Process::start(&*gate.start(clearance).await?, gate.root(), person).await
+            };
+            let (session, process) = Session::open(start, elicits).await?;
             (session, Some(process))
         };
         let portable =
-            clearance.manifest().run.as_ref().and_then(|run| run.setup().portable.as_ref());
-        let places = Places::of(portable, gate.root());
+            clearance.manifest().run.as_ref().and_then(|run| run.setup().portable.clone());
+        let places = Places::of(personal(portable, person).as_ref(), gate.root());
         Ok(Self {
             session,
             process,
@@ -81,9 +91,21 @@ impl RunningServer {
         if let Some(listing) = known.as_ref().filter(is_current) {
             return Ok(listing.clone());
         }
-        let (asked, mut tools) = (Instant::now(), HashMap::<_, Vec<_>>::new());
-        let mut all = String::new();
-        for mut tool in self.session.tools().await.inspect_err(|_| self.retire())? {
+        Ok(known.insert(self.ask(Method::Tool).await?).clone())
+    }
+
+    /// The same for any method. Prompts and resources are seldom called, so they are asked for anew.
+    pub(super) async fn listing_of(&self, method: Method) -> Result<Arc<Listing>> {
+        match method {
+            Method::Tool => self.listing().await,
+            _ => self.ask(method).await,
+        }
+    }
+
+    async fn ask(&self, method: Method) -> Result<Arc<Listing>> {
+        let (asked, list_changes) = (Instant::now(), self.session.list_changes());
+        let (mut tools, mut all) = (HashMap::<_, Vec<_>>::new(), String::new());
+        for mut tool in self.session.definitions(method).await.inspect_err(|_| self.retire())? {
             if let Some(places) = &self.places {
                 places.generalize(&mut tool);
             }
@@ -94,7 +116,7 @@ impl RunningServer {
             }
         }
         let digest = Digest::of_bytes(all.as_bytes());
-        Ok(known.insert(Arc::new(Listing { tools, digest, asked, list_changes })).clone())
+        Ok(Arc::new(Listing { tools, digest, asked, list_changes }))
     }
 
     /// The latest listing, unless the server has announced a change since.

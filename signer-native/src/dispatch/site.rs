@@ -6,7 +6,14 @@ use crate::confine::Launch;
 
 /// Tools share a process or a connection only if this is equal.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(super) enum Site {
+pub(super) struct Site {
+    place: Place,
+    /// A server is told at its start whether it may ask the user.
+    elicits: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+enum Place {
     Local(Box<Launch>),
     Remote(Box<Endpoint>),
 }
@@ -14,9 +21,10 @@ pub(super) enum Site {
 impl Site {
     /// `None` for a tool that has no server.
     pub(super) fn of(clearance: &Clearance) -> Option<Self> {
-        match clearance.manifest().endpoint() {
-            Some(endpoint) => Some(Self::Remote(endpoint.into())),
-            None => Some(Self::Local(Launch::of_server(clearance)?.into())),
-        }
+        let place = match clearance.manifest().endpoint() {
+            Some(endpoint) => Place::Remote(endpoint.into()),
+            None => Place::Local(Launch::of_server(clearance)?.into()),
+        };
+        Some(Self { place, elicits: clearance.manifest().elicits() })
     }
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use rmcp::model::Tool;
 use serde::Deserialize;
-use serde_json::Map;
+use serde_json::{Map, Value, json};
 use toolstamp_verifier::documents::manifest::{Manifest, shown_input, shown_output};
 
-pub(super) fn described(manifest: &Manifest) -> Tool {
+use crate::mcp::texts;
+
+pub(super) fn tool(manifest: &Manifest) -> Tool {
     let schema = shown_input(&manifest.input_schema);
     let mut tool = Tool::new(manifest.name.clone(), manifest.description.clone(), schema);
     tool.title.clone_from(&manifest.title);
@@ -16,4 +18,25 @@ pub(super) fn described(manifest: &Manifest) -> Tool {
     let annotations = |members: &Map<_, _>| Deserialize::deserialize(members).ok();
     tool.annotations = manifest.annotations.as_ref().and_then(annotations);
     tool
+}
+
+/// Its arguments are the top-level properties of its schema.
+pub(super) fn prompt(manifest: &Manifest) -> Value {
+    let required = manifest.input_schema.get("required").and_then(Value::as_array);
+    let argument = |(name, schema): (&String, &Value)| {
+        let mut argument = texts(schema, &["title", "description"]);
+        let is_required = required.is_some_and(|names| names.contains(&json!(name)));
+        argument.extend([("name".into(), json!(name)), ("required".into(), json!(is_required))]);
+        argument
+    };
+    let properties = manifest.input_schema.get("properties").and_then(Value::as_object);
+    let arguments: Vec<_> = properties.into_iter().flatten().map(argument).collect();
+    let Manifest { name, title, description, .. } = manifest;
+    json!({"name": name, "title": title, "description": description, "arguments": arguments})
+}
+
+/// The signed list of `resources` or of `resourceTemplates`.
+pub(super) fn listed<'a>(manifest: &'a Manifest, member: &str) -> &'a [Value] {
+    let list = manifest.annotations.as_ref().and_then(|hints| hints.get(member)?.as_array());
+    list.map(Vec::as_slice).unwrap_or_default()
 }

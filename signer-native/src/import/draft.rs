@@ -17,6 +17,7 @@ use toolstamp_verifier::{
 };
 
 use super::{
+    extras::Extra,
     merge, names,
     proposal::{Proposal, Setting, is_hosted},
     remote,
@@ -108,8 +109,37 @@ impl<'a> Importer<'a> {
     pub(super) fn import(&self, tool: &Value, names: &mut BTreeSet<String>) -> Result<Imported> {
         let definition = Definition::read(tool)?;
         let name = self.names.get(&definition.name).context("it has no name")?.clone();
+        let mut proposal = Proposal::new(&definition.name, &definition.members, self.setting);
+        self.sharing.join(&mut proposal);
+        let draft = self.draft(&name, &definition, tool, proposal, self.sharing.keeps_state);
+        self.save(name, definition, draft, names)
+    }
+
+    /// The same for a prompt, or for the reading of resources.
+    pub(super) fn import_extra(
+        &self,
+        extra: &Extra,
+        names: &mut BTreeSet<String>,
+    ) -> Result<Imported> {
+        let definition = Definition::read(&extra.described)?;
+        let mut proposal = extra.propose(&definition, self.setting, self.sharing.has_network);
+        let keeps_state = self.sharing.join_extra(&mut proposal);
+        let (mut draft, notes) =
+            self.draft(&extra.name, &definition, &extra.served, proposal, keeps_state);
+        if let Some(server) = draft.pointer_mut("/run/mcp").and_then(Value::as_object_mut) {
+            server.insert("method".into(), json!(extra.method));
+        }
+        self.save(extra.name.clone(), definition, (draft, notes), names)
+    }
+
+    fn save(
+        &self,
+        name: String,
+        definition: Definition,
+        (draft, mut notes): (Value, Vec<String>),
+        names: &mut BTreeSet<String>,
+    ) -> Result<Imported> {
         ensure!(names.insert(name.clone()), "another tool is also called {name}");
-        let (draft, mut notes) = self.draft(&name, &definition, tool);
         let proposed = Manifest::parse(&draft)?;
         if self.endpoint.is_some() {
             Mirrors::of(&proposed.input_schema)?;
@@ -169,9 +199,14 @@ impl<'a> Importer<'a> {
         Ok(known)
     }
 
-    fn draft(&self, name: &str, definition: &Definition, served: &Value) -> (Value, Vec<String>) {
-        let mut proposal = Proposal::new(&definition.name, &definition.members, self.setting);
-        self.sharing.join(&mut proposal);
+    fn draft(
+        &self,
+        name: &str,
+        definition: &Definition,
+        served: &Value,
+        mut proposal: Proposal,
+        keeps_state: bool,
+    ) -> (Value, Vec<String>) {
         if served.pointer("/execution/taskSupport").is_some_and(|support| support == "required") {
             let note =
                 "it runs only as a task, which Toolstamp does not relay, so its calls will fail";
@@ -192,10 +227,7 @@ impl<'a> Importer<'a> {
             set(member, value.clone());
         }
         if let Some(server) = self.server {
-            set(
-                "run",
-                server.run(&definition.name, definition_digest(served), self.sharing.keeps_state),
-            );
+            set("run", server.run(&definition.name, definition_digest(served), keeps_state));
         }
         if let Some(endpoint) = &self.endpoint {
             set("run", remote::run(endpoint, &definition.name, definition_digest(served)));

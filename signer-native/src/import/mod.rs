@@ -2,6 +2,7 @@
 
 mod arguments;
 mod draft;
+mod extras;
 mod fetching;
 mod known;
 mod merge;

@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 use toolstamp_verifier::{Digest, documents::manifest::Endpoint, text::quoted};
 
 use super::arguments::{any_of, words};
-use crate::{mcp::Session, runtime};
+use crate::{
+    mcp::{Offerings, Session},
+    runtime,
+};
 
 const SECRET_WORDS: &str = "apikey auth authentication authorization bearer cookie credential \
     credentials jwt key passwd password pat secret sig signature token";
@@ -32,12 +35,12 @@ fn names_secret(name: &str) -> bool {
     any_of(&words(name), SECRET_WORDS)
 }
 
-pub(super) fn tools(endpoint: &Endpoint) -> Result<Vec<Value>> {
+pub(super) fn offerings(endpoint: &Endpoint) -> Result<Offerings> {
     let asked = async {
-        let session = Session::connect(endpoint).await?;
-        let tools = session.tools().await;
+        let session = Session::connect(endpoint, false).await?;
+        let offerings = session.offerings().await;
         session.close().await;
-        tools
+        offerings
     };
     runtime::run(async |stop| stop.run_until_cancelled(asked).await.context("interrupted")?)
         .context("cannot get the server's tools")

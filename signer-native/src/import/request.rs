@@ -11,13 +11,14 @@ use toolstamp_verifier::{
 
 use super::{
     draft::{Imported, Importer},
+    extras::Extra,
     pins,
     portability::unportable,
     program::Program,
     remote,
     server::ServerDraft,
 };
-use crate::{runtime, store::project::Project};
+use crate::{mcp::Offerings, runtime, store::project::Project};
 
 /// What to import, and for whom.
 pub(crate) struct Request {
@@ -52,15 +53,19 @@ pub(crate) fn import(project: &Project, request: Request) -> Result<Report> {
         "--name takes up to 64 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\""
     );
     let (root, mut endpoint) = (project.real_root()?, None);
-    let (tools, mut server) = match source {
-        Source::Definitions(tools) => (tools, None),
-        Source::Remote(remote) => (remote::tools(endpoint.insert(remote))?, None),
+    let (offerings, mut server) = match source {
+        Source::Definitions(tools) => (Offerings { tools, ..Offerings::default() }, None),
+        Source::Remote(remote) => (remote::offerings(endpoint.insert(remote))?, None),
         Source::Program(program) => {
             let mut server = ServerDraft::new(&name, program, &root)?;
             (ask(&mut server)?, Some(server))
         }
     };
-    ensure!(!tools.is_empty(), "the list of tools is empty, so there is nothing to import");
+    let (extras, tools) = (Extra::all(&name, &offerings), offerings.tools);
+    ensure!(
+        tools.len() + extras.len() > 0,
+        "the list of tools is empty, so there is nothing to import"
+    );
     let pinned_before = pins::pinned_trees(project)?;
     server.iter_mut().try_for_each(ServerDraft::commit)?;
 
@@ -74,7 +79,10 @@ pub(crate) fn import(project: &Project, request: Request) -> Result<Report> {
                 None => format!("skipped the tool at index {index}"),
             })
         });
-    let tools: Vec<_> = each.collect();
+    let mut tools: Vec<_> = each.collect();
+    tools.extend(extras.iter().filter(|extra| !dropped.contains(&extra.name)).map(|extra| {
+        importer.import_extra(extra, &mut names).with_context(|| format!("skipped {}", extra.name))
+    }));
     pins::forget_lists(project, &pinned_before)?;
     let unportable = tools.iter().flatten().find_map(|tool| unportable(&tool.manifest, &root));
     let unportable = unportable.map(|cause| {
@@ -88,9 +96,9 @@ pub(crate) fn import(project: &Project, request: Request) -> Result<Report> {
     Ok(Report { tools, notes: notes.collect(), unlisted: importer.unlisted(&names)? })
 }
 
-fn ask(server: &mut ServerDraft) -> Result<Vec<Value>> {
+fn ask(server: &mut ServerDraft) -> Result<Offerings> {
     let asked = async |stop: tokio_util::sync::CancellationToken| {
-        stop.run_until_cancelled(server.tools()).await.context("interrupted")?
+        stop.run_until_cancelled(server.offerings()).await.context("interrupted")?
     };
     runtime::run(asked)
         .context("cannot get the server's tools (it has a HOME of its own, and only the variables that it is given)")

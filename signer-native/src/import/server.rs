@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     confine::{self, Invocation, Pipes},
-    mcp::Session,
+    mcp::{Offerings, Session},
     store::{files, places::Places},
 };
 
@@ -73,8 +73,8 @@ impl ServerDraft {
         })
     }
 
-    /// Starts the server, with what the gateway will give it, and asks for its tools.
-    pub(super) async fn tools(&mut self) -> Result<Vec<Value>> {
+    /// Starts the server, with what the gateway will give it, and asks what it offers.
+    pub(super) async fn offerings(&mut self) -> Result<Offerings> {
         let temporary = tempfile::tempdir().context("cannot make a temporary folder")?;
         let (root, home) = (&self.places.root, temporary.path().canonicalize()?);
         let invocation = Invocation {
@@ -97,16 +97,16 @@ impl ServerDraft {
             let pipes = Pipes::of(&mut child)?;
             Ok((Group(child), pipes))
         };
-        let (session, _group) = Session::open(start).await?;
-        let tools = session.tools().await;
+        let (session, _group) = Session::open(start, false).await?;
+        let offerings = session.offerings().await;
         session.close().await;
-        let mut tools = tools?;
+        let mut offerings = offerings?;
 
-        for tool in &mut tools {
+        for tool in offerings.tools.iter_mut().chain(&mut offerings.prompts) {
             self.names_home |= Places::only_home(&home).generalize(tool);
             self.names_places |= self.places.generalize(tool);
         }
-        Ok(tools)
+        Ok(offerings)
     }
 
     /// Keeps the copy that was installed for it, and the lists of the pinned folders' files.

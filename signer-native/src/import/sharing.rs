@@ -25,6 +25,9 @@ pub(super) struct Sharing {
     /// It runs as one process that changes things, so what it saves in its `HOME` should last.
     /// Between processes of different reach, a shared folder would be a way round the difference.
     pub(super) keeps_state: bool,
+    /// The reach that all of its tools have, if they have but one.
+    common: Option<BTreeSet<&'static str>>,
+    pub(super) has_network: bool,
     pub(super) note: Option<String>,
 }
 
@@ -49,18 +52,32 @@ impl Sharing {
         let writes =
             proposals.iter().flat_map(|one| &one.capabilities).any(|c| c.ends_with(".write"));
         let keeps_state = writes && !setting.hosted && (is_joined || reaches.len() == 1);
-        Self { joint, keeps_state, note }
+        let all: BTreeSet<_> = reaches.iter().flatten().chain(&joint).copied().collect();
+        let has_network = all.contains("net.read");
+        let common = (is_joined || reaches.len() == 1).then_some(all);
+        Self { joint, keeps_state, common, has_network, note }
     }
 
     /// Gives a tool the reach of the process that it shares.
     pub(super) fn join(&self, proposal: &mut Proposal) {
-        let gained: Vec<_> = self.joint.difference(&reach(proposal)).copied().collect();
-        if !gained.is_empty() {
-            let note = format!("it has {} only because its server needs that", gained.join(", "));
-            proposal.notes.push(note);
-            proposal.capabilities.extend(gained);
-            proposal.capabilities.sort_unstable();
-        }
+        widen(proposal, &self.joint);
+    }
+
+    /// The same for a prompt or resources, which may show what the tools have done. Tells whether
+    /// it shares their lasting `HOME`.
+    pub(super) fn join_extra(&self, proposal: &mut Proposal) -> bool {
+        widen(proposal, self.common.as_ref().unwrap_or(&self.joint));
+        self.keeps_state && self.common == Some(reach(proposal))
+    }
+}
+
+fn widen(proposal: &mut Proposal, to: &BTreeSet<&'static str>) {
+    let gained: Vec<_> = to.difference(&reach(proposal)).copied().collect();
+    if !gained.is_empty() {
+        let note = format!("it has {} only because its server needs that", gained.join(", "));
+        proposal.notes.push(note);
+        proposal.capabilities.extend(gained);
+        proposal.capabilities.sort_unstable();
     }
 }
 

@@ -38,6 +38,16 @@ struct Envelope<'a> {
     params: Option<&'a RawValue>,
 }
 
+impl RawArguments {
+    /// Those of a message that came by another transport, if it is a call.
+    pub(crate) fn of(message: &[u8]) -> Option<Self> {
+        let Read::Message(message) = read(message) else { return None };
+        let ClientJsonRpcMessage::Request(sent) = *message else { return None };
+        let ClientRequest::CallToolRequest(mut call) = sent.request else { return None };
+        call.extensions.remove::<Self>()
+    }
+}
+
 impl ClientWire {
     pub(crate) fn new() -> io::Result<Self> {
         Ok(Self { reader: Reader::new(stdio::input()?), writer: Writer::new(stdio::output()?) })

@@ -5,14 +5,14 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, Result, bail};
 use rmcp::{
     RoleClient,
-    model::{ClientCapabilities, InitializeRequestParams, ProtocolVersion, SubscriptionFilter},
+    model::{ProtocolVersion, SubscriptionFilter},
     service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService},
     transport::Transport,
 };
 use tokio::time::timeout;
 
 use super::{
-    implementation,
+    elicitation::Client,
     incoming::Notices,
     remote::{Credentials, Failure, HttpWire},
     server_wire::{ServerWire, relay_log},
@@ -25,7 +25,7 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 /// How long a server that has closed its output has to finish saying why.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-type Service = RunningService<RoleClient, InitializeRequestParams>;
+type Service = RunningService<RoleClient, Client>;
 
 pub(super) struct Connection {
     pub(super) service: Service,
@@ -36,7 +36,7 @@ pub(super) struct Connection {
 
 /// Opens with `initialize`, which every server of the older generation answers at once. One that
 /// refuses it is started again and asked in the stateless way.
-pub(super) async fn local<P, F>(start: impl Fn() -> F) -> Result<(Connection, P)>
+pub(super) async fn local<P, F>(start: impl Fn() -> F, elicits: bool) -> Result<(Connection, P)>
 where
     F: Future<Output = Result<(P, Pipes)>>,
 {
@@ -46,7 +46,10 @@ where
         let log = tokio::spawn(relay_log(pipes.errors, notices.gone.clone().drop_guard()));
         let wire = ServerWire::new(pipes.input, pipes.output, notices.clone());
         let is_stateless = mode != ClientLifecycleMode::Initialize;
-        match greet(wire, mode).await?.map_err(|error| refusal(&error)) {
+        match greet(Client { notices: notices.clone(), elicits }, wire, mode)
+            .await?
+            .map_err(|error| refusal(&error))
+        {
             Ok(service) => {
                 let announces_changes = subscribe(&service, is_stateless).await;
                 return Ok((Connection { service, notices, announces_changes }, process));
@@ -65,12 +68,13 @@ where
 
 /// Opens in the stateless way, since over HTTP an older server turns that away at once. No stream
 /// is kept open for notices: it could break unseen, so the server is asked before each call.
-pub(super) async fn remote(credentials: Credentials) -> Result<Connection> {
+pub(super) async fn remote(credentials: Credentials, elicits: bool) -> Result<Connection> {
     let (credentials, mut refusals) = (Arc::new(credentials), Vec::new());
     for mode in [stateless(), ClientLifecycleMode::Initialize] {
         let (notices, is_last) =
             (Arc::<Notices>::default(), mode == ClientLifecycleMode::Initialize);
-        match greet(HttpWire::new(credentials.clone(), notices.clone())?, mode).await? {
+        let wire = HttpWire::new(credentials.clone(), notices.clone())?;
+        match greet(Client { notices: notices.clone(), elicits }, wire, mode).await? {
             Ok(service) => return Ok(Connection { service, notices, announces_changes: false }),
             Err(ClientInitializeError::TransportError { error, .. }) => {
                 if let Ok(failure) = error.error.downcast::<Failure>()
@@ -88,12 +92,10 @@ pub(super) async fn remote(credentials: Credentials) -> Result<Connection> {
 }
 
 async fn greet(
+    client: Client,
     wire: impl Transport<RoleClient> + 'static,
     mode: ClientLifecycleMode,
 ) -> Result<Result<Service, ClientInitializeError>> {
-    // With no capabilities, a server cannot ask for the model, the user or the client's roots.
-    let client = InitializeRequestParams::new(ClientCapabilities::default(), implementation())
-        .with_protocol_version(ProtocolVersion::V_2025_11_25);
     let greeting = timeout(PATIENCE, client.serve_with_lifecycle(wire, mode)).await.ok();
     greeting.context("the server did not answer within 60 seconds")
 }

@@ -20,11 +20,14 @@ use rmcp::{
     },
 };
 use serde::Deserialize;
-use serde_json::value::RawValue;
-use tokio::sync::mpsc;
+use serde_json::{Value, value::RawValue};
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::store::lock;
+
+/// The parameters of an elicitation, and where its result goes.
+pub(super) type Question = (Value, oneshot::Sender<Value>);
 
 /// What a server has announced.
 #[derive(Default)]
@@ -33,6 +36,8 @@ pub(super) struct Notices {
     pub(super) list_changes: AtomicU64,
     /// Who awaits the progress of which request.
     pub(super) progress: Mutex<HashMap<ProgressToken, mpsc::Sender<ProgressNotificationParam>>>,
+    /// The calls under way, oldest first, each by where it takes the server's questions.
+    pub(super) askable: Mutex<Vec<mpsc::Sender<Question>>>,
     /// Why the connection was given up.
     pub(super) fault: Mutex<Option<&'static str>>,
     /// Cancelled once a local server has exited, or a remote session has been ended.

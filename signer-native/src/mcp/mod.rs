@@ -1,19 +1,23 @@
 //! The Model Context Protocol alone: the wire to a client, and a session with a server.
 
 mod client_wire;
+mod elicitation;
 mod greeting;
 mod incoming;
 mod lines;
 mod login;
+mod offerings;
 pub(crate) mod remote;
 mod server_wire;
 mod session;
 mod stdio;
 
 pub(crate) use client_wire::{ClientWire, RawArguments};
+pub(crate) use elicitation::unanswered;
 pub(crate) use login::{LoginOptions, PendingLogin};
+pub(crate) use offerings::{Offerings, Resources, resources_definition, texts};
 use rmcp::model::Implementation;
-pub(crate) use session::Session;
+pub(crate) use session::{Round, Session};
 
 pub(crate) fn implementation() -> Implementation {
     Implementation::new("toolstamp", env!("CARGO_PKG_VERSION"))

@@ -10,6 +10,7 @@ pub(crate) mod home;
 pub(crate) mod logins;
 pub(crate) mod places;
 pub(crate) mod project;
+pub(crate) mod tokens;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

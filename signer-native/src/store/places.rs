@@ -8,7 +8,10 @@ use std::{
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use toolstamp_verifier::documents::manifest::{Portable, fill, replace_folders};
+use toolstamp_verifier::{
+    Digest,
+    documents::manifest::{Portable, fill, replace_folders},
+};
 
 use super::{files, home};
 
@@ -114,6 +117,15 @@ impl Places {
             .filter_map(|(place, name)| Some((place?.to_str()?.into(), name)))
             .collect()
     }
+}
+
+/// The same with a data folder that is this person's alone.
+pub(crate) fn personal(portable: Option<Portable>, person: Option<&str>) -> Option<Portable> {
+    let mut portable = portable?;
+    if let Some((data, person)) = portable.data.as_mut().zip(person) {
+        *data = format!("{data}@{:.32}", Digest::of_bytes(person.as_bytes()).hex());
+    }
+    Some(portable)
 }
 
 pub(crate) fn home() -> Option<PathBuf> {

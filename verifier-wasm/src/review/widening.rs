@@ -60,6 +60,12 @@ fn manifest(edit: &Edit<'_>) -> Answer {
         ["run", "limits", ..] => (removed && !edit.falls::<u64>(), "a higher or dropped limit"),
         ["run", "paths"] => (added, "more paths"),
         ["run", "pins", ..] | ["run", "mcp", "pins", ..] => (removed, "a dropped or altered pin"),
+        ["run", "mcp", "elicitation"] => {
+            (edit.new.is_some_and(|new| *new == true), "the server may ask the user")
+        }
+        ["run", "mcp", "url"] => (true, "another server"),
+        ["run", "mcp", "headers", ..] => (true, "other headers"),
+        ["run", "mcp", "method"] => (true, "another kind of call"),
         ["run", "mcp", "definition"] => (true, "another upstream definition"),
         ["run", ..] => (true, "another command"),
         _ => return None,

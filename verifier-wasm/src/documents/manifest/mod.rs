@@ -5,6 +5,7 @@ mod endpoint;
 mod hosts;
 mod lenient;
 mod limits;
+mod method;
 mod portable;
 mod run;
 mod target;
@@ -17,6 +18,7 @@ pub(crate) use command::CommandLine;
 pub use endpoint::{Endpoint, is_confidential, is_loopback};
 pub use hosts::HostEntry;
 pub use limits::{Resource, ResourceLimits};
+pub use method::Method;
 pub(crate) use portable::place;
 pub use portable::{Portable, Tree, fill, replace_folders};
 pub use run::{ExtraPath, Run, Setup, Upstream, definition_digest};
@@ -151,6 +153,21 @@ impl Manifest {
     pub fn endpoint(&self) -> Option<Endpoint> {
         let upstream = self.run.as_ref()?.upstream()?;
         Endpoint::new(upstream.url.as_ref()?, &upstream.headers).ok()
+    }
+
+    /// What it is offered to a client as. Whatever has no server is a tool.
+    pub fn method(&self) -> Method {
+        self.run.as_ref().and_then(Run::upstream).and_then(|up| up.method).unwrap_or_default()
+    }
+
+    /// Whether its server may put questions to the person at the client.
+    pub fn elicits(&self) -> bool {
+        self.run.as_ref().and_then(Run::upstream).is_some_and(|upstream| upstream.elicitation)
+    }
+
+    /// The name that its server was imported under, or else its own.
+    pub fn server_name(&self) -> &str {
+        self.name.split_once("__").map_or(self.name.as_str(), |(prefix, _)| prefix)
     }
 
     pub(crate) fn compile_schema(&self) -> Result<Schema, Invalid> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Access, Endpoint, HostEntry, MAX_ENTRIES, Portable, ResourceLimits};
+use super::{Access, Endpoint, HostEntry, MAX_ENTRIES, Method, Portable, ResourceLimits};
 use crate::{
     base::{Digest, Invalid, json::rounded},
     documents::form::at_most,
@@ -106,6 +106,14 @@ pub struct Upstream {
     pub env: Vec<String>,
     /// The server's own name for the tool.
     pub tool: String,
+    /// What an allowed call is sent as, if not as `tools/call`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub method: Option<Method>,
+    /// Whether the server may put questions to the person at the client.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<bool>", optional))]
+    pub elicitation: bool,
     /// The digests of the server's program or entry script.
     #[serde(default)]
     pub pins: BTreeMap<String, Digest>,

@@ -1,0 +1,85 @@
+//! Who calls, and which conversation a call belongs to.
+
+use rmcp::{ErrorData, RoleServer, service::RequestContext};
+use serde_json::Value;
+use toolstamp_verifier::gate::Context;
+
+const CONVERSATION: &str = "toolstamp/conversation";
+const PRINCIPAL: &str = "toolstamp/principal";
+const VOUCH: &str = "toolstamp/vouch";
+/// Claude Code's id for a call, which its transcript has too.
+const TOOL_USE_ID: &str = "claudecode/toolUseId";
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Identity {
+    pub(super) agent: String,
+    /// The one that a token names. Without a token, the client is trusted to name one.
+    pub(super) person: Option<String>,
+}
+
+/// The name of the HTTP session that a request came in. It travels in the request's extensions.
+#[derive(Clone)]
+pub(super) struct SessionName(pub(super) String);
+
+impl Identity {
+    /// A token's conversations all start with its person's name, so nobody can name another's. A
+    /// call with no conversation and no connection joins one that lasts, or it could shed its
+    /// labels by being sent anew.
+    pub(super) fn context(
+        &self,
+        request: &RequestContext<RoleServer>,
+        connection: Option<&str>,
+    ) -> Result<Context, ErrorData> {
+        let named = name(request, PRINCIPAL)?;
+        if self.person.as_deref().zip(named).is_some_and(|(person, named)| person != named) {
+            return Err(invalid(format!("{PRINCIPAL} is not the person that the token names")));
+        }
+        let principal = self.person.as_deref().or(named);
+        let http = request.extensions.get::<http::request::Parts>();
+        let session = http.and_then(|http| http.extensions.get::<SessionName>());
+        let own = name(request, CONVERSATION)?.or(connection).or(session.map(|name| &*name.0));
+        let conversation = match (own, &self.person) {
+            (Some(own), Some(person)) => Some(format!("{}/{own}", escaped(person))),
+            (Some(own), None) => Some(own.to_owned()),
+            (None, _) => principal.map(|person| format!("{}#{}", escaped(person), self.agent)),
+        };
+        let header = http.and_then(|http| http.headers.get("traceparent")?.to_str().ok());
+        let call_id = request.meta.get(TOOL_USE_ID).and_then(Value::as_str);
+        Ok(Context {
+            conversation,
+            principal: principal.map(Into::into),
+            call_id: Some(call_id.map_or_else(|| request.id.to_string(), Into::into)),
+            trace: request.meta.get_traceparent().or(header).map(Into::into),
+        })
+    }
+}
+
+/// What the client says that the person typed.
+pub(super) fn vouched(request: &RequestContext<RoleServer>) -> Result<Vec<&str>, ErrorData> {
+    let texts = match request.meta.get(VOUCH) {
+        None | Some(Value::Null) => Some(Vec::new()),
+        Some(Value::Array(texts)) => texts.iter().map(Value::as_str).collect(),
+        Some(text) => text.as_str().map(|text| vec![text]),
+    };
+    texts.ok_or_else(|| invalid(format!("{VOUCH} must be a text, or a list of texts")))
+}
+
+/// A name of the wrong type is refused, since without it the call would join another conversation.
+fn name<'a>(
+    request: &'a RequestContext<RoleServer>,
+    key: &str,
+) -> Result<Option<&'a str>, ErrorData> {
+    match request.meta.get(key) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(name)) if !name.is_empty() => Ok(Some(name.as_str())),
+        Some(_) => Err(invalid(format!("{key} must be a text that is not empty"))),
+    }
+}
+
+fn escaped(person: &str) -> String {
+    person.replace('%', "%25").replace('/', "%2F").replace('#', "%23")
+}
+
+fn invalid(message: String) -> ErrorData {
+    ErrorData::invalid_params(message, None)
+}

@@ -1,0 +1,95 @@
+//! `.toolstamp/tokens/`: who may call the gateway over HTTP. Each file is named by the digest of a
+//! token, and the token itself is kept nowhere.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use toolstamp_verifier::{Digest, Time, text::is_invisible};
+
+use super::{
+    files,
+    project::{self, Project},
+};
+
+/// It tells an issued token from a JWT, and lets a scanner for secrets know one.
+pub(crate) const PREFIX: &str = "toolstamp_";
+const EXTENSION: &str = "token";
+/// It leaves room for a conversation's own name in the 256 characters that a record keeps.
+pub(crate) const MAX_NAME: usize = 128;
+
+pub(crate) struct Tokens(PathBuf);
+
+/// What a token stands for.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Grant {
+    pub(crate) agent: String,
+    pub(crate) person: String,
+    pub(crate) expires_at: Time,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind")]
+enum Stored {
+    #[serde(rename = "toolstamp/token/v1")]
+    V1(Grant),
+}
+
+impl Tokens {
+    pub(crate) fn of(project: &Project) -> Self {
+        Self(project.dir().join("tokens"))
+    }
+
+    /// A new token. It has 256 random bits, so a plain digest is enough to hide it.
+    pub(crate) fn issue(&self, grant: Grant) -> Result<String> {
+        let token = format!("{PREFIX}{}", random_hex::<32>()?);
+        let text = serde_json::to_string_pretty(&Stored::V1(grant))? + "\n";
+        files::create_folder(&self.0)?;
+        files::write_atomically(&self.file(&digest(&token)), text.as_bytes(), 0o644)?;
+        Ok(token)
+    }
+
+    pub(crate) fn find(&self, token: &str) -> Result<Option<Grant>> {
+        read(&self.file(&digest(token)))
+    }
+
+    /// Each token's digest, with its grant or why that cannot be read.
+    pub(crate) fn all(&self) -> Result<Vec<(String, Result<Grant>)>> {
+        let mut paths = project::list(&self.0)?;
+        paths.retain(|path| path.extension().is_some_and(|end| end == EXTENSION));
+        let entry = |path: &PathBuf| Some((files::stem(path), read(path).transpose()?));
+        Ok(paths.iter().filter_map(entry).collect())
+    }
+
+    pub(crate) fn revoke(&self, digest: &str) -> Result<()> {
+        files::remove_if_present(&self.file(digest))
+    }
+
+    fn file(&self, digest: &str) -> PathBuf {
+        self.0.join(format!("{digest}.{EXTENSION}"))
+    }
+}
+
+/// Whether a token may name this agent or person.
+pub(crate) fn is_name(name: &str) -> bool {
+    (1..=MAX_NAME).contains(&name.chars().count()) && !name.contains(is_invisible)
+}
+
+/// So many bytes that nobody can guess.
+pub(crate) fn random_hex<const BYTES: usize>() -> Result<String> {
+    let mut bytes = [0_u8; BYTES];
+    getrandom::fill(&mut bytes).context("the system gave no random bytes")?;
+    Ok(bytes.map(|byte| format!("{byte:02x}")).concat())
+}
+
+fn digest(token: &str) -> String {
+    Digest::of_bytes(token.as_bytes()).hex()
+}
+
+fn read(path: &Path) -> Result<Option<Grant>> {
+    let Some(bytes) = files::read_if_present(path)? else { return Ok(None) };
+    let stored = Stored::deserialize(files::parse(path, &bytes)?);
+    let Stored::V1(grant) = stored.with_context(|| format!("{} is damaged", path.display()))?;
+    Ok(Some(grant))
+}
