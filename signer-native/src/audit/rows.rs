@@ -79,8 +79,9 @@ impl Row {
     fn details(&self, names: &KeyNames) -> String {
         let replay = self.call.replay.filter(|replay| *replay != Agreement::Agrees);
         let marks = [names.answer(&self.call.record), replay.map(|how| format!("replay {how}"))];
-        let painted =
-            |mark: String| terminal::paint(terminal::CAUTION, format!("[{}] ", visible(&mark)));
+        let painted = |mark: String| {
+            terminal::paint(terminal::CAUTION, format!("[{}]", visible(&mark))) + " "
+        };
         marks.into_iter().flatten().map(painted).chain([visible(&self.subject()).into()]).collect()
     }
 }

@@ -1,9 +1,16 @@
 //! `audit archive`, and logs that are long enough to be read on several cores.
 
-use std::fs::{self, File};
+use std::{
+    fs::{self, File},
+    net::TcpListener,
+    path::Path,
+};
 
 use serde_json::json;
-use toolstamp_verifier::documents::record::{Head, Record};
+use toolstamp_verifier::{
+    Digest,
+    documents::record::{Head, Record},
+};
 
 use crate::support::{Project, json_lines};
 
@@ -106,4 +113,24 @@ fn a_break_is_found_on_its_own_line_wherever_it_lies_in_a_long_chain() {
         let report = project.run(&["audit", "verify", "--json"]).exits(1).json();
         assert_eq!([&report["problems"][0]["line"], &report["records"]], [line, 2500]);
     }
+}
+
+#[test]
+fn a_version_2_archive_collectors_copy_and_position_are_still_understood() {
+    let (project, silent) = (Project::empty(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}/v1/logs", silent.local_addr().unwrap());
+    let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/formats/v2");
+    let position = Digest::of_bytes(format!("sample\n{url}").as_bytes()).hex();
+    let script = format!(
+        "cp -R '{0}/conversations' .toolstamp; cp '{0}'/audit/* .
+        rm -r {CHAIN} .toolstamp/history; mv cli-1.jsonl.gz .toolstamp/audit
+        mkdir -p ~/.local/state/toolstamp/otlp; mv position.json ~/.local/state/toolstamp/otlp/{position}.json
+        toolstamp audit replay; toolstamp audit replay collected.jsonl
+        toolstamp audit verify --collected collected.jsonl --origin sample
+        toolstamp audit export --otlp {url} --origin sample --retry-for 0s",
+        samples.display()
+    );
+    project.shell(&script).exits(0).says("copy of 10 records").says("sent 0 records");
+    let check = project.shell("toolstamp check mail --agent dev --conversation chat-1");
+    check.exits(4).says("from the call of \"fetch\"");
 }

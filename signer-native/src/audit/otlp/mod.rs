@@ -8,7 +8,7 @@ mod collector;
 mod encoding;
 mod position;
 
-use std::{collections::BTreeMap, mem, path::Path, thread, time::Duration};
+use std::{collections::BTreeMap, io, mem, path::Path, thread, time::Duration};
 
 use anyhow::Result;
 use indicatif::ProgressBar;
@@ -25,7 +25,7 @@ use self::{
     position::{Position, Sent},
 };
 use super::{folder::Folder, report::warn_if_broken};
-use crate::terminal;
+use crate::{store::files, terminal};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 /// Well under the limits that collectors put on a request.
@@ -88,7 +88,11 @@ pub(crate) fn export(
             bytes: 0,
         };
         while folder.has_only_grown() {
-            folder.read_new(&ProgressBar::hidden(), &mut |part: Part<'_>| pass.add(part))?;
+            match folder.read_new(&ProgressBar::hidden(), &mut |part: Part<'_>| pass.add(part)) {
+                // A chain was archived just after the folder was listed.
+                Err(error) if follow && !folder.has_only_grown() && is_gone(&error) => {}
+                read => read?,
+            }
             pass.send()?;
             if !follow {
                 let is_broken = warn_if_broken(&pass.audit.report(&[], &[]));
@@ -98,6 +102,10 @@ pub(crate) fn export(
             thread::sleep(FOLLOW_INTERVAL);
         }
     }
+}
+
+fn is_gone(error: &anyhow::Error) -> bool {
+    files::io_kind(error) == Some(io::ErrorKind::NotFound)
 }
 
 impl Pass<'_> {

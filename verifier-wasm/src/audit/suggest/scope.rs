@@ -24,7 +24,7 @@ pub(super) struct ScopeUse<'a> {
     document: &'a Value,
     depth: Option<usize>,
     grants: Vec<Grant<'a>>,
-    seen: BTreeSet<String>,
+    seen: BTreeSet<(String, bool)>,
     /// By spelling.
     paths: BTreeMap<String, (Access, BTreeSet<String>)>,
     /// Hosts and names, by their text.
@@ -86,14 +86,16 @@ impl<'a> ScopeUse<'a> {
             visits.iter().any(|visit| !visit.allowed && host.as_ref() == Some(&visit.host))
         };
         for target in record.targets.iter().filter(|target| !was_refused(target)) {
-            self.reach(record, target);
+            // A confined program needs the folder: many write a new file and rename it over the old.
+            let replaces = files.and(target.access) == Some(Access::Write) && !target.within;
+            self.reach(record, target, replaces);
         }
         for visit in visits.iter().filter(|visit| visit.allowed) {
             self.has_looked_up |= visit.host.parse::<std::net::IpAddr>().is_err();
             // No entry covers a host that the manifest's own `run.hosts` gave.
             let is_covered = |one: &Reached| self.grants.iter().any(|g| g.covers(record, one));
             if let Some(target) = readings(visit).into_iter().find(is_covered) {
-                self.reach(record, &target);
+                self.reach(record, &target, false);
             }
         }
         self.has_unlisted_hosts |= call.outcome.as_ref().is_some_and(|ended| ended.more_hosts);
@@ -103,8 +105,8 @@ impl<'a> ScopeUse<'a> {
         }
     }
 
-    fn reach(&mut self, call: &DecisionRecord, target: &Reached) {
-        if !self.seen.insert(target.to_string()) {
+    fn reach(&mut self, call: &DecisionRecord, target: &Reached, with_folder: bool) {
+        if !self.seen.insert((target.to_string(), with_folder)) {
             return;
         }
         let mut covering = Vec::new();
@@ -116,7 +118,10 @@ impl<'a> ScopeUse<'a> {
         }
         let Some(first) = covering.first().map(|grant| grant.written) else { return };
         if let Some(access) = target.access {
-            let Some((place, spelt)) = folder(call, target, &covering, self.depth) else { return };
+            let Some((place, spelt)) = folder(call, target, &covering, self.depth, with_folder)
+            else {
+                return;
+            };
             let labels = self.labels(call, &place);
             let drafted = self.paths.entry(spelt).or_insert((access, labels));
             drafted.0 = access.max(drafted.0);
@@ -212,11 +217,13 @@ fn folder(
     target: &Reached,
     covering: &[&Grant<'_>],
     depth: Option<usize>,
+    with_folder: bool,
 ) -> Option<(Reached, String)> {
     let (path, root) = (target.value.as_deref()?, call.places.as_ref()?.root.as_str());
     let steps = |path: &str| path.matches('/').count();
     let depth = depth.filter(|_| is_within(path, root));
     let deepest = depth.map_or(usize::MAX, |depth| depth.saturating_add(steps(root)));
+    let deepest = deepest.min(steps(path).saturating_sub(with_folder.into()));
     let mut found = None;
     for path in outwards(path) {
         let place = Reached { value: Some(path.into()), ..target.clone() };
