@@ -73,7 +73,6 @@ fn decode(bytes: &[u8], name: &str) -> Result<SigningKey> {
     }
     let (label, mut der) =
         SecretDocument::from_pem(text).ok().with_context(|| unusable::text(text))?;
-    ensure!(label != "OPENSSH PRIVATE KEY", unusable::DAMAGED);
     if label == "ENCRYPTED PRIVATE KEY" {
         let locked = unusable::check_lock(der.as_bytes())?;
         der = unlock(name, |passphrase| locked.decrypt(passphrase).ok())?;

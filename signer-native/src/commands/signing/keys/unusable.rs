@@ -1,12 +1,12 @@
 //! Says why a private key cannot be used, without repeating any of it.
 
 use anyhow::{Result, bail};
+use base64ct::{Base64, Encoding};
 use pkcs8::{
     EncryptedPrivateKeyInfoRef, ObjectIdentifier, PrivateKeyInfoRef, pkcs5::pbes2::Pbkdf2Prf,
 };
 
-pub(super) const DAMAGED: &str =
-    "the key is damaged or cut short, or has lost its line breaks; copy it again";
+const DAMAGED: &str = "the key is damaged or cut short, or has lost its line breaks; copy it again";
 
 /// 3DES as PBES2 names it, and as PKCS#12 does.
 const TRIPLE_DES: [ObjectIdentifier; 2] = [
@@ -23,7 +23,7 @@ const KINDS: [(&str, ObjectIdentifier); 4] = [
 /// For text that is not one PEM block.
 pub(super) fn text(text: &str) -> String {
     let after = text.split_once("-----END ").and_then(|(_, end)| end.split_once("-----"));
-    if let Some(kind) = kind_in_label(text) {
+    if let Some(kind) = kind_in_label(text).or_else(|| kind_in_openssh(text)) {
         other_kind(kind)
     } else if after.is_some_and(|(_, rest)| !rest.is_empty()) {
         "there is more text after the key, as `openssl -text` writes; keep only the lines from BEGIN to END".into()
@@ -71,4 +71,12 @@ pub(super) fn check_lock(der: &[u8]) -> Result<EncryptedPrivateKeyInfoRef<'_>> {
 /// The older forms name their kind in the BEGIN line.
 fn kind_in_label(text: &str) -> Option<&'static str> {
     ["RSA", "EC", "DSA"].into_iter().find(|kind| text.contains(&format!("{kind} PRIVATE KEY")))
+}
+
+/// OpenSSH's form starts with the public key, which names its kind. Only that much is decoded.
+fn kind_in_openssh(text: &str) -> Option<&'static str> {
+    let body = text.strip_prefix("-----BEGIN OPENSSH PRIVATE KEY-----")?;
+    let start: String = body.chars().filter(|c| !c.is_whitespace()).take(140).collect();
+    let start = String::from_utf8_lossy(&Base64::decode_vec(&start).ok()?).into_owned();
+    ["sk-ecdsa", "ecdsa", "ssh-dss"].into_iter().find(|kind| start.contains(kind))
 }
