@@ -54,7 +54,11 @@ async function work(t, project, url, who) {
   const { client, call } = await start(t, project, toolstamp);
   const ok = async (name, args) => succeeded(await call(name, args));
   const { tools } = await client.listTools();
-  assert.equal(tools.length, fs.readdirSync(project.path(".toolstamp/manifests")).length);
+  const signed = fs
+    .readdirSync(project.path(".toolstamp/manifests"))
+    .map((file) => JSON.parse(project.read(`.toolstamp/manifests/${file}`)));
+  // A manifest with a method stands for a prompt or for resources.
+  assert.equal(tools.length, signed.filter(({ run }) => !run.mcp.method).length);
 
   await t.test(`${who} reads and writes files, but no secret and no hook`, async () => {
     await ok("filesystem__write_file", { path: `src/${who}.txt`, content: "Hello.\n" });
