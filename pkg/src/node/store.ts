@@ -14,6 +14,7 @@ const IF_PRESENT = { throwIfNoEntry: false } as const;
 const fdatasync = util.promisify(fs.fdatasync);
 
 export const store: Store = {
+  time: () => Date.now(),
   stat: (path) => fs.statSync(path, IF_PRESENT),
   readLink,
   list(folder) {

@@ -13,6 +13,8 @@ use crate::{
 const STORE: &str = "
 /** An error's `code` tells a missing or an existing file, as Node's do. */
 export interface Store {
+  /** The present, in Unix milliseconds. */
+  time(): number;
   stat(path: string): { dev: number; ino: number; size: number; ctimeMs: number; mode: number } | undefined;
   readLink(path: string): string | undefined;
   /** The JSON of each entry's name and whether it is a link. */
@@ -32,6 +34,8 @@ extern "C" {
     #[wasm_bindgen(typescript_type = "Store")]
     pub type JsStore;
 
+    #[wasm_bindgen(method)]
+    fn time(this: &JsStore) -> f64;
     #[wasm_bindgen(method, catch, js_name = stat)]
     fn js_stat(this: &JsStore, path: &str) -> Result<Option<Fields>, JsValue>;
     #[wasm_bindgen(method, catch, js_name = readLink)]
@@ -81,7 +85,7 @@ const REGULAR_FILE: u32 = 0o100_000;
 
 impl Store for JsStore {
     fn now(&self) -> Time {
-        Time::nearest(js_sys::Date::now() as i64)
+        Time::nearest(self.time() as i64)
     }
 
     fn can_confine(&self) -> bool {
