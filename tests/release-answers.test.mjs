@@ -17,6 +17,7 @@ const CORRECTED = {
 
 const call = (tool, args) => `${tool} --agent assistant --args '${JSON.stringify(args)}'`;
 const MANIFEST = ".toolstamp/manifests/search.json";
+const approver = "cp -R .toolstamp/trust .toolstamp/approvers";
 const tamper = `cp ${MANIFEST} ~/old.json; sed -i.old 's/"fs.read"/"fs.write"/' ${MANIFEST}`;
 
 /** Each has the status that it must end with, and what to do first. */
@@ -29,8 +30,9 @@ const COMMANDS = [
   [0, "list --agent ci-1"],
   [0, "test"],
   [1, "test", "sed -i.old s/OUT_OF_SCOPE/ALLOWED/ .toolstamp/tests.json"],
-  [0, "lint"],
-  [1, "lint", "sed -i.old 's/delete_/erase_/' .toolstamp/policy.json"],
+  // The release did not notice that the example's approve rule had no approver.
+  [0, "lint", approver],
+  [1, "lint", `${approver}; sed -i.old 's/delete_/erase_/' .toolstamp/policy.json`],
   [1, `diff ~/old.json ${MANIFEST}`, tamper],
   [0, `diff ${MANIFEST} ${MANIFEST}`],
   [0, `check ${call("read_file", { path: "notes/plan.txt" })}`],
