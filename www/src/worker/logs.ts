@@ -2,7 +2,8 @@
 
 import type { CallSummary, Report } from "toolstamp";
 import * as wasm from "../../../pkg/dist/generated/verifier.js";
-import { checkSize, Log, sizeOf } from "../../../pkg/dist/log.js";
+import { Log, sizeOf } from "../../../pkg/dist/log.js";
+import { checkSize } from "../../../pkg/dist/size.js";
 import {
   areKin,
   type Input,
