@@ -9,9 +9,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use rayon::prelude::*;
 use toolstamp_verifier::{
     Digest, Time,
-    project::{Chore, Fault, Handle, Listed, Stat, Store},
+    project::{Chore, Fault, Handle, Listed, Scanned, Stat, Store},
 };
 
 use super::{files, lock};
@@ -70,17 +71,7 @@ impl Store for Disk {
     }
 
     fn stat(&self, path: &str) -> Result<Stat, Fault> {
-        let found = fs::metadata(path).map_err(fault)?;
-        Ok(Stat {
-            identity: (found.dev(), found.ino()),
-            size: found.size(),
-            changed_ns: found
-                .ctime()
-                .saturating_mul(1_000_000_000)
-                .saturating_add(found.ctime_nsec()),
-            is_file: found.is_file(),
-            is_executable: found.mode() & 0o111 != 0,
-        })
+        fs::metadata(path).map(stat).map_err(fault)
     }
 
     fn read_link(&self, path: &str) -> Result<Option<String>, Fault> {
@@ -101,6 +92,23 @@ impl Store for Disk {
             Ok(Listed { name, is_link: entry.file_type()?.is_symlink() })
         };
         fs::read_dir(folder).and_then(|entries| entries.map(listed).collect()).map_err(fault)
+    }
+
+    /// Asks through the open folder, which spares the kernel a walk of each path, and on every core.
+    fn scan(&self, folders: &[String]) -> Vec<Result<Scanned, Fault>> {
+        let scanned = |entry: io::Result<fs::DirEntry>| {
+            let entry = entry?;
+            // A name that is not UTF-8 would pass for another, so it is refused.
+            let name = entry.file_name().into_string();
+            let found = match (&name, entry.file_type()?.is_symlink()) {
+                (Err(_), _) => Some(Err(Fault::Other("its name is not UTF-8".into()))),
+                (_, true) => None,
+                (_, false) => Some(entry.metadata().map(stat).map_err(fault)),
+            };
+            Ok((name.unwrap_or_else(|raw| raw.to_string_lossy().into()), found))
+        };
+        let scan = |folder| fs::read_dir(folder).and_then(|all| all.map(scanned).collect());
+        folders.par_iter().map(|folder| scan(folder).map_err(fault)).collect()
     }
 
     fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Fault> {
@@ -184,6 +192,16 @@ fn in_folder(path: &str, make: impl FnOnce(&Path) -> Result<(), Fault>) -> Resul
 /// A file in the folder's place must not pass for the file that a claim finds taken.
 fn create_folder(folder: &Path) -> Result<(), Fault> {
     fs::create_dir_all(folder).map_err(|error| Fault::Other(error.to_string()))
+}
+
+fn stat(found: fs::Metadata) -> Stat {
+    Stat {
+        identity: (found.dev(), found.ino()),
+        size: found.size(),
+        changed_ns: found.ctime().saturating_mul(1_000_000_000).saturating_add(found.ctime_nsec()),
+        is_file: found.is_file(),
+        is_executable: found.mode() & 0o111 != 0,
+    }
 }
 
 fn fault(error: io::Error) -> Fault {

@@ -34,7 +34,7 @@ pub use progress::{
     Asked, Inquiry, Pending, Progress, Question, Refusal, Request, Ticket, Waiting,
 };
 pub use python::Launcher;
-pub use store::{Chore, Fault, Handle, Listed, Stat, Store};
+pub use store::{Chore, Fault, Handle, Listed, Scanned, Stat, Store};
 pub use tree::{check_tree, list_tree, tree_list_path};
 
 use self::{

@@ -42,6 +42,9 @@ pub struct Listed {
     pub is_link: bool,
 }
 
+/// The names in a folder, each with what is there, or `None` for a symbolic link.
+pub type Scanned = Vec<(String, Option<Result<Stat, Fault>>)>;
+
 /// A file that the host holds open for appending.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Handle(pub u32);
@@ -80,6 +83,19 @@ pub trait Store {
 
     /// A folder's entries, in any order.
     fn list(&self, folder: &str) -> Result<Vec<Listed>, Fault>;
+
+    /// What each of these folders holds. A pinned folder has thousands of files, so a host may
+    /// have a quicker way than this one.
+    fn scan(&self, folders: &[String]) -> Vec<Result<Scanned, Fault>> {
+        let scan = |folder: &String| {
+            let entries = self.list(folder)?.into_iter().map(|Listed { name, is_link }| {
+                let stat = (!is_link).then(|| self.stat(&format!("{folder}/{name}")));
+                (name, stat)
+            });
+            Ok(entries.collect())
+        };
+        folders.iter().map(scan).collect()
+    }
 
     /// Up to `limit` bytes of a regular file, from `offset`.
     fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Fault>;

@@ -24,32 +24,36 @@ pub fn list_tree(
     except: &[String],
 ) -> Result<String, String> {
     let mut cache = TreeCache::open(store, layout, folder, except);
-    let (mut pending, mut found, mut entries) = (vec![String::new()], Vec::new(), 0);
-    while let Some(above) = pending.pop() {
-        let place = format!("{folder}/{above}");
-        for entry in store.list(&place).map_err(|fault| fault.at("list", &place))? {
-            let (name, path) = (above.clone() + &entry.name, place.clone() + &entry.name);
-            entries += 1;
+    let (mut level, mut found, mut entries) = (vec![String::new()], Vec::new(), 0);
+    while !level.is_empty() {
+        let folders = std::mem::take(&mut level);
+        let places: Vec<_> = folders.iter().map(|above| format!("{folder}/{above}")).collect();
+        for ((above, place), scanned) in folders.iter().zip(&places).zip(store.scan(&places)) {
+            let scanned = scanned.map_err(|fault| fault.at("list", place))?;
+            entries += scanned.len();
             if entries > MAX_ENTRIES {
                 return Err(format!("it holds over {MAX_ENTRIES} files; pin a smaller folder"));
             }
-            if glob::any_matches(except, &name) {
-                continue;
-            }
-            if name.contains(['\n', '\r']) {
-                return Err(format!("the name {} has a line break; remove it", quoted(&name)));
-            }
-            let unread = |fault: Fault| fault.at("read", &path);
-            if entry.is_link {
-                let text = store.read_link(&path).map_err(unread)?.unwrap_or_default();
-                found.push((name, " @", Digest::of_bytes(text.as_bytes())));
-                continue;
-            }
-            match store.stat(&path).map_err(unread)? {
-                stat if stat.is_file => {
-                    found.push((name, "  ", cache.digest(&path, stat).map_err(unread)?));
+            for (last, stat) in scanned {
+                let (name, path) =
+                    ([above.as_str(), &last].concat(), [place.as_str(), &last].concat());
+                if glob::any_matches(except, &name) {
+                    continue;
                 }
-                _ => pending.push(name + "/"),
+                if last.contains(['\n', '\r']) {
+                    return Err(format!("the name {} has a line break; remove it", quoted(&name)));
+                }
+                let unread = |fault: Fault| fault.at("read", &path);
+                match stat.transpose().map_err(unread)? {
+                    Some(stat) if stat.is_file => {
+                        found.push((name, "  ", cache.digest(&path, stat).map_err(unread)?));
+                    }
+                    Some(_) => level.push(name + "/"),
+                    None => {
+                        let text = store.read_link(&path).map_err(unread)?.unwrap_or_default();
+                        found.push((name, " @", Digest::of_bytes(text.as_bytes())));
+                    }
+                }
             }
         }
     }
