@@ -66,6 +66,13 @@ fn manifest(edit: &Edit<'_>) -> Answer {
         ["run", "mcp", "url"] => (true, "another server"),
         ["run", "mcp", "headers", ..] => (true, "other headers"),
         ["run", "mcp", "method"] => (true, "another kind of call"),
+        ["run", "portable", "program"] | ["run", "portable", "trees", _, "digests"] => {
+            (added || !edit.in_set, "other code")
+        }
+        ["run", "portable", "trees", _, "except"] => (added, "less of a folder pinned"),
+        ["run", "portable", "trees", ..] => (true, "other pinned folders, which it may read"),
+        ["run", "portable", "values", ..] => (true, "another value of a variable"),
+        ["run", "portable", ..] => (true, "other pins, values or data"),
         ["run", "mcp", "definition"] => (true, "another upstream definition"),
         ["run", ..] => (true, "another command"),
         _ => return None,
