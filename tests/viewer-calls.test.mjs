@@ -86,10 +86,8 @@ describe("the viewer's calls", needsChromium(), () => {
     await page.getByLabel("Target").fill("ORDER");
     await sees("60 calls", page.locator(".calls .title"));
 
-    const [header, ...rows] = project
-      .ok("audit", "export", "--format", "csv")
-      .trimEnd()
-      .split("\n");
+    const shown = project.ok("audit", "show", "--csv").trimEnd().split("\n");
+    const [header, ...rows] = shown.map((row) => row.replace(/(,"\w*"){5}$/, ""));
     assert.match(rows[0], /"'=SUM\(""order 0""\)"/);
     assert.deepEqual((await saved("Save as CSV")).trimEnd().split("\n"), [
       `${header},"log","replay","problem","approved_by"`,

@@ -28,6 +28,10 @@ export function refTo(file: File): FileRef {
   };
 }
 
+export function fileOf({ id }: FileRef): Blob {
+  return files[id] ?? new Blob();
+}
+
 export async function answer({ id, start, end, reply }: Reading): Promise<void> {
   const bytes = await files[id]
     ?.slice(start, end)

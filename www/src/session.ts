@@ -1,6 +1,7 @@
 // Holds the account of the inputs, and derives the logs' results from it after every change.
 
 import type { KeyReport } from "toolstamp";
+import { unpacking } from "./archives.js";
 import { ask } from "./client.js";
 import { type Aim, type Input, joined, type LogInput, ofType, shortId } from "./inputs.js";
 import type { Source } from "./source.js";
@@ -34,7 +35,7 @@ export class Session extends EventTarget {
     this.#waiting++;
     void this.#derive();
     const taken = this.#queue
-      .then(() => this.#take(source, aim))
+      .then(() => this.#take(unpacking(source), aim))
       .catch((error: unknown) => {
         this.shown.clear();
         this.error = error;

@@ -25,10 +25,10 @@ export const CALL_COLUMNS: Column[] = [
   { title: "Decision", width: "186px", place: "verdict", cell: badge },
   { title: "Outcome", width: "84px", place: "none", cell: (row) => row.status?.replace("_", " ") },
   {
-    title: "Targets",
+    title: "Targets and values",
     width: "2.4fr",
     place: "marks",
-    cell: (row) => [marks(row), h("span.targets", {}, row.targets.join(", "))],
+    cell: (row) => [marks(row), h("span.targets", {}, subject(row))],
   },
 ];
 
@@ -49,11 +49,15 @@ export function forLogs(columns: Column[], logs: number): Column[] {
   return logs > 1 ? columns.toSpliced(1, 0, LOG) : columns;
 }
 
-function marks({ problem, replay, approvedBy }: Row): Child {
+export function subject({ targets, recorded }: Row): string {
+  return [targets.join(", "), recorded].filter(Boolean).join(" ");
+}
+
+function marks({ problem, replay, answer }: Row): Child {
   const tone = replay === "corrected" ? "skipped" : "deny";
   return [
     problem && problem !== "REPLAY_DISAGREES" && h("span.badge.deny", {}, problem),
     replay && replay !== "agrees" && h(`span.badge.${tone}`, {}, `replay ${replay}`),
-    approvedBy && h("span.badge.approval_required", {}, "approved by ", approvedBy),
+    answer && h("span.badge.approval_required", {}, answer),
   ];
 }

@@ -10,6 +10,8 @@ import type { Row } from "../worker/fields.js";
 import type { Tried } from "../worker/trial.js";
 import { VERDICTS } from "../worker/words.js";
 import { revision } from "./revision.js";
+import { showSheet } from "./sheet.js";
+import { hosts, showStory } from "./story.js";
 
 export async function showDetail(session: Session, row: Row): Promise<void> {
   const { results } = session;
@@ -18,36 +20,16 @@ export async function showDetail(session: Session, row: Row): Promise<void> {
   const { explanation, tried } = await ask("explain", row);
   if (!explanation || results !== session.results) return;
   const { call } = explanation;
-  const title = h(
-    "div",
-    {},
-    h("h2", { id: "detail-title" }, call.tool),
-    h("p.muted", {}, `${VERDICTS[call.decision]} for `, call.agent, ` at ${time(call.time)} UTC`),
-  );
-  const content = h(
-    "div.sheet",
-    {},
-    h(
-      "div.toolbar",
-      {},
-      title,
-      button("Close", () => dialog.close()),
-    ),
+  const tell = button("Read its conversation", () => showStory(session, row));
+  showSheet(
+    session,
+    call.tool,
+    [`${VERDICTS[call.decision]} for `, call.agent, ` at ${time(call.time)} UTC`],
     faults(row, report),
-    tried ? underTrial(tried, call) : asRecorded(explanation),
+    tried ? underTrial(tried, call) : [asRecorded(explanation), h("div.actions", {}, tell)],
     section("Record", record(call, row, report, owners(session.inputs))),
     explanation.manifest !== null && section("Manifest", json(explanation.manifest, "Manifest")),
   );
-  const dialog: HTMLDialogElement = h(
-    "dialog",
-    { "aria-labelledby": "detail-title", close: () => dialog.remove() },
-    content,
-  );
-  // The content fills the dialog, so only a click on the backdrop has the dialog as its target.
-  dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
-  session.addEventListener("change", () => dialog.close(), { once: true });
-  document.body.append(dialog);
-  dialog.showModal();
 }
 
 function section(title: string, ...content: Child[]): HTMLElement {
@@ -143,7 +125,7 @@ function step({ check, result, replayable }: Step, verdict: Verdict): HTMLElemen
 
 function record(
   call: LoggedCall,
-  { log }: Row,
+  { log, answer }: Row,
   report: Report,
   names: Map<string, string>,
 ): HTMLElement {
@@ -167,7 +149,10 @@ function record(
     ],
     ["Person", call.principal],
     ["Conversation", call.conversation],
+    ["Client's id", call.call_id],
+    ["Trace", call.trace],
     ["Labels held", call.labels?.join(", ")],
+    ["Labels brought", call.decision === "allow" && call.brings?.join(", ")],
     ["Targets", targets],
     ["Values", values],
     [
@@ -175,7 +160,11 @@ function record(
       call.outcome ? ended(call.outcome) : call.decision === "allow" && "None was recorded",
     ],
     ["Confinement", call.outcome && (call.outcome.confinement.join(", ") || "None")],
-    ["Approved by", key(call.approval?.approver)],
+    ["Server started", call.server_started && `${time(call.server_started)} UTC`],
+    ["Hosts reached", hosts(call, true)],
+    ["Hosts refused", hosts(call, false)],
+    ["Answer", !call.approval && answer],
+    [call.decision === "allow" ? "Approved by" : "Refused by", key(call.approval?.approver)],
     ["Provenance", call.provenance],
     ["Signer", key(call.signer)],
     ["Arguments", digest(call.arguments)],

@@ -10,6 +10,7 @@ import { breakdowns, timeline } from "./charts.js";
 import { CALL_COLUMNS, forLogs } from "./columns.js";
 import { showDetail } from "./detail.js";
 import { Filters } from "./filters.js";
+import { showStory } from "./story.js";
 import { CallTable } from "./table.js";
 
 export function explorer(session: Session): HTMLElement {
@@ -21,6 +22,10 @@ export function explorer(session: Session): HTMLElement {
     { hidden: true },
     "No call matches. Change the search, or remove a filter.",
   );
+  const tell = button("Read as a story", async () => {
+    for (const row of await ask("rows", 0, 1)) await showStory(session, row);
+  });
+  tell.hidden = true;
   let table: CallTable | undefined;
   /** What the table lists, so that it keeps its place when only a key or a seal has changed. */
   let listed = "";
@@ -39,6 +44,7 @@ export function explorer(session: Session): HTMLElement {
     fill(found, count(totals.count, "call"));
     filters.offer(choices, results.logs.length > 1);
     none.hidden = totals.count > 0;
+    tell.hidden = !filter.conversation || totals.count === 0;
     const listing = JSON.stringify([results.readings, filter, totals.count]);
     if (table && listing === listed) return table.draw();
     listed = listing;
@@ -64,7 +70,7 @@ export function explorer(session: Session): HTMLElement {
       download(`calls.${format}`, new Blob([await ask("save", format)])),
     );
   const title = h("div.title", {}, h("h2", {}, "Calls"), found);
-  const tools = h("div.toolbar", {}, title, filters.search, save("csv"), save("json"));
+  const tools = h("div.toolbar", {}, title, filters.search, tell, save("csv"), save("json"));
   return h(
     "div.stack",
     {},

@@ -14,6 +14,8 @@ export interface Row extends CallSummary {
   at: number;
   /** What the reader calls the key that approved it. */
   approvedBy: string | null;
+  /** What a person answered, such as "refused by dana". */
+  answer: string | null;
   /** What is wrong with its record, or with that of its outcome. */
   problem: ProblemCode | null;
   /** Under a tried policy, the new decision; null if that cannot be told. */
@@ -41,6 +43,7 @@ export const FIELDS = {
   conversation: { label: "Conversation", of: (row) => row.conversation, control: "list" },
   log: { label: "Log", of: (row) => row.log, control: "list" },
   target: { label: "Target", of: (row) => row.targets.join("\n"), control: "text" },
+  values: { label: "Values", of: (row) => row.recorded, control: "text" },
 } satisfies Record<string, Field>;
 
 export type FieldName = keyof typeof FIELDS;
@@ -53,6 +56,12 @@ export function fieldsWith(...controls: Field["control"][]): FieldName[] {
 
 function outcome({ status, decision }: Row): string | null {
   return status?.replace("_", " ") ?? (decision === "allow" ? "not recorded" : null);
+}
+
+function answerOf({ decision, confirmed, principal }: CallSummary, approver: string | null) {
+  if (approver) return `${decision === "allow" ? "approved" : "refused"} by ${approver}`;
+  if (confirmed === undefined) return null;
+  return `${confirmed ? "confirmed" : "declined"} by ${principal ?? "the user"} at the client`;
 }
 
 /** The calls become the rows, since a copy of a long log would double its memory. */
@@ -69,12 +78,14 @@ export function rowsOf(
     const { chain, line, outcome_line, approver, replay } = call;
     // A report lists only its first problems, but each call knows how its replay went.
     const dissent = replay === "disagrees" ? ("REPLAY_DISAGREES" as const) : null;
+    const name = approver && (owners.get(approver) ?? `key ${shortId(approver)}`);
     return Object.assign(call, {
       log,
       reading,
       index,
       at: Date.parse(call.time) || 0,
-      approvedBy: approver && (owners.get(approver) ?? `key ${shortId(approver)}`),
+      approvedBy: call.decision === "allow" ? name : null,
+      answer: answerOf(call, name),
       problem: problemAt(chain, line) ?? problemAt(chain, outcome_line) ?? dissent,
     });
   });

@@ -40,6 +40,21 @@ const methods = {
         (row.line === line || row.outcome_line === line) && row.chain === chain && row.log === log,
     ),
 
+  /** Calls that name no conversation share one for each agent, as they do at a gate. */
+  story({ reading, conversation, agent }: Row) {
+    const isPart = (row: Row) =>
+      row.reading === reading &&
+      row.conversation === conversation &&
+      (conversation !== null || row.agent === agent);
+    return index.all
+      .filter(isPart)
+      .reverse()
+      .flatMap((row) => {
+        const call = openLog(reading).call(row.index);
+        return call ? [{ row, call }] : [];
+      });
+  },
+
   explain({ reading, index: place, to }: Row) {
     const tried = to === undefined ? undefined : trial?.explain(to);
     return { explanation: openLog(reading).explain(place), tried };

@@ -61,6 +61,8 @@ export class Index {
     this.#texts[place] ??= [
       ...SEARCHED.map((name) => FIELDS[name].of(row)),
       row.decision,
+      row.answer,
+      row.call_id,
       ...row.rules,
     ]
       .join(" ")
