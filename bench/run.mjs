@@ -6,6 +6,7 @@ import { confine } from "./confine.mjs";
 import { decide, size, start } from "./decide.mjs";
 import { gateway } from "./gateway.mjs";
 import { history } from "./history.mjs";
+import { hook } from "./hook.mjs";
 import { patterns } from "./patterns.mjs";
 import { linear, scale, viewer } from "./scale.mjs";
 import { schemas } from "./schemas.mjs";
@@ -23,6 +24,7 @@ const all = {
   size,
   gateway,
   team,
+  hook,
   tree,
   patterns,
   scale,

@@ -29,3 +29,9 @@ install_server mcp-server-memory with_npm @modelcontextprotocol/server-memory@20
 install_server playwright-mcp with_npm @playwright/mcp@0.0.86
 # No server, but the definitions by which the tests read what is sent to a collector.
 install_server otlp with_uv opentelemetry-proto==1.45.2
+
+# The coding agents. Claude Code's own script puts its native program in place.
+with_claude() { with_npm "$@" && node "$1/lib/node_modules/@anthropic-ai/claude-code/install.cjs"; }
+install_server claude-code with_claude @anthropic-ai/claude-code@2.1.358
+install_server codex with_npm @openai/codex@0.177.3
+install_server gemini-cli with_npm @google/gemini-cli@0.72.0

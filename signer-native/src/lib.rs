@@ -9,6 +9,7 @@ mod commands;
 mod confine;
 mod dispatch;
 mod gateway;
+mod hooks;
 mod import;
 mod mcp;
 mod review;

@@ -9,10 +9,11 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use toolstamp_verifier::Reason;
 
-use super::{Config, Gateway, Handover, Variables, gateway};
+use super::{Config, Gateway, Handover, Variables, gateway, hooks};
 use crate::{
     confine::{self, find_program},
     dispatch::{Dispatcher, Gatehouse, Health},
+    hooks::Client,
     review::documents::{self, Document},
     runtime,
     store::project::Project,
@@ -89,6 +90,7 @@ pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'
         Err(error) => return report(Status::Failed.of("project", format!("{error:#}"), None)),
     };
     report(signatures(&documents))?;
+    of_clients.extend(Client::ALL.into_iter().filter_map(|one| hooked(&root, one, &documents)));
     of_clients.into_iter().chain(unset(&documents, &unknown)).try_for_each(&mut *report)?;
 
     let agent = agent.or_else(|| configs.iter().find_map(|config| Gateway::of(config)?.agent));
@@ -170,6 +172,21 @@ fn client(config: &Config) -> Vec<Check> {
         ));
     }
     checks
+}
+
+/// Whether a client whose built-in tools have manifests sends their calls to the gate.
+fn hooked(root: &std::path::Path, client: Client, documents: &[Document]) -> Option<Check> {
+    let own = documents.iter().filter(|document| document.server() == Some(client.name()));
+    own.filter_map(|one| one.manifest.as_ref())
+        .find(|one| toolstamp_verifier::project::is_built_in(one))?;
+    let (file, title) = (hooks::settings_file(client), client.title());
+    Some(match hooks::examine(root, client) {
+        Ok(()) => Status::Ok.of(file, format!("the built-in tools of {title} pass the gate"), None),
+        Err(cause) => {
+            let detail = format!("the hooks of {title} are not in force");
+            Status::Failed.of(file, detail, Some(&format!("{cause:#}")))
+        }
+    })
 }
 
 /// The variables that signed tools take, and that have no value here.

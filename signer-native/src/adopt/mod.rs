@@ -11,6 +11,7 @@ mod drafting;
 mod entry;
 mod gateway;
 mod handover;
+pub(crate) mod hooks;
 mod plan;
 mod references;
 mod remote;

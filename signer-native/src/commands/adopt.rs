@@ -8,7 +8,11 @@ use toolstamp_verifier::{documents::manifest::Manifest, text::visible};
 
 use super::{ExitStatus, signing::init};
 use crate::{
-    adopt::{self, Config, Drafted, Gateway, Handover, Plan, Planner, Source, Undone},
+    adopt::{
+        self, Config, Drafted, Gateway, Handover, Plan, Planner, Source, Undone,
+        hooks::{Hookup, unhooked},
+    },
+    hooks::{self, Client},
     review::documents,
     store::{files, project::Project},
     terminal::{self, BAD, CAUTION, FAINT, GOOD, counted, paint},
@@ -24,6 +28,7 @@ use crate::{
 Examples:
   toolstamp adopt
   toolstamp adopt ~/.codex/config.toml --agent codex
+  toolstamp adopt --hooks claude
   toolstamp adopt --undo")]
 pub(super) struct Adopt {
     /// A configuration of Claude Code, Claude Desktop, Codex, Cursor, Gemini CLI or VS Code
@@ -36,6 +41,12 @@ pub(super) struct Adopt {
     /// untrusted text [default: ask at a terminal, else no]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     stop_leaks: Option<bool>,
+    /// Also gate this coding agent's built-in tools; may be repeated [default: ask at a terminal]
+    #[arg(long, value_name = "CLIENT", conflicts_with = "undo")]
+    hooks: Vec<Client>,
+    /// Do not offer that
+    #[arg(long, conflicts_with = "hooks")]
+    no_hooks: bool,
     /// Put the client's file back as it was
     #[arg(long, conflicts_with = "agent")]
     undo: bool,
@@ -58,9 +69,10 @@ impl Adopt {
             return undo(self.file.as_deref(), &root);
         }
         let signed = adopt::signed_servers(project)?;
+        let clients = self.clients_to_hook(&root)?;
         let configs = match &self.file {
             Some(file) => vec![Config::read(file, &root)?],
-            None => find(&root, signed.is_empty())?,
+            None => find(&root, signed.is_empty() && clients.is_empty())?,
         };
         let gateways: Vec<_> = configs.iter().filter_map(Gateway::of).collect();
         let is_upgrade = self.file.is_none() || !gateways.is_empty();
@@ -95,7 +107,29 @@ impl Adopt {
         for source in signed.iter().filter(|_| is_upgrade) {
             adoption.draft(source, &planner)?;
         }
+        for client in clients {
+            adoption.draft_built_in(client, &root)?;
+        }
         adoption.finish(&secret_files)
+    }
+
+    fn clients_to_hook(&self, root: &Path) -> Result<Vec<Client>> {
+        let mut clients = self.hooks.clone();
+        if self.no_hooks || !clients.is_empty() {
+            return Ok(clients);
+        }
+        for client in unhooked(root) {
+            let (title, name) = (client.title(), client.name());
+            let question = format!("Also gate the built-in tools of {title}, such as its shell?");
+            if !terminal::can_ask() {
+                terminal::message(format_args!(
+                    "The built-in tools of {title} stay outside the gate, unless you pass --hooks {name}."
+                ));
+            } else if terminal::confirm(&question)? {
+                clients.push(client);
+            }
+        }
+        Ok(clients)
     }
 }
 
@@ -153,6 +187,15 @@ impl Adoption<'_> {
         Ok(())
     }
 
+    fn draft_built_in(&mut self, client: Client, root: &Path) -> Result<()> {
+        let drafted = hooks::draft(self.project, client, &[], std::slice::from_ref(&self.agent))?;
+        Hookup::prepare(root, client, &self.agent)?;
+        self.tried.insert(client.name().into(), true);
+        let (title, tools) = (client.title(), counted(drafted.len(), "new built-in tool"));
+        let label = paint(GOOD, "drafted  ");
+        Ok(terminal::result(format_args!("{title}\n  {label} {}: {tools}", client.name()))?)
+    }
+
     fn finish(self, secret_files: &BTreeSet<PathBuf>) -> Result<ExitStatus> {
         let project = self.project;
         if self.tried.values().any(|&is_drafted| is_drafted) {
@@ -166,7 +209,8 @@ impl Adoption<'_> {
         }
         let is_pending = documents::read(project)?.iter().any(|document| document.is_pending);
         let is_waiting = Handover::all(&project.real_root()?)?.iter().any(Handover::is_waiting);
-        terminal::message(match is_pending || is_waiting {
+        let lacks_hooks = Hookup::all(&project.real_root()?)?.iter().any(Hookup::is_waiting);
+        terminal::message(match is_pending || is_waiting || lacks_hooks {
             true => "\nNext, read the drafts and sign them:\n  toolstamp review",
             false => "\nNothing has changed.",
         });
@@ -239,7 +283,7 @@ fn find(root: &Path, is_first: bool) -> Result<Vec<Config>> {
         let names: Vec<_> = configs.iter().map(Config::shown).collect();
         match names.len() {
             0 => bail!(
-                "found no client's configuration that names a server; name the file, as in `toolstamp adopt .mcp.json`"
+                "found no client's configuration that names a server; name the file, as in `toolstamp adopt .mcp.json`, or gate a coding agent alone with --hooks CLIENT"
             ),
             1 => {}
             _ => bail!(
@@ -255,10 +299,21 @@ fn undo(file: Option<&Path>, root: &Path) -> Result<ExitStatus> {
     let file = file.map(Config::place).transpose()?;
     let mut handovers = Handover::all(root)?;
     handovers.retain(|handover| file.as_ref().is_none_or(|file| *file == handover.file));
+    let mut hookups = Hookup::all(root)?;
+    hookups.retain(|hookup| file.as_ref().is_none_or(|file| *file == hookup.file()));
     ensure!(
-        !handovers.is_empty(),
+        !handovers.is_empty() || !hookups.is_empty(),
         "there is nothing to undo: the copy of a client's file is kept only where it was adopted; elsewhere, take the file from git"
     );
+    // The hooks went in last.
+    for hookup in hookups {
+        let file = adopt::hooks::settings_file(hookup.client);
+        hookup.undo()?;
+        terminal::result(format_args!(
+            "{} {file}: it has no hook of ours",
+            paint(GOOD, "restored ")
+        ))?;
+    }
     for handover in handovers {
         let file = files::shown(handover.file.strip_prefix(root).unwrap_or(&handover.file));
         let (label, how) = match handover.undo()? {

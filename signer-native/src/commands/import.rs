@@ -5,6 +5,7 @@ use toolstamp_verifier::{review::definition::read_list, text::visible};
 
 use super::ExitStatus;
 use crate::{
+    hooks::{self, Client},
     import::{self, Imported, Program, Report, Request, Source, State},
     store::{files, project::Project},
     terminal::{self, CAUTION, FAINT, GOOD, paint},
@@ -23,11 +24,18 @@ Examples:
   toolstamp import --name memory --agent dev -- npx -y @modelcontextprotocol/server-memory
   toolstamp import --name github --env GITHUB_TOKEN -- github-mcp-server stdio
   toolstamp import --name tracker --url https://mcp.example.com/mcp
-  toolstamp import --name app --from tools.json")]
+  toolstamp import --name app --from tools.json
+  toolstamp import --builtin claude --agent dev")]
 pub(super) struct Import {
     /// The drafts are named PREFIX__tool
-    #[arg(long, value_name = "PREFIX")]
-    name: String,
+    #[arg(long, value_name = "PREFIX", required_unless_present = "builtin")]
+    name: Option<String>,
+    /// Draft the built-in tools of a coding agent, for its hooks; existing manifests are kept
+    #[arg(long, value_name = "CLIENT", conflicts_with_all = ["name", "from", "url", "command"])]
+    builtin: Option<Client>,
+    /// With --builtin, only this tool, by the client's name for it; may be repeated
+    #[arg(long, value_name = "NAME", requires = "builtin")]
+    tool: Vec<String>,
     /// An agent that may call the new tools; may be repeated
     #[arg(long)]
     agent: Vec<String>,
@@ -56,12 +64,25 @@ pub(super) struct Import {
     #[arg(long, value_name = "NAME: VALUE", requires = "url")]
     header: Vec<String>,
     /// The server's command
-    #[arg(last = true, required_unless_present_any = ["from", "url"])]
+    #[arg(last = true, required_unless_present_any = ["from", "url", "builtin"])]
     command: Vec<String>,
 }
 
 impl Import {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
+        if let Some(client) = self.builtin {
+            let drafted = hooks::draft(project, client, &self.tool, &self.agent)?;
+            if drafted.is_empty() {
+                terminal::message("Each of these tools has a manifest already.");
+                return Ok(ExitStatus::Fine);
+            }
+            for manifest in drafted {
+                let (changes, notes) = Default::default();
+                print(&Imported { manifest, state: State::New, changes, notes })?;
+            }
+            print_next_steps(project, self.agent.is_empty());
+            return Ok(ExitStatus::Fine);
+        }
         let source = match (&self.from, &self.url) {
             (_, Some(url)) => Source::Remote(import::endpoint(url, &headers(&self.header)?)?),
             (Some(file), None) => {
@@ -83,7 +104,7 @@ impl Import {
             }),
         };
         let no_agent = self.agent.is_empty();
-        let request = Request { name: self.name, agents: self.agent, source };
+        let request = Request { name: self.name.unwrap_or_default(), agents: self.agent, source };
         let report = import::import(project, request)?;
         let status = print_report(&report, print)?;
         if report.tools.iter().flatten().any(|imported| imported.state != State::Unchanged) {

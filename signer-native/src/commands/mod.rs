@@ -9,6 +9,7 @@ mod check;
 mod completions;
 mod diff;
 mod doctor;
+mod hook;
 mod import;
 mod install;
 mod lint;
@@ -76,6 +77,9 @@ enum Command {
     Calls(call::Calls),
     Serve(serve::Serve),
     Token(token::Token),
+    Hook(hook::Hook),
+    #[command(hide = true)]
+    Shell(hook::Shell),
     Diff(diff::Diff),
     Lint(lint::Lint),
     Test(test::Test),
@@ -109,6 +113,8 @@ impl Command {
             Self::Calls(command) => command.run(project),
             Self::Serve(command) => command.run(project),
             Self::Token(command) => command.run(project),
+            Self::Hook(command) => command.run(project),
+            Self::Shell(command) => command.run(project),
             Self::Diff(command) => command.run(project),
             Self::Lint(command) => command.run(project),
             Self::Test(command) => command.run(project),

@@ -78,12 +78,30 @@ impl Process {
         root: &Path,
         person: Option<&str>,
     ) -> Result<(Self, Pipes)> {
-        static SHORTFALL: Once = Once::new();
         let launch = Launch::of(ticket)?.for_person(person);
+        let mut process = Self::begin(&launch, launch.plan(root)?, Stdio::piped).await?;
+        let pipes = Pipes { advisor: process.advisor(), ..Pipes::of(&mut process.warden)? };
+        Ok((process, pipes))
+    }
+
+    /// For a shell's command, which reads and writes this process's own streams. `seat` adds to the
+    /// plan what the caller needs to follow it.
+    pub(crate) async fn start_on_own_streams(
+        ticket: &Ticket,
+        root: &Path,
+        seat: impl FnOnce(&mut Plan),
+    ) -> Result<Self> {
+        let launch = Launch::of(ticket)?;
         let mut plan = launch.plan(root)?;
+        seat(&mut plan);
+        Self::begin(&launch, plan, Stdio::inherit).await
+    }
+
+    async fn begin(launch: &Launch, mut plan: Plan, streams: fn() -> Stdio) -> Result<Self> {
+        static SHORTFALL: Once = Once::new();
         let watch = Watch::begin(&mut plan).await?;
         loop {
-            let (mut warden, mut reports, pipes) = spawn(&plan).await?;
+            let (mut warden, mut reports) = spawn(&plan, streams).await?;
             let (hosts, socket) = (launch.reach.hosts.as_ref(), reports.get_mut().get_ref());
             let oversight = Oversight::start(hosts, launch.limits, warden.id(), socket).await?;
             match report(&mut reports).await {
@@ -91,10 +109,8 @@ impl Process {
                     shortfall.inspect(|text| SHORTFALL.call_once(|| terminal::warning(text)));
                     oversight.declare(&mut confinement);
                     let channel = Mutex::new(Channel { reports, watch: Ok(watch) });
-                    let process =
-                        Self { warden, channel, plan: Arc::new(plan), oversight, confinement };
-                    let advisor = process.advisor();
-                    return Ok((process, Pipes { advisor, ..pipes }));
+                    let plan = Arc::new(plan);
+                    return Ok(Self { warden, channel, plan, oversight, confinement });
                 }
                 Some(WardenReport::NoNamespaces) if plan.namespaces => plan.namespaces = false,
                 Some(WardenReport::Failed(cause)) => {
@@ -159,18 +175,17 @@ impl Process {
     }
 }
 
-async fn spawn(plan: &Plan) -> Result<(Child, Reports, Pipes)> {
+async fn spawn(plan: &Plan, streams: fn() -> Stdio) -> Result<(Child, Reports)> {
     let (command, socket) = confine::command()?;
-    let mut warden = (Command::from(command).stdin(Stdio::piped()))
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
+    let warden = (Command::from(command).stdin(streams()))
+        .stdout(streams())
+        .stderr(streams())
         .spawn()
         .context("cannot start a process")?;
-    let pipes = Pipes::of(&mut warden)?;
     socket.set_nonblocking(true)?;
     let mut socket = UnixStream::from_std(socket)?;
     socket.write_all(&line(plan)?).await?;
-    Ok((warden, BufReader::new(socket).lines(), pipes))
+    Ok((warden, BufReader::new(socket).lines()))
 }
 
 async fn renew(watch: &mut Watch, reports: &mut Reports) -> Result<()> {

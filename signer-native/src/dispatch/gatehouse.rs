@@ -31,7 +31,16 @@ pub(crate) struct Gatehouse {
 impl Gatehouse {
     /// Fails on an empty trust store or an invalid policy.
     pub(crate) fn open(project: &Project) -> Result<Self> {
-        let (layout, disk) = (project.layout()?, Disk::new(confine::available));
+        Self::on(Disk::new(confine::available), project)
+    }
+
+    /// For a hook, which ends as soon as its record is written.
+    pub(crate) fn open_briefly(project: &Project) -> Result<Self> {
+        Self::on(Disk::new(confine::available).for_hooks(), project)
+    }
+
+    fn on(disk: Disk, project: &Project) -> Result<Self> {
+        let layout = project.layout()?;
         let root = layout.root.clone().into();
         let keeper = Gatekeeper::open(disk.clone(), layout).map_err(|error| match error {
             OpenError::NoProject(_) => anyhow!("{error}, or name the project with -C DIR"),
@@ -60,6 +69,16 @@ impl Gatehouse {
                 Some(chore) => (spawn_blocking(move || disk.perform(&chore)).await)
                     .unwrap_or_else(|error| Err(Fault::Other(error.to_string()))),
             };
+            progress = self.keeper().resume(pending, result);
+        }
+        progress
+    }
+
+    /// The same on this thread, for a process that has one call and no event loop.
+    pub(crate) fn settle_here(&self, mut progress: Progress) -> Progress {
+        while let Progress::Disk(mut pending) = progress {
+            let chore = self.keeper().chore(&mut pending);
+            let result = chore.map_or(Ok(()), |chore| self.disk.perform(&chore));
             progress = self.keeper().resume(pending, result);
         }
         progress

@@ -47,6 +47,8 @@ impl Dispatcher {
         let (mut tools, mut withheld) = (Vec::new(), Vec::new());
         for (name, offer) in cleared {
             match offer {
+                // A coding agent has these itself.
+                Ok(tool) if toolstamp_verifier::project::is_built_in(tool.manifest()) => {}
                 Ok(tool) if tool.manifest().run.is_some() => {
                     tools.push((self.witness(&tool), tool))
                 }

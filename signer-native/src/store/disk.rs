@@ -22,11 +22,18 @@ use super::{files, lock};
 pub(crate) struct Disk {
     open: Arc<Mutex<HashMap<Handle, Arc<File>>>>,
     can_confine: fn() -> bool,
+    /// How the names of its chains start.
+    writer: &'static str,
 }
 
 impl Disk {
     pub(crate) fn new(can_confine: fn() -> bool) -> Self {
-        Self { open: Arc::default(), can_confine }
+        Self { open: Arc::default(), can_confine, writer: "cli" }
+    }
+
+    /// With chains that no long-lived process takes, so that a later hook finds one free again.
+    pub(crate) fn for_hooks(self) -> Self {
+        Self { writer: "hook", ..self }
     }
 
     /// Blocks until the disk has it.
@@ -140,7 +147,7 @@ impl Store for Disk {
     /// have been processes at once.
     fn take_chain(&self, folder: &str, number: u32) -> Result<Option<(Handle, String)>, Fault> {
         create_folder(folder.as_ref())?;
-        let path = format!("{folder}/cli-{number}.jsonl");
+        let path = format!("{folder}/{}-{number}.jsonl", self.writer);
         let file = match File::options().read(true).append(true).create(true).open(&path) {
             // Another user's chain.
             Err(error)

@@ -10,6 +10,7 @@ mod litter;
 pub(crate) mod pattern;
 pub(crate) mod pointer;
 pub(crate) mod schema;
+pub mod shell;
 pub mod text;
 mod time;
 pub mod vouched;

@@ -122,6 +122,12 @@ impl Gate {
         self.settings.remembers || tool.is_some_and(|tool| !tool.manifest.labels.is_empty())
     }
 
+    /// What the scope gives a tool, also one that a harness runs.
+    pub(crate) fn reach(&self, tool: &str, host: &dyn Host) -> Option<Reach> {
+        let (tool, scope) = (self.tools.get(tool)?.valid()?, self.settings.scope.content().ok()?);
+        placed::Placed::new(&self.settings, host).reach(&tool.manifest, scope).ok()
+    }
+
     pub(crate) fn policy(&self) -> Option<&crate::documents::policy::Policy> {
         self.settings.policy.content().ok().flatten()
     }

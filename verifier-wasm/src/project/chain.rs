@@ -3,6 +3,8 @@
 //! A chain that a crash left with a torn last line is passed over. Nothing is cut from one but a
 //! write that failed, and that no caller was told had been recorded.
 
+pub(super) mod bookmark;
+
 use std::collections::BTreeSet;
 
 use super::{Chore, Fault, Handle, Store};

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    EXTENSIONS, Layout, Store,
+    EXTENSIONS, Layout, Store, builtin,
     stamps::Stamps,
     store::{entries, read_document},
 };
@@ -48,7 +48,7 @@ impl Loader {
         if !self.filed.stamps.hold(store) {
             let old = std::mem::replace(&mut self.filed, Filed::read(store, layout));
             self.generation += u64::from(old.names != self.filed.names);
-            if old.links != self.filed.links {
+            if old.links != self.filed.links || old.has_agent() != self.filed.has_agent() {
                 self.config_stamps.spoil();
             }
         }
@@ -84,6 +84,10 @@ impl Loader {
 }
 
 impl Filed {
+    fn has_agent(&self) -> bool {
+        builtin::has_agent(self.names.as_deref().unwrap_or_default())
+    }
+
     fn read(store: &dyn Store, layout: &Layout) -> Self {
         let (folder, mut stamps) = (layout.own("manifests"), Stamps::default());
         // A failure shows again in the listing.
@@ -113,6 +117,9 @@ fn manifest_name(file: &str) -> Option<&str> {
 fn read_config(store: &dyn Store, layout: &Layout, filed: &Filed) -> (Config, Stamps) {
     let mut stamps = Stamps::default();
     let mut protected: Vec<_> = layout.trust.iter().chain(&filed.links).cloned().collect();
+    if filed.has_agent() {
+        protected.extend(builtin::settings(layout));
+    }
     let mut keys = |folder: String| {
         key_files(store, &folder, &mut stamps, &mut protected).inspect_err(|_| stamps.spoil())
     };

@@ -1,14 +1,14 @@
 //! Answers a gate's questions from the store.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
     collections::BTreeMap,
 };
 
 use super::{
     Fault, Layout, Stat, Store, approvals, loader::Loader, program::identify_program,
     progress::Attempt, stamps::Stamps, store::read_document, survey::Survey,
-    tree_memory::TreeMemory,
+    tree_memory::TreeMemory, words::Words,
 };
 use crate::{
     base::{Digest, vouched::Vouched},
@@ -33,6 +33,8 @@ pub(super) struct Machine<'a> {
     pub(super) attempt: Option<&'a Attempt>,
     pub(super) standing: Result<Option<Standing>, String>,
     pub(super) vouched: Option<&'a Vouched>,
+    /// What earlier processes vouched for, once a rule has asked.
+    pub(super) words: OnceCell<Words>,
     /// The filed approval, as it was just before it was read.
     pub(super) approval_seen: Cell<Option<Stat>>,
 }
@@ -96,6 +98,10 @@ impl Host for Machine<'_> {
     fn is_vouched(&self, value: &str) -> bool {
         self.vouched.is_some_and(|vouched| vouched.holds(value))
             || self.attempt.is_some_and(|call| call.request.vouched.contains(value))
+            || self.attempt.is_some_and(|call| {
+                let read = || Words::read(self.store, self.layout, &call.request.ledger_names()[0]);
+                self.words.get_or_init(read).holds(value)
+            })
     }
 
     fn answer(&self, question: Digest) -> Option<bool> {

@@ -6,6 +6,7 @@
 
 mod approvals;
 mod asking;
+mod builtin;
 mod chain;
 mod journal;
 mod layout;
@@ -17,6 +18,7 @@ mod program;
 mod progress;
 mod python;
 mod recording;
+mod slips;
 mod stamps;
 mod store;
 mod survey;
@@ -24,16 +26,19 @@ mod tree;
 mod tree_cache;
 mod tree_memory;
 mod vouching;
+mod words;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 pub use approvals::{APPROVAL_SUFFIX, REQUEST_SUFFIX};
+pub use builtin::is_built_in;
 pub use layout::{EXTENSIONS, Layout};
 pub use program::{find_program, identify_program};
 pub use progress::{
     Asked, Inquiry, Pending, Progress, Question, Refusal, Request, Ticket, Waiting,
 };
 pub use python::Launcher;
+pub use slips::Ended;
 pub use store::{Chore, Fault, Handle, Listed, Scanned, Stat, Store};
 pub use tree::{check_tree, list_tree, tree_list_path};
 
@@ -138,7 +143,7 @@ impl<S: Store> Gatekeeper<S> {
 
     /// Begins a call whose tool the host runs as the manifest's `run` says.
     pub fn dispatch(&mut self, request: Request) -> Progress {
-        self.decide(self.attempt(request, true))
+        self.decide(self.attempt(self.as_announced(request), true))
     }
 
     /// Goes on with what the server lists, or [`Served::NotAsked`] if it gave no answer.
@@ -227,6 +232,7 @@ impl<S: Store> Gatekeeper<S> {
     }
 
     fn attempt(&self, request: Request, dispatches: bool) -> Attempt {
+        let request = builtin::with_commands(request);
         let deadline = match request.wait_ms {
             0 => 0,
             wait => self.store.now().unix_ms().saturating_add_unsigned(wait),
@@ -280,6 +286,7 @@ impl<S: Store> Gatekeeper<S> {
             attempt,
             standing,
             vouched,
+            words: OnceCell::new(),
             approval_seen: Cell::default(),
         }
     }

@@ -112,13 +112,26 @@ impl Config {
     }
 
     fn parse(path: &Path, text: String, root: &Path) -> Result<Self> {
-        let body = text.trim_start_matches(BYTE_ORDER_MARK);
-        let content = if client::is_toml(path) { toml::read(body)? } else { jsonc::read(body)? };
+        let content = read_settings(path, &text)?;
         let client = Client::of(path, &content);
         let table = client.table(&content, root);
         let servers = servers(&content, &table)?;
         Ok(Self { path: path.into(), client, servers, content, text, root: root.into(), table })
     }
+}
+
+/// The content of a client's file of any kind.
+pub(super) fn read_settings(path: &Path, text: &str) -> Result<Value> {
+    let body = text.trim_start_matches(BYTE_ORDER_MARK);
+    if client::is_toml(path) { toml::read(body) } else { jsonc::read(body) }
+}
+
+/// A JSON file's text after these edits to one of its top-level objects.
+pub(super) fn edit_settings(text: &str, member: &str, edits: &[Edit<'_>]) -> Result<String> {
+    let body = text.trim_start_matches(BYTE_ORDER_MARK);
+    let mark = text.strip_suffix(body).unwrap_or_default();
+    let body = if body.trim().is_empty() { "{}\n" } else { body };
+    Ok(format!("{mark}{}", jsonc::edit(body, &[member.into()], edits)?))
 }
 
 fn servers(content: &Value, table: &[String]) -> Result<Map<String, Value>> {

@@ -1,6 +1,7 @@
 mod desk;
 mod dialogue;
 mod handover;
+mod hookup;
 mod reviewer;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -101,6 +102,7 @@ impl Review {
         }
         let has_stayed =
             !self.no_switch && handover::offer(project, &desk, self.yes || self.switch)?;
+        hookup::offer(project, &desk, self.yes || self.switch)?;
         Ok(ExitStatus::refused_if(left > 0 || has_stayed))
     }
 

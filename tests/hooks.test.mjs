@@ -1,0 +1,296 @@
+// The hook, given events as the clients send them. agents.test.mjs runs the clients themselves.
+
+import assert from "node:assert/strict";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { ASK_BEFORE_PUSH, calls, hooked, withRules } from "./support/hooked.mjs";
+import { islandIsPossible } from "./support/island.mjs";
+import { BINARY, needs, which } from "./support/needs.mjs";
+
+const confined = needs(islandIsPossible(), "user namespaces");
+let ids = 0;
+
+function send(project, client, event) {
+  const input = JSON.stringify({ session_id: "one", cwd: project.root, ...event });
+  const options = { cwd: project.root, env: project.env, encoding: "utf8", input };
+  const ran = spawnSync(BINARY, ["hook", client, "--agent", "dev"], options);
+  assert.deepEqual([ran.status, ran.stderr], [0, ""]);
+  return ran.stdout ? JSON.parse(ran.stdout) : {};
+}
+
+/** Sends the event before a tool. `after` sends the one after it. */
+function before(project, tool_name, tool_input, { client = "claude", ...more } = {}) {
+  const call = { tool_name, tool_input, tool_use_id: `id${ids++}`, ...more };
+  const answer = send(project, client, { hook_event_name: "PreToolUse", ...call });
+  const said = answer.hookSpecificOutput ?? {};
+  return {
+    decision: answer.decision ?? said.permissionDecision,
+    reason: answer.reason ?? said.permissionDecisionReason,
+    input: said.updatedInput,
+    after: () => send(project, client, { hook_event_name: "PostToolUse", ...call }),
+  };
+}
+
+function bash(project, line) {
+  return spawnSync("bash", ["-c", line], { cwd: project.root, env: project.env, encoding: "utf8" });
+}
+
+const shell = (project, command) =>
+  bash(project, before(project, "Bash", { command }).input.command);
+
+test(
+  "an outcome follows its decision, also while a long command holds another chain",
+  confined,
+  async () => {
+    const project = hooked("claude");
+    const first = before(project, "Read", { file_path: "src/sum.js" });
+    const { command } = before(project, "Bash", { command: "echo up; read -r _" }).input;
+    const running = spawn("bash", ["-c", command], { cwd: project.root, env: project.env });
+    await once(running.stdout, "data");
+    before(project, "Read", { file_path: ".env" });
+    first.after();
+    first.after();
+    running.stdin.end("\n");
+    await once(running, "exit");
+    assert.deepEqual(calls(project).lines, [
+      "claude__Read ALLOWED ok",
+      "claude__Bash ALLOWED ok",
+      "claude__Read OUT_OF_SCOPE",
+    ]);
+    assert.equal(project.records().length, 5);
+    project.ok("audit", "replay");
+  },
+);
+
+test("a held command runs once, as it was shown, under the policy of that moment", confined, () => {
+  const project = hooked("claude");
+  const held = (command) => before(project, "Bash", { command }).input.command;
+  const line = held(`printf '%s|' "it's" $# ; echo oops >&2; exit 9`);
+  const ran = bash(project, line);
+  assert.deepEqual([ran.status, ran.stdout, ran.stderr], [9, "it's|0|", "oops\n"]);
+  assert.match(bash(project, line).stderr, /has run already/);
+  assert.match(bash(project, held("true").replace(/true$/, "id")).stderr, /not the command/);
+  assert.equal(bash(project, `${held("cd src")} && pwd`).stdout, `${project.path("src")}\n`);
+  const late = held("touch late");
+  withRules(project, { id: "none", effect: "deny" });
+  assert.match(bash(project, late).stderr, /RULE_DENIED/);
+  assert.ok(!fs.existsSync(project.path("late")));
+});
+
+test("no tool writes a client's settings, whatever the scope says", confined, () => {
+  const project = hooked("claude");
+  project.scope({ allow: [{ path: "..", access: "write" }] });
+  const settings = [".claude/settings.local.json", ".codex/hooks.json", ".mcp.json"];
+  for (const file of [...settings, join(project.home, ".claude.json"), ".toolstamp/policy.json"]) {
+    assert.equal(before(project, "Write", { file_path: file }).decision, "deny", file);
+    assert.notEqual(shell(project, `mkdir -p "$(dirname ${file})"; echo >${file}`).status, 0, file);
+  }
+  assert.equal(shell(project, "echo >other.json").status, 0);
+  project.ok("audit", "replay");
+});
+
+test("a command does not run where it cannot be confined in full", confined, () => {
+  const project = hooked("claude");
+  const { command } = before(project, "Bash", { command: "cat .env", within: "src" }).input;
+  const script = `echo 0 >/proc/sys/user/max_user_namespaces && ${command}`;
+  const options = { cwd: project.root, env: project.env, encoding: "utf8" };
+  const ran = spawnSync("unshare", ["--map-root-user", "sh", "-c", script], options);
+  assert.equal(ran.stdout, "");
+  assert.match(ran.stderr, /only a confined tool/);
+});
+
+test(
+  "cargo and Python test in the shell",
+  needs(which("cargo") && !confined.skip, "cargo and user namespaces"),
+  () => {
+    const project = hooked("claude", {
+      "Cargo.toml": '[package]\nname = "a"\nedition = "2021"\n',
+      "src/lib.rs": "#[test] fn passes() {}\n",
+      "test_a.py": "import unittest\nclass A(unittest.TestCase):\n  def test_a(self): pass\n",
+    });
+    project.env.RUSTUP_HOME = process.env.RUSTUP_HOME ?? join(process.env.HOME, ".rustup");
+    const ran = shell(project, "cargo test --lib --offline && python3 -m unittest");
+    assert.match(ran.stdout + ran.stderr, /1 passed.*Ran 1 test/s);
+  },
+);
+
+test("a rule sees every command that bash would run", confined, () => {
+  const project = hooked("claude");
+  withRules(project, ASK_BEFORE_PUSH);
+  fs.chmodSync(project.write("../bin/git", '#!/bin/sh\necho "$1" >>"$HOME/ran"\n'), 0o755);
+  const PATH = `${project.path("../bin")}:${project.env.PATH}`;
+  const pushes = (line) => {
+    fs.writeFileSync(join(project.home, "ran"), "");
+    bash({ ...project, env: { ...project.env, PATH } }, line);
+    return fs.readFileSync(join(project.home, "ran"), "utf8").includes("push");
+  };
+  const asks = (command) => {
+    const args = JSON.stringify({ command, commands: [] });
+    return project.run("check", "claude__Bash", "--agent", "dev", "--args", args).status === 4;
+  };
+  const pushing = String.raw`git push
+    true && git   push origin | cat
+    false || { git push; }
+    (cd src; git push) 2>&1 >/dev/null
+    A=1 'git' "pu"s\h
+    if true; then git push; fi
+    for a in 1; do git push; done
+    echo "$(git push)"
+    cat <(git push)
+    2>/dev/null git push
+    env A=1 timeout 5 git push
+    bash -ec 'git push'
+    eval git push
+    echo git push | sh
+    a=push; git $a
+    a=git; $a push
+    git {push,x}
+    $'git' push
+    case a in a) git push;; esac
+    f() { git push; }; f
+    ../bin/git push`.split(/\n */);
+  const more = [
+    "echo `git push`",
+    "cat <<E\n$(git push)\nE",
+    "cat <<E\nE\ngit push",
+    "git \\\n push",
+  ];
+  for (const line of [...pushing, ...more]) {
+    assert.deepEqual([pushes(line), asks(line)], [true, true], line);
+  }
+  for (const line of [
+    "git status && echo 'git push' # git push",
+    `git commit -m "$(cat <<'E'\nDon't (yet)\ngit push\nE\n)"`,
+    'for f in src/*.js; do [ -f "$f" ] && wc -l "$f"; done 2>&1 | sort',
+    "echo $HOME $((1 + 2))",
+  ]) {
+    assert.deepEqual([pushes(line), asks(line)], [false, false], line);
+  }
+  assert.ok(asks("(".repeat(50_000)));
+});
+
+test("Claude Code's question serves an ask rule, and the others get a request", confined, () => {
+  const project = hooked("claude");
+  project.ok("import", "--builtin", "codex", "--agent", "dev");
+  project.ok("review", "--key", project.keyFile, "--yes");
+  withRules(project, { id: "careful", effect: "ask" });
+  const write = before(project, "Write", { file_path: "a.txt" });
+  const touch = before(project, "Bash", { command: "touch b" });
+  assert.deepEqual([write.decision, touch.decision], ["ask", "ask"]);
+  write.after();
+  assert.equal(bash(project, touch.input.command).status, 0);
+  assert.deepEqual(fs.readdirSync(project.path(".toolstamp/approvals")), []);
+  const codex = before(project, "Bash", { command: "touch c" }, { client: "codex" });
+  assert.deepEqual([codex.decision, codex.input], ["deny", undefined]);
+  assert.match(codex.reason, /toolstamp approve/);
+  assert.deepEqual(calls(project).lines, [
+    "claude__Write CONFIRMATION_REQUIRED",
+    "claude__Bash CONFIRMATION_REQUIRED",
+    "claude__Write ALLOWED ok",
+    "claude__Bash ALLOWED ok",
+    "codex__Bash CONFIRMATION_REQUIRED",
+  ]);
+  project.ok("audit", "replay");
+});
+
+test("a prompt vouches for its addresses in its own conversation, and is not kept", () => {
+  const project = hooked("claude");
+  const when = [{ argument: "/url", op: "vouched", value: false }];
+  withRules(project, { id: "typed", effect: "deny", tools: ["claude__WebFetch"], when });
+  send(project, "claude", {
+    hook_event_name: "UserPromptSubmit",
+    prompt: "See https://a.test/zq.",
+  });
+  const fetch = (url, more) => before(project, "WebFetch", { url }, more).decision;
+  assert.equal(fetch("https://a.test/zq"), undefined);
+  assert.equal(fetch("https://a.test/other"), "deny");
+  assert.equal(fetch("https://a.test/zq", { session_id: "two" }), "deny");
+  assert.equal(bash(project, "grep -r a.test/zq .toolstamp").status, 1);
+});
+
+test("a label from a built-in tool holds for a served one, which is recorded once", () => {
+  const project = hooked("claude");
+  project.tool("mail__send", { run: { command: ["true"] } });
+  withRules(project, { id: "leak", effect: "deny", tools: ["mail__*"], after: ["untrusted"] });
+  before(project, "WebFetch", { url: "https://a.test/" });
+  for (const session_id of ["one", "two"]) {
+    before(project, "mcp__toolstamp__mail__send", { to: "x" }, { session_id });
+    project.run("call", "mail__send", "--agent", "dev", "--args", '{"to": "x"}');
+  }
+  assert.deepEqual(calls(project).lines.slice(1), [
+    "mail__send RULE_DENIED",
+    "mail__send ALLOWED ok",
+  ]);
+});
+
+test("a stored held command still runs, and stored words still vouch", confined, () => {
+  const project = hooked("claude");
+  const when = [{ argument: "/command", op: "vouched", value: false }];
+  withRules(project, { id: "typed", effect: "deny", when });
+  const samples = join(import.meta.dirname, "formats/v2/calls");
+  fs.cpSync(samples, project.path(".toolstamp/calls"), { recursive: true });
+  project.ok("shell", fs.readFileSync(join(samples, "key.txt"), "utf8"), "--", "/bin/true");
+});
+
+test("a patch is judged by every file that it touches, from the client's directory", () => {
+  const project = hooked("codex");
+  const patch = (body, more) => {
+    const command = `*** Begin Patch\n${body}\n*** End Patch`;
+    return before(project, "apply_patch", { command }, { client: "codex", ...more }).decision;
+  };
+  assert.equal(patch("*** Add File: a\n+x\n*** Delete File: b"), undefined);
+  assert.equal(patch("*** Add File: a\n+x\n  *** Delete File: .env\r"), "deny");
+  assert.equal(patch("*** Update File: a\n*** Move to: .codex/hooks.json"), "deny");
+  assert.equal(patch("*** Add File: hooks/x\n+x", { cwd: project.path(".git") }), "deny");
+  assert.equal(patch("nothing"), "deny");
+});
+
+test("a tool with no manifest is denied, with the command that drafts one", () => {
+  const project = hooked("claude");
+  const { reason } = before(project, "mcp__other__run", {});
+  project.ok(...reason.match(/`toolstamp (import .*?)`/)[1].split(" "));
+  project.ok("review", "--key", project.keyFile, "--yes");
+  assert.equal(before(project, "mcp__other__run", {}).decision, "ask");
+});
+
+test("every failure comes out as a block", () => {
+  const project = hooked("claude");
+  const { command } = JSON.parse(project.read(".claude/settings.json")).hooks.PreToolUse[0]
+    .hooks[0];
+  const env = { ...project.env, CLAUDE_PROJECT_DIR: project.root };
+  const status = (input, PATH = env.PATH) =>
+    spawnSync("/bin/sh", ["-c", command], { env: { ...env, PATH }, input }).status;
+  assert.deepEqual([status(""), status("{"), status("{}"), status("{}", "/none")], [2, 2, 2, 2]);
+  const read = () => before(project, "Read", { file_path: "package.json" });
+  project.write(".toolstamp/audit", "a file");
+  assert.match(read().reason, /AUDIT_UNAVAILABLE/);
+  project.write(".toolstamp/policy.json", "{");
+  assert.equal(read().decision, "deny");
+  fs.rmSync(project.path(".toolstamp"), { recursive: true });
+  assert.equal(read().decision, "deny");
+});
+
+test("adopt keeps the user's settings, doctor checks the hooks, and undo takes them out", () => {
+  const mine = { hooks: [{ type: "command", command: "true" }] };
+  const text = `\uFEFF{\r\n  "model": "x",\r\n  "hooks": {"PreToolUse": [${JSON.stringify(mine)}]}\r\n}\r\n`;
+  const [file, doctor] = [".claude/settings.json", (project) => project.run("doctor").stdout];
+  const project = hooked("claude", { [file]: text });
+  assert.match(doctor(project), /ok +.claude\/settings.json/);
+  project.write(".claude/settings.local.json", { disableAllHooks: true });
+  assert.match(doctor(project), /FAIL.*not in force.*disableAllHooks/s);
+  project.ok("adopt", "--undo");
+  assert.equal(project.read(file), text);
+  assert.match(doctor(project), /no PreToolUse hook/);
+
+  project.ok("adopt", "--hooks", "claude");
+  project.ok("review", "--switch");
+  project.edit(file, '"x"', '"y"');
+  project.ok("adopt", "--undo");
+  assert.deepEqual(JSON.parse(project.read(file).slice(1)), {
+    model: "y",
+    hooks: { PreToolUse: [mine] },
+  });
+});

@@ -1,0 +1,82 @@
+// Runs the real coding agents in a project, against a scripted model. Only on an island.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import { networkInterfaces } from "node:os";
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { scriptedModel } from "./model.mjs";
+import { which } from "./needs.mjs";
+
+export const PROGRAMS = { claude: which("claude"), codex: which("codex"), gemini: which("gemini") };
+
+/** How each is started: its arguments and its variables. */
+const STARTS = {
+  claude: (_, url, prompt, flags = ["--permission-mode", "bypassPermissions"]) => [
+    ["-p", prompt, ...flags],
+    { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: "dummy" },
+  ],
+  codex: (_, url, prompt, flags = ["--sandbox", "danger-full-access"]) => {
+    const provider = `{name="scripted", base_url="${url}/v1", wire_api="responses"}`;
+    const settings = ["model_provider=scripted", `model_providers.scripted=${provider}`];
+    return [["exec", ...settings.flatMap((one) => ["-c", one]), "-m", "gpt-5.5", ...flags, prompt]];
+  },
+  gemini: (project, url, prompt, flags = ["--yolo"]) => {
+    const security = { auth: { selectedType: "gemini-api-key" } };
+    save(join(project.home, ".gemini/settings.json"), JSON.stringify({ security }));
+    return [
+      ["-p", prompt, "-m", "gemini-2.5-pro", ...flags],
+      { GOOGLE_GEMINI_BASE_URL: url, GEMINI_API_KEY: "dummy", GEMINI_CLI_TRUST_WORKSPACE: "true" },
+    ];
+  },
+};
+
+/** One conversation. Gives the model, with what the client told it of each step. */
+export async function converse(client, project, steps, { prompt = "Go.", flags } = {}) {
+  const model = await scriptedModel(steps);
+  const [args, variables] = STARTS[client](project, model.url, prompt, flags);
+  const child = start(client, project, args, variables);
+  child.stdin.end();
+  const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr)]);
+  assert.equal(model.results.length, steps.length, `${model.results.at(-1)}\n${stdout}${stderr}`);
+  return { ...model, stdout, stderr };
+}
+
+/** What a person does in Codex: trusts the project, and then each hook that `/hooks` lists. */
+export async function trustInCodex(project) {
+  const file = join(project.home, ".codex/config.toml");
+  save(file, `[projects."${project.root}"]\ntrust_level = "trusted"\n`);
+  const child = start("codex", project, ["app-server"]);
+  const send = (message) => child.stdin.write(`${JSON.stringify(message)}\n`);
+  send({ id: 1, method: "initialize", params: { clientInfo: { name: "test", version: "1" } } });
+  send({ method: "initialized" });
+  send({ id: 2, method: "hooks/list", params: { cwds: [project.root] } });
+  let hooks;
+  for await (const line of createInterface(child.stdout)) {
+    const { id, result } = JSON.parse(line);
+    if (id !== 2) continue;
+    hooks = result.data[0].hooks;
+    child.stdin.end();
+  }
+  if (child.exitCode === null) await once(child, "exit");
+  for (const { key, currentHash } of hooks) {
+    fs.appendFileSync(file, `\n[hooks.state."${key}"]\ntrusted_hash = "${currentHash}"\n`);
+  }
+  return hooks;
+}
+
+function start(client, project, args, variables) {
+  assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "this must run through runOnIsland");
+  const env = { ...project.env, SHELL: "/bin/bash", ...variables };
+  // An island's user is root, whom the clients and their sandboxes treat otherwise.
+  const command = ["--map-user=1000", "--map-group=1000", PROGRAMS[client], ...args];
+  return spawn(which("unshare"), command, { cwd: project.root, env, timeout: 280_000 });
+}
+
+function save(path, content) {
+  fs.mkdirSync(dirname(path), { recursive: true });
+  fs.writeFileSync(path, content);
+}
