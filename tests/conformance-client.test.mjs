@@ -15,7 +15,7 @@ const NO_MACHINE_GRANT = "an optional extension; a machine sends a header from a
 const NO_SKILLS = "an optional extension; skills are instructions that nobody has signed";
 const NOT_APPLICABLE = {
   "elicitation-sep1034-client-defaults": "Toolstamp shows no forms, so it fills in no defaults",
-  "sep-2322-client-request-state": "it needs a client that answers a server's questions",
+  "sep-2322-client-request-state": "it needs answers, and `toolstamp call` shows no forms",
   "auth/client-credentials-basic": NO_MACHINE_GRANT,
   "auth/client-credentials-jwt": NO_MACHINE_GRANT,
   "auth/wif-jwt-bearer": NO_MACHINE_GRANT,

@@ -2,9 +2,9 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { failed, succeeded } from "./support/gateway.mjs";
+import { failed, sign, succeeded } from "./support/gateway.mjs";
 import { Project } from "./support/project.mjs";
-import { amend, clientOf, decisions, ERAS, importOffering } from "./support/team.mjs";
+import { amend, clientOf, decisions, ERAS, importOffering, serveHttp } from "./support/team.mjs";
 
 const PROMPT = "s__prompt_test_prompt_with_arguments";
 
@@ -65,8 +65,8 @@ test("a resource is read from the server that has it, if the policy allows", asy
   importOffering(project, "a", "legacy");
   importOffering(project, "b", "modern");
   importOffering(project, "c", "modern", "memo");
-  amend(project, "c__resources", (manifest) => Object.assign(manifest, { labels: ["private"] }));
-  const guard = { id: "guard", effect: "deny", tools: ["a__resources"], after: ["private"] };
+  amend(project, "c__resources", (manifest) => Object.assign(manifest, { labels: ["memos"] }));
+  const guard = { id: "guard", effect: "deny", tools: ["a__resources"], after: ["memos"] };
   project.policy({ rules: [{ id: "all", effect: "allow" }, guard] });
   project.write("server/changed-static-text", "");
   const { client, call } = await clientOf(t, "legacy", { project });
@@ -90,4 +90,34 @@ test("a resource is read from the server that has it, if the policy allows", asy
   const args = ["--agent", "dev", "--args", '{"uri": "memo://a"}'];
   assert.match(project.ok("call", "c__resources", ...args), /modern has memo:\/\/a/);
   project.ok("audit", "replay");
+});
+
+test("lint names the reading of resources only if a URI may be a file's", () => {
+  const project = Project.create();
+  importOffering(project, "own", "legacy", "memo+v1");
+  importOffering(project, "disk", "legacy", "file");
+  const { stdout } = project.run("lint");
+  assert.match(stdout, /UNTARGETED_ARGUMENT \S+disk__resources/);
+  assert.doesNotMatch(stdout, /UNTARGETED_ARGUMENT \S+own__resources/);
+});
+
+test("a remote server's prompts, resources and questions pass as a local one's do", async (t) => {
+  const [far, near] = [Project.create(), Project.create()];
+  const allow = ({ run }) => Object.assign(run.mcp, { elicitation: true });
+  importOffering(far, "s", "legacy");
+  amend(far, "s__name", allow);
+  const { url } = await serveHttp(t, far, ["--agent", "dev"]);
+  near.ok("import", "--name", "r", "--agent", "dev", "--url", url);
+  sign(near);
+  amend(near, "r__s__name", allow);
+  const answer = ({ message }) => ({ action: "accept", content: { name: message } });
+  const { client, call } = await clientOf(t, "legacy", { project: near, answer });
+  const { messages } = await client.getPrompt({ name: "r__prompt_s__prompt_test_simple_prompt" });
+  assert.equal(messages[0].content.text, "A simple prompt.");
+  const { contents } = await client.readResource({ uri: "test://static-text" });
+  assert.equal(contents[0].text, "legacy has test://static-text");
+  assert.match(
+    succeeded(await call("r__s__name")),
+    /server \\"r\\" asks.*> The server \\"s\\" asks/,
+  );
 });

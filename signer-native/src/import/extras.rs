@@ -8,7 +8,10 @@ use toolstamp_verifier::{
     review::definition::{Definition, tool_names},
 };
 
-use super::proposal::{Proposal, Setting};
+use super::{
+    proposal::{Proposal, Setting},
+    targets::names_place,
+};
 use crate::mcp::{Offerings, Resources, resources_definition, texts};
 
 /// More than a person would review. The others can still be read by their URIs.
@@ -61,7 +64,7 @@ impl Extra {
             members.extend(schema.map(|schema| ("input_schema".to_owned(), schema)));
         }
         let mut proposal = Proposal::new("read", &members, setting);
-        if !names_urls && self.schemes.iter().any(|scheme| scheme == "file" || is_web(scheme)) {
+        if !names_urls && self.schemes.iter().any(|scheme| names_place(scheme)) {
             let note = "a URI may name a file or a host, which only confinement holds to the scope";
             proposal.notes.push(note.into());
         }

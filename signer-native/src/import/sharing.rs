@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use toolstamp_verifier::review::definition::Definition;
+use toolstamp_verifier::{documents::manifest::Tier, review::definition::Definition};
 
 use super::{
     arguments::{any_of, words},
@@ -67,6 +67,9 @@ impl Sharing {
     /// it shares their lasting `HOME`.
     pub(super) fn join_extra(&self, proposal: &mut Proposal) -> bool {
         widen(proposal, self.common.as_ref().unwrap_or(&self.joint));
+        if reach(proposal).iter().any(|capability| *capability != "fs.read") {
+            proposal.tier = proposal.tier.max(Tier::Medium);
+        }
         self.keeps_state && self.common == Some(reach(proposal))
     }
 }

@@ -1,7 +1,7 @@
 //! Proposes which arguments name something that the scope must cover.
 
 use serde_json::{Value, json};
-use toolstamp_verifier::documents::manifest::Manifest;
+use toolstamp_verifier::documents::manifest::{Manifest, Method};
 
 use super::arguments::{Argument, Arguments, any_of, words};
 
@@ -141,8 +141,27 @@ fn is_path(tool: &Tool, argument: &Argument) -> bool {
     }
 }
 
+/// Whether a URI of this scheme names a file or a host.
+pub(super) fn names_place(scheme: &str) -> bool {
+    ["file", "http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+}
+
+/// Whether it reads resources, and its pattern is a drafted one that admits no such scheme.
+fn reads_only_own_schemes(manifest: &Manifest) -> bool {
+    let pattern = manifest.input_schema.pointer("/properties/uri/pattern").and_then(Value::as_str);
+    let schemes = pattern.and_then(|text| text.strip_prefix("^(?:")?.strip_suffix("):"));
+    let is_own = |scheme: &str| {
+        let plain = scheme.replace(r"\.", "-").replace(r"\+", "-");
+        plain.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) && !names_place(scheme)
+    };
+    manifest.method() == Method::Resources && schemes.is_some_and(|all| all.split('|').all(is_own))
+}
+
 /// The arguments that `import` would give a path or an address target, and that have none.
 pub(crate) fn untargeted(manifest: &Manifest) -> Vec<String> {
+    if reads_only_own_schemes(manifest) {
+        return Vec::new();
+    }
     let (name, arguments) = (words(&manifest.name), Arguments::of(&manifest.input_schema));
     let is_local = manifest.capabilities.iter().any(|capability| capability.starts_with("fs."));
     let is_networked = manifest.capabilities.iter().any(|capability| capability.starts_with("net"));
