@@ -20,6 +20,14 @@ const SOUND = { type: "text", text: "[audio/wav data, not shown]" };
 const DATA_URL = "data:image/png;base64,aGk=";
 const ARGUMENTS = `{"id":${ID}}`;
 
+test("a server's prompt is not offered to the model as a tool", () => {
+  const { run } = JSON.parse(project.read(".toolstamp/manifests/p__echo.json"));
+  project.tool("prompt", { run: { ...run, mcp: { ...run.mcp, method: "prompts/get" } } });
+  assert.ok(gate.tools().some(({ name }) => name === "prompt"));
+  const offered = anthropicTools(gate).tools.map(({ name }) => name);
+  assert.deepEqual(offered, ["p__echo", "p__image"]);
+});
+
 test("the Vercel AI SDK", needsNode(22), async () => {
   const { generateText, stepCountIs } = await import("ai");
   const { MockLanguageModelV4 } = await import("ai/test");

@@ -30,7 +30,11 @@ export interface BoundTool {
 
 /** The tools that the agent may be shown now, and that something can run. */
 export function bind(gate: Gate, handlers: Handlers): BoundTool[] {
-  const runnable = gate.tools().filter(({ name, run }) => run || Object.hasOwn(handlers, name));
+  // A server's prompts and resources have manifests too, and are not for a model to call.
+  const tools = gate
+    .tools()
+    .filter(({ run }) => (run?.mcp?.method ?? "tools/call") === "tools/call");
+  const runnable = tools.filter(({ name, run }) => run || Object.hasOwn(handlers, name));
   return runnable.map(({ name, description, input_schema }) => ({
     name,
     description,
