@@ -256,6 +256,12 @@ test("a tool with no manifest is denied, with the command that drafts one", () =
   assert.equal(before(project, "mcp__other__run", {}).decision, "ask");
 });
 
+test("lint finds no fault in a fresh draft", () => {
+  for (const client of ["claude", "codex", "gemini"]) {
+    assert.doesNotMatch(hooked(client).run("lint").stdout, /manifests\//);
+  }
+});
+
 test("every failure comes out as a block", () => {
   const project = hooked("claude");
   const { command } = JSON.parse(project.read(".claude/settings.json")).hooks.PreToolUse[0]

@@ -1,7 +1,7 @@
 //! Drafts the manifests of built-in tools.
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use toolstamp_verifier::{
     documents::{
         self, Kind,
@@ -77,6 +77,14 @@ fn manifest(client: Client, tool: &str, agents: &[String]) -> Value {
             ("Toolstamp does not know, and does not confine", "critical", "exec", vec![])
         }
     };
+    let declared = |target: &Value| {
+        let pointer = target.get("argument")?.as_str()?.trim_start_matches('/');
+        Some(match pointer.strip_suffix("/*") {
+            Some(name) => (name.into(), json!({"type": "array", "items": {"type": "string"}})),
+            None => (pointer.into(), json!({"type": "string"})),
+        })
+    };
+    let properties: Map<String, Value> = targets.iter().filter_map(declared).collect();
     let mut draft = json!({
         "kind": Kind::Manifest.as_str(),
         "name": client.manifest_name(tool),
@@ -85,7 +93,7 @@ fn manifest(client: Client, tool: &str, agents: &[String]) -> Value {
         "capabilities": capabilities.split_whitespace().collect::<Vec<_>>(),
         "allowed_agents": agents,
         "targets": targets,
-        "input_schema": {"type": "object"},
+        "input_schema": {"type": "object", "properties": properties},
     });
     let more = match work {
         Work::Fetch(_) | Work::WebSearch => json!({"labels": ["untrusted"]}),
@@ -100,11 +108,12 @@ fn manifest(client: Client, tool: &str, agents: &[String]) -> Value {
 
 /// Its home folder lasts, so that package managers keep their caches.
 fn shell() -> Value {
+    let text = json!({"type": "string"});
     let commands = json!({"type": "array", "items": {"type": ["string", "null"]}});
     json!({
         "input_schema": {
             "type": "object",
-            "properties": {"command": {"type": "string"}, "commands": commands},
+            "properties": {"command": text, "commands": commands, "within": text},
             "required": ["command"],
         },
         "run": {
