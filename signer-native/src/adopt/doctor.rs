@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use toolstamp_verifier::Reason;
 
-use super::{Config, Gateway, Handover, Variables, gateway, hooks};
+use super::{ClientConfig, GatewayEntry, Handover, Variables, gateway, hooks};
 use crate::{
     confine::{self, find_program},
     dispatch::{Dispatcher, Gatehouse, Health},
@@ -30,14 +30,14 @@ pub(crate) struct Check {
     pub(crate) subject: String,
     /// The subject is a server, or else the tools that have none.
     pub(crate) is_server: bool,
-    pub(crate) status: Status,
+    pub(crate) status: Grade,
     pub(crate) detail: String,
     pub(crate) remedy: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Status {
+pub(crate) enum Grade {
     Ok,
     Warning,
     Failed,
@@ -45,7 +45,7 @@ pub(crate) enum Status {
 
 type Report<'a> = &'a mut dyn FnMut(Check) -> Result<()>;
 
-impl Status {
+impl Grade {
     fn of(self, subject: &str, detail: impl Into<String>, remedy: Option<&str>) -> Check {
         Check {
             subject: subject.into(),
@@ -64,10 +64,10 @@ pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'
     let handovers = Handover::all(&root)?;
     let adopted = handovers.iter().map(|handover| handover.file.clone());
     let mut of_clients = Vec::new();
-    for read in Config::of_project(&root, adopted) {
+    for read in ClientConfig::of_project(&root, adopted) {
         match read {
             Ok(config) => configs.push(config),
-            Err(error) => of_clients.push(Status::Failed.of("client", format!("{error:#}"), None)),
+            Err(error) => of_clients.push(Grade::Failed.of("client", format!("{error:#}"), None)),
         }
     }
     of_clients.extend(configs.iter().flat_map(client));
@@ -80,25 +80,25 @@ pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'
     report(confinement())?;
     let documents = match documents {
         Ok(documents) if documents.is_empty() => {
-            return report(Status::Failed.of(
+            return report(Grade::Failed.of(
                 "project",
                 "it has no documents",
                 Some("Run `toolstamp adopt`, or name the project with -C DIR."),
             ));
         }
         Ok(documents) => documents,
-        Err(error) => return report(Status::Failed.of("project", format!("{error:#}"), None)),
+        Err(error) => return report(Grade::Failed.of("project", format!("{error:#}"), None)),
     };
     report(signatures(&documents))?;
     of_clients.extend(Client::ALL.into_iter().filter_map(|one| hooked(&root, one, &documents)));
     of_clients.into_iter().chain(unset(&documents, &unknown)).try_for_each(&mut *report)?;
 
-    let agent = agent.or_else(|| configs.iter().find_map(|config| Gateway::of(config)?.agent));
+    let agent = agent.or_else(|| configs.iter().find_map(|config| GatewayEntry::of(config)?.agent));
     let agent = agent.or_else(|| Some(handovers.first()?.agent.clone()));
     let dispatcher = match Gatehouse::open(project) {
         Ok(gate) => Dispatcher::new(gate),
         Err(error) => {
-            return report(Status::Failed.of(
+            return report(Grade::Failed.of(
                 GATEWAY_CHECK,
                 format!("it cannot start: {error:#}"),
                 None,
@@ -120,9 +120,9 @@ fn confinement() -> Check {
     let offer = confine::offer();
     let applied = if offer.applied.is_empty() { "none".into() } else { offer.applied.join(", ") };
     match &offer.shortfall {
-        None => Status::Ok.of("confinement", applied, None),
+        None => Grade::Ok.of("confinement", applied, None),
         Some(shortfall) => {
-            Status::Warning.of("confinement", format!("{applied}; {shortfall}"), offer.remedy())
+            Grade::Warning.of("confinement", format!("{applied}; {shortfall}"), offer.remedy())
         }
     }
 }
@@ -131,28 +131,28 @@ fn signatures(documents: &[Document]) -> Check {
     let pending: Vec<_> =
         documents.iter().filter(|one| one.is_pending).map(Document::name).collect();
     if pending.is_empty() {
-        return Status::Ok.of(
+        return Grade::Ok.of(
             "project",
             format!("{}, and none awaits review", counted(documents.len(), "document")),
             None,
         );
     }
-    Status::Failed.of(
+    Grade::Failed.of(
         "project",
         format!("not signed as they stand: {}", some(&pending)),
         Some("Run `toolstamp review`."),
     )
 }
 
-fn client(config: &Config) -> Vec<Check> {
+fn client(config: &ClientConfig) -> Vec<Check> {
     let (file, mut checks) = (config.shown(), Vec::new());
-    if let Some(gateway) = Gateway::of(config) {
+    if let Some(gateway) = GatewayEntry::of(config) {
         checks.push(
             match find_program(&gateway.program, config.root()).is_ok_and(|path| path.exists()) {
-                true => Status::Ok.of(&file, format!("{} uses the gateway", config.client), None),
+                true => Grade::Ok.of(&file, format!("{} uses the gateway", config.client), None),
                 false => {
                     let detail = format!("{} will not find {}", config.client, gateway.program);
-                    Status::Failed.of(
+                    Grade::Failed.of(
                         &file,
                         detail,
                         Some("Put toolstamp on PATH, or give the entry its full path."),
@@ -165,7 +165,7 @@ fn client(config: &Config) -> Vec<Check> {
     if !outside.is_empty() {
         let detail =
             format!("{} reaches these outside the gate: {}", config.client, outside.join(", "));
-        checks.push(Status::Warning.of(
+        checks.push(Grade::Warning.of(
             &file,
             detail,
             Some("Run `toolstamp adopt`, then `toolstamp review`."),
@@ -181,10 +181,10 @@ fn hooked(root: &std::path::Path, client: Client, documents: &[Document]) -> Opt
         .find(|one| toolstamp_verifier::project::is_built_in(one))?;
     let (file, title) = (hooks::settings_file(client), client.title());
     Some(match hooks::examine(root, client) {
-        Ok(()) => Status::Ok.of(file, format!("the built-in tools of {title} pass the gate"), None),
+        Ok(()) => Grade::Ok.of(file, format!("the built-in tools of {title} pass the gate"), None),
         Err(cause) => {
             let detail = format!("the hooks of {title} are not in force");
-            Status::Failed.of(file, detail, Some(&format!("{cause:#}")))
+            Grade::Failed.of(file, detail, Some(&format!("{cause:#}")))
         }
     })
 }
@@ -198,7 +198,7 @@ fn unset(documents: &[Document], stood_in: &[&str]) -> Option<Check> {
     let names: Vec<_> = names.into_iter().collect();
     let remedy = "Unless the client asks for them, set them where it runs, or in the env of its toolstamp entry.";
     (!names.is_empty()).then(|| {
-        Status::Warning.of("variables", format!("not set here: {}", names.join(", ")), Some(remedy))
+        Grade::Warning.of("variables", format!("not set here: {}", names.join(", ")), Some(remedy))
     })
 }
 
@@ -216,7 +216,7 @@ fn servers(tools: Vec<(String, Health)>) -> Vec<Check> {
     }
     let check = |((server, _), (names, health)): ((&str, _), (Vec<&str>, &Health))| match health {
         Health::Ready => {
-            Status::Ok.of(server, format!("{} ready", counted(names.len(), "tool")), None)
+            Grade::Ok.of(server, format!("{} ready", counted(names.len(), "tool")), None)
         }
         Health::Withheld(reason, why) => {
             // Keeping a tool from an agent is what a policy is for.
@@ -227,12 +227,12 @@ fn servers(tools: Vec<(String, Health)>) -> Vec<Check> {
                 Reason::NoMatchingRule,
             ];
             let is_meant = is_meant.iter().any(|meant| meant.to_string() == *reason);
-            let status = if is_meant { Status::Warning } else { Status::Failed };
+            let status = if is_meant { Grade::Warning } else { Grade::Failed };
             status.of(server, format!("withheld ({reason}): {}", some(&names)), Some(why))
         }
         Health::Changed => {
             let detail = format!("the server has changed these: {}", some(&names));
-            Status::Failed.of(
+            Grade::Failed.of(
                 server,
                 detail,
                 Some("Run `toolstamp adopt`, then `toolstamp review`."),
@@ -242,7 +242,7 @@ fn servers(tools: Vec<(String, Health)>) -> Vec<Check> {
             let remedy = format!(
                 "If it lacks a path, grant that with `toolstamp review --set {server} read=PATH` or write=PATH."
             );
-            Status::Failed.of(
+            Grade::Failed.of(
                 server,
                 format!("it does not start for {}: {cause}", counted(names.len(), "tool")),
                 Some(&remedy),

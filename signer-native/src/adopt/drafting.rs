@@ -7,14 +7,14 @@ use toolstamp_verifier::documents::manifest::{Endpoint, Manifest, Upstream};
 
 use super::{entry::Entry, variables::Variables};
 use crate::{
-    import::{self, Program, Request, State},
+    import::{self, ImportRequest, ServerProgram, State},
     review::{documents, history},
     store::{files, project::Project},
 };
 
 /// A server, with no secret in it.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Source {
+pub(crate) struct ServerSource {
     pub(crate) prefix: String,
     /// Where a remote server is. It then has no command.
     pub(super) endpoint: Option<Endpoint>,
@@ -41,7 +41,7 @@ pub(crate) struct Drafted {
     pub(crate) notes: Vec<String>,
 }
 
-impl Source {
+impl ServerSource {
     pub(super) fn named(prefix: &str, entry: &Entry) -> Self {
         let (only_tools, not_tools) = (entry.only_tools.clone(), entry.not_tools.clone());
         Self { prefix: prefix.into(), only_tools, not_tools, ..Self::default() }
@@ -57,7 +57,7 @@ impl Source {
 }
 
 /// The servers that the project has signed for. A command that nobody signed is never among them.
-pub(crate) fn signed_servers(project: &Project) -> Result<Vec<Source>> {
+pub(crate) fn signed_servers(project: &Project) -> Result<Vec<ServerSource>> {
     let mut found = BTreeMap::new();
     for document in documents::read(project)? {
         let signed =
@@ -65,12 +65,12 @@ pub(crate) fn signed_servers(project: &Project) -> Result<Vec<Source>> {
         let manifest = signed.and_then(|signed| Manifest::parse(signed).ok());
         let manifest = manifest.filter(|manifest| upstream(manifest).is_some());
         let Some((prefix, manifest)) = document.server().zip(manifest) else { continue };
-        let program = Program::of(&manifest).unwrap_or_default();
+        let program = ServerProgram::of(&manifest).unwrap_or_default();
         // An import takes the signature off what it changes, and review then needs the old text.
         if !document.is_pending {
             history::remember(&document.path, document.text.as_bytes());
         }
-        found.entry(prefix.to_owned()).or_insert_with(|| Source {
+        found.entry(prefix.to_owned()).or_insert_with(|| ServerSource {
             prefix: prefix.into(),
             endpoint: manifest.endpoint(),
             command: program.command,
@@ -78,7 +78,7 @@ pub(crate) fn signed_servers(project: &Project) -> Result<Vec<Source>> {
             fixed: program.values,
             trees: program.trees,
             agents: Some(manifest.allowed_agents.clone()),
-            ..Source::default()
+            ..ServerSource::default()
         });
     }
     Ok(found.into_values().collect())
@@ -87,24 +87,24 @@ pub(crate) fn signed_servers(project: &Project) -> Result<Vec<Source>> {
 /// The inner error says why the server gave no tools.
 pub(crate) fn draft(
     project: &Project,
-    source: &Source,
+    source: &ServerSource,
     agent: &str,
     variables: &Variables,
 ) -> Result<Result<Drafted, String>> {
-    let program = Program {
+    let program = ServerProgram {
         command: source.command.clone(),
         variables: source.variables.iter().cloned().collect(),
         values: source.fixed.clone(),
         trees: source.trees.clone(),
-        ..Program::default()
+        ..ServerProgram::default()
     };
-    let request = Request {
+    let request = ImportRequest {
         name: source.prefix.clone(),
         agents: source.agents.clone().unwrap_or_else(|| vec![agent.into()]),
         source: source
             .endpoint
             .clone()
-            .map_or(import::Source::Program(program), import::Source::Remote),
+            .map_or(import::ToolSource::Program(program), import::ToolSource::Remote),
     };
     let report = match import::import(project, request) {
         Ok(report) => report,

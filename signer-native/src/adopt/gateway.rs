@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value, json};
 
-use super::{Config, client::Client, entry::Entry, references::fill};
+use super::{ClientConfig, client::Client, entry::Entry, references::fill};
 use crate::{confine::find_program, store::files};
 
 /// The entry's name, and the program's.
@@ -20,7 +20,7 @@ const TIMEOUTS: [&str; 4] =
     ["timeout", "startup_timeout_ms", "startup_timeout_sec", "tool_timeout_sec"];
 
 /// A gateway that a client's file names.
-pub(crate) struct Gateway {
+pub(crate) struct GatewayEntry {
     pub(crate) name: String,
     pub(crate) program: String,
     pub(crate) agent: Option<String>,
@@ -39,9 +39,9 @@ pub(super) struct Carried {
     timeouts: BTreeMap<String, Number>,
 }
 
-impl Gateway {
+impl GatewayEntry {
     /// The one that serves this project.
-    pub(crate) fn of(config: &Config) -> Option<Self> {
+    pub(crate) fn of(config: &ClientConfig) -> Option<Self> {
         let read = |(name, written): (&String, _)| {
             let entry = Entry::read(written).ok().filter(is_gateway)?;
             let after = |flags: &[&str]| {
@@ -88,19 +88,19 @@ impl Carried {
 }
 
 /// The names of the servers that the client reaches itself.
-pub(super) fn ungated(config: &Config) -> Vec<&str> {
+pub(super) fn ungated(config: &ClientConfig) -> Vec<&str> {
     let is_outside = |(name, written): &(&String, &Value)| {
         Entry::read(written).is_ok_and(|entry| is_ungated(config, name, &entry))
     };
     config.servers.iter().filter(is_outside).map(|(name, _)| name.as_str()).collect()
 }
 
-pub(super) fn is_ungated(config: &Config, name: &str, entry: &Entry) -> bool {
+pub(super) fn is_ungated(config: &ClientConfig, name: &str, entry: &Entry) -> bool {
     !entry.is_off() && !is_excluded(config, name) && !is_gateway(entry)
 }
 
 /// Gemini CLI also switches servers off from outside their entries.
-fn is_excluded(config: &Config, name: &str) -> bool {
+fn is_excluded(config: &ClientConfig, name: &str) -> bool {
     let lists = |list: &str| {
         let names = config.content.get("mcp")?.get(list)?.as_array()?;
         Some(names.iter().any(|listed| listed == name))
@@ -115,7 +115,7 @@ fn is_gateway(entry: &Entry) -> bool {
 
 /// A project's file is shared, so its entry names no path of this machine. A user's own file is
 /// read wherever the client runs, perhaps with a bare `PATH`, so its entry spells everything out.
-pub(super) fn new_entry(config: &Config, agent: &str) -> Result<Map<String, Value>> {
+pub(super) fn new_entry(config: &ClientConfig, agent: &str) -> Result<Map<String, Value>> {
     let is_shared = config.in_project().is_some() && config.client != Client::ClaudeDesktop;
     let found = find_program(GATEWAY, config.root()).ok();
     let program = match found {

@@ -13,7 +13,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolstamp_verifier::Digest;
 
-use super::{Config, GATEWAY, Gateway, Plan, Variables, config::Edit, gateway, plan::Waiting};
+use super::{
+    ClientConfig, GATEWAY, GatewayEntry, ServerPlan, Variables, config::Edit, gateway,
+    plan::Waiting,
+};
 use crate::store::{files, home, project};
 
 /// What has been done to one client's file, and what is still to do.
@@ -58,7 +61,11 @@ impl Handover {
     }
 
     /// Notes that these servers of the file are drafted.
-    pub(crate) fn prepare(config: &Config, agent: &str, plans: Vec<Plan>) -> Result<()> {
+    pub(crate) fn prepare(
+        config: &ClientConfig,
+        agent: &str,
+        plans: Vec<ServerPlan>,
+    ) -> Result<()> {
         let earlier = Self::all(config.root())?.into_iter().find(|one| one.file == config.path);
         let handover = Self {
             file: config.path.clone(),
@@ -75,7 +82,7 @@ impl Handover {
     }
 
     /// The name and prefix of each waiting server whose entry is as it was drafted.
-    pub(crate) fn drafted(&self, config: &Config) -> Vec<(String, String)> {
+    pub(crate) fn drafted(&self, config: &ClientConfig) -> Vec<(String, String)> {
         let is_unedited = |server: &&Waiting| {
             config.servers.get(&server.name).map(Digest::of_value) == Some(server.entry)
         };
@@ -84,14 +91,17 @@ impl Handover {
     }
 
     /// Adds the variables that the gateway will get once the waiting servers have moved.
-    pub(super) fn lend(&self, config: &Config, variables: &mut Variables) {
+    pub(super) fn lend(&self, config: &ClientConfig, variables: &mut Variables) {
         for Waiting { carried, .. } in self.waiting.iter().filter(|_| self.file == config.path) {
             variables.take(config, carried.env.clone().into_iter(), carried.env_file.as_deref());
         }
     }
 
     /// The names of the waiting servers whose entries have been edited since they were drafted.
-    pub(crate) fn outdated<'a>(&'a self, config: &'a Config) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn outdated<'a>(
+        &'a self,
+        config: &'a ClientConfig,
+    ) -> impl Iterator<Item = &'a str> {
         let is_edited = |server: &&Waiting| {
             config
                 .servers
@@ -102,9 +112,9 @@ impl Handover {
     }
 
     /// Puts the gateway in the place of these servers.
-    pub(crate) fn switch(&mut self, config: &Config, names: &[String]) -> Result<()> {
-        let (name, mut entry) = match Gateway::of(config) {
-            Some(Gateway { name, .. }) => {
+    pub(crate) fn switch(&mut self, config: &ClientConfig, names: &[String]) -> Result<()> {
+        let (name, mut entry) = match GatewayEntry::of(config) {
+            Some(GatewayEntry { name, .. }) => {
                 let written = config.servers.get(&name).and_then(Value::as_object).cloned();
                 (name, written.unwrap_or_default())
             }
@@ -149,8 +159,9 @@ impl Handover {
                 if text == step.after || text == step.before {
                     text.clone_from(&step.before);
                 } else {
-                    text =
-                        step.taken_back(&Config::read(&self.file, &self.root)?.with_text(text)?)?;
+                    text = step.taken_back(
+                        &ClientConfig::read(&self.file, &self.root)?.with_text(text)?,
+                    )?;
                     undone = Undone::AroundLaterEdits;
                 }
             }
@@ -176,7 +187,7 @@ impl Handover {
 
 impl Step {
     /// The file's present text, less this step. A server that the user has put back stays theirs.
-    fn taken_back(&self, now: &Config) -> Result<String> {
+    fn taken_back(&self, now: &ClientConfig) -> Result<String> {
         let before = now.with_text(self.before.clone())?.servers;
         let after = now.with_text(self.after.clone())?.servers;
         let is_gone = |name: &String| !after.contains_key(name) && !now.servers.contains_key(name);

@@ -19,10 +19,10 @@ mod secrets;
 mod starter;
 mod variables;
 
-pub(crate) use config::Config;
-pub(crate) use drafting::{Drafted, Source, draft, signed_servers};
-pub(crate) use gateway::{GATEWAY, Gateway};
+pub(crate) use config::ClientConfig;
+pub(crate) use drafting::{Drafted, ServerSource, draft, signed_servers};
+pub(crate) use gateway::{GATEWAY, GatewayEntry};
 pub(crate) use handover::{Handover, Undone};
-pub(crate) use plan::{Plan, Planner};
+pub(crate) use plan::{Planner, ServerPlan};
 pub(crate) use starter::{coding_policy, coding_scope};
 pub(crate) use variables::Variables;

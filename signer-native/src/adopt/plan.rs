@@ -12,7 +12,7 @@ use serde_json::Value;
 use toolstamp_verifier::Digest;
 
 use super::{
-    Config, GATEWAY, Source, Variables,
+    ClientConfig, GATEWAY, ServerSource, Variables,
     entry::Entry,
     gateway::{Carried, is_ungated},
     references::fill,
@@ -22,8 +22,8 @@ use super::{
 /// Leaves room for a tool's own name within the 64 characters that model providers take.
 const MAX_PREFIX: usize = 24;
 
-pub(crate) struct Plan {
-    pub(crate) source: Source,
+pub(crate) struct ServerPlan {
+    pub(crate) source: ServerSource,
     /// The files in which its secrets stand.
     pub(crate) secret_files: BTreeSet<PathBuf>,
     pub(super) waiting: Waiting,
@@ -42,14 +42,14 @@ pub(super) struct Waiting {
 /// Plans the entries of one or more files, so that no two servers take one name.
 pub(crate) struct Planner {
     pub(crate) variables: Variables,
-    planned: BTreeMap<String, Source>,
+    planned: BTreeMap<String, ServerSource>,
     env_files: BTreeMap<PathBuf, String>,
 }
 
 impl Planner {
-    pub(crate) fn new(configs: &[Config]) -> Self {
-        let env_file = |config: &Config| {
-            Some((config.path.clone(), super::Gateway::of(config)?.entry.env_file?))
+    pub(crate) fn new(configs: &[ClientConfig]) -> Self {
+        let env_file = |config: &ClientConfig| {
+            Some((config.path.clone(), super::GatewayEntry::of(config)?.entry.env_file?))
         };
         Self {
             variables: Variables::of_gateways(configs),
@@ -61,10 +61,10 @@ impl Planner {
     /// `None` for an entry that is switched off, or is a gateway. An error says why it must stay.
     pub(crate) fn plan(
         &mut self,
-        config: &Config,
+        config: &ClientConfig,
         name: &str,
         written: &Value,
-    ) -> Result<Option<Plan>> {
+    ) -> Result<Option<ServerPlan>> {
         let entry = Entry::read(written)?;
         if !is_ungated(config, name, &entry) {
             return Ok(None);
@@ -83,8 +83,8 @@ impl Planner {
                 entry: Digest::of_value(written),
                 carried: Carried::timeouts_of(&entry),
             };
-            let source = Source::named(&prefix, &entry);
-            let mut plan = Plan { source, secret_files: BTreeSet::new(), waiting };
+            let source = ServerSource::named(&prefix, &entry);
+            let mut plan = ServerPlan { source, secret_files: BTreeSet::new(), waiting };
             self.part(&mut plan, &entry, config)?;
             if self.planned.get(&prefix).is_none_or(|earlier| *earlier == plan.source) {
                 self.planned.insert(prefix, plan.source.clone());
@@ -94,7 +94,7 @@ impl Planner {
         bail!("no name is left for it")
     }
 
-    fn part(&mut self, plan: &mut Plan, entry: &Entry, config: &Config) -> Result<()> {
+    fn part(&mut self, plan: &mut ServerPlan, entry: &Entry, config: &ClientConfig) -> Result<()> {
         let Some(program) = &entry.command else {
             let url = entry.url.as_ref().context("it has no command and no url")?;
             let carry = |wanted: &str, written: &str| self.carry(plan, wanted, written, config);
@@ -139,7 +139,12 @@ impl Planner {
         Ok(())
     }
 
-    fn part_file(&mut self, plan: &mut Plan, entry: &Entry, config: &Config) -> Result<()> {
+    fn part_file(
+        &mut self,
+        plan: &mut ServerPlan,
+        entry: &Entry,
+        config: &ClientConfig,
+    ) -> Result<()> {
         let Some(file) = &entry.env_file else { return Ok(()) };
         ensure!(
             self.env_files.entry(config.path.clone()).or_insert_with(|| file.clone()) == file,
@@ -159,7 +164,13 @@ impl Planner {
         Ok(())
     }
 
-    fn part_variable(&mut self, plan: &mut Plan, name: &str, written: &str, config: &Config) {
+    fn part_variable(
+        &mut self,
+        plan: &mut ServerPlan,
+        name: &str,
+        written: &str,
+        config: &ClientConfig,
+    ) {
         let filled = fill(written, config);
         let is_plain = |value: &String| !filled.is_personal && secrets::is_plain_value(name, value);
         let value = match filled.value.clone().filter(is_plain) {
@@ -174,10 +185,10 @@ impl Planner {
 
     fn part_argument(
         &mut self,
-        plan: &mut Plan,
+        plan: &mut ServerPlan,
         before: &str,
         written: &str,
-        config: &Config,
+        config: &ClientConfig,
     ) -> String {
         let filled = fill(written, config);
         let is_open = |value: &String| match filled.is_personal {
@@ -205,7 +216,13 @@ impl Planner {
     }
 
     /// Leaves a value in the client's file, and returns the name under which the gateway gets it.
-    fn carry(&mut self, plan: &mut Plan, wanted: &str, written: &str, config: &Config) -> String {
+    fn carry(
+        &mut self,
+        plan: &mut ServerPlan,
+        wanted: &str,
+        written: &str,
+        config: &ClientConfig,
+    ) -> String {
         let filled = fill(written, config);
         if !filled.is_personal {
             plan.secret_files.insert(config.path.clone());

@@ -2,7 +2,7 @@
 
 use std::{env, path::Path};
 
-use super::{Config, client::Client};
+use super::{ClientConfig, client::Client};
 use crate::store::files;
 
 /// Text from a client's file, with its references filled in.
@@ -13,7 +13,7 @@ pub(super) struct Filled {
     pub(super) is_personal: bool,
 }
 
-pub(super) fn fill(written: &str, config: &Config) -> Filled {
+pub(super) fn fill(written: &str, config: &ClientConfig) -> Filled {
     let mut filled = Filled { value: Some(String::new()), is_personal: false };
     let mut rest = written;
     while let Some((before, reference, after)) = next_reference(rest, config.client) {

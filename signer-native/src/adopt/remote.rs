@@ -6,14 +6,14 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use toolstamp_verifier::documents::manifest::Endpoint;
 
-use super::{Config, entry::Entry, references::fill, secrets};
+use super::{ClientConfig, entry::Entry, references::fill, secrets};
 
 /// `carry` takes a name to try and a text that stays in the client's file, and gives the variable
 /// that will hold it.
 pub(super) fn endpoint(
     url: &str,
     entry: &Entry,
-    config: &Config,
+    config: &ClientConfig,
     mut carry: impl FnMut(&str, &str) -> String,
 ) -> Result<Endpoint> {
     ensure!(
@@ -69,7 +69,7 @@ pub(super) fn inherited(entry: &Entry) -> impl Iterator<Item = (String, String, 
 const UNSET: &str = "its url depends on a variable that is not set";
 
 /// The scheme and host are signed, so a reference that gives them is filled in now.
-fn spelt_out(url: &str, config: &Config) -> Result<String> {
+fn spelt_out(url: &str, config: &ClientConfig) -> Result<String> {
     if url.starts_with("http") {
         return Ok(url.into());
     }

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{Config, Gateway, references::fill, secrets};
+use super::{ClientConfig, GatewayEntry, references::fill, secrets};
 use crate::store::files;
 
 /// The starts of names that would steer the gateway itself.
@@ -42,9 +42,9 @@ struct Variable {
 
 impl Variables {
     /// Those that the gateway's entries in these files set already.
-    pub(crate) fn of_gateways(configs: &[Config]) -> Self {
+    pub(crate) fn of_gateways(configs: &[ClientConfig]) -> Self {
         let mut variables = Self::default();
-        for (config, gateway) in configs.iter().filter_map(|c| Some((c, Gateway::of(c)?))) {
+        for (config, gateway) in configs.iter().filter_map(|c| Some((c, GatewayEntry::of(c)?))) {
             let set = gateway.entry.variables().map(|(name, text)| (name.to_owned(), text));
             variables.take(config, set, gateway.entry.env_file.as_deref());
         }
@@ -54,7 +54,7 @@ impl Variables {
     /// Adds an entry's `env` and `envFile`.
     pub(super) fn take(
         &mut self,
-        config: &Config,
+        config: &ClientConfig,
         set: impl Iterator<Item = (String, String)>,
         file: Option<&str>,
     ) {
@@ -131,7 +131,7 @@ impl Variables {
 }
 
 /// The variables in an entry's `envFile`.
-pub(super) fn read_file(written: &str, config: &Config) -> Result<Vec<(String, String)>> {
+pub(super) fn read_file(written: &str, config: &ClientConfig) -> Result<Vec<(String, String)>> {
     let path = file_path(written, config)?;
     let bytes = files::read(&path)?;
     let lines = dotenvy::from_read_iter(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes));
@@ -145,7 +145,7 @@ pub(super) fn read_file(written: &str, config: &Config) -> Result<Vec<(String, S
     })
 }
 
-pub(super) fn file_path(written: &str, config: &Config) -> Result<PathBuf> {
+pub(super) fn file_path(written: &str, config: &ClientConfig) -> Result<PathBuf> {
     let path =
         fill(written, config).value.context("its envFile depends on a variable that is not set")?;
     Ok(config.root().join(path).components().collect())

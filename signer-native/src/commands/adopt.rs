@@ -9,7 +9,8 @@ use toolstamp_verifier::{documents::manifest::Manifest, text::visible};
 use super::{ExitStatus, signing::init};
 use crate::{
     adopt::{
-        self, Config, Drafted, Gateway, Handover, Plan, Planner, Source, Undone,
+        self, ClientConfig, Drafted, GatewayEntry, Handover, Planner, ServerPlan, ServerSource,
+        Undone,
         hooks::{Hookup, unhooked},
     },
     hooks::{self, Client},
@@ -71,10 +72,10 @@ impl Adopt {
         let signed = adopt::signed_servers(project)?;
         let clients = self.clients_to_hook(&root)?;
         let configs = match &self.file {
-            Some(file) => vec![Config::read(file, &root)?],
+            Some(file) => vec![ClientConfig::read(file, &root)?],
             None => find(&root, signed.is_empty() && clients.is_empty())?,
         };
-        let gateways: Vec<_> = configs.iter().filter_map(Gateway::of).collect();
+        let gateways: Vec<_> = configs.iter().filter_map(GatewayEntry::of).collect();
         let is_upgrade = self.file.is_none() || !gateways.is_empty();
         let agent = self.agent.or_else(|| gateways.into_iter().find_map(|gateway| gateway.agent));
         let agent = agent.unwrap_or_else(|| "dev".into());
@@ -134,7 +135,7 @@ impl Adopt {
 }
 
 impl Adoption<'_> {
-    fn plan(&mut self, planner: &mut Planner, config: &Config) -> Vec<Plan> {
+    fn plan(&mut self, planner: &mut Planner, config: &ClientConfig) -> Vec<ServerPlan> {
         let mut plans = Vec::new();
         for (name, entry) in &config.servers {
             match planner.plan(config, name, entry) {
@@ -151,7 +152,7 @@ impl Adoption<'_> {
         plans
     }
 
-    fn draft(&mut self, source: &Source, planner: &Planner) -> Result<()> {
+    fn draft(&mut self, source: &ServerSource, planner: &Planner) -> Result<()> {
         let prefix = &source.prefix;
         if self.tried.contains_key(prefix) {
             return Ok(());
@@ -272,15 +273,16 @@ impl Adoption<'_> {
 }
 
 /// The project's files, and those adopted before. Only a project with neither gets the user's own.
-fn find(root: &Path, is_first: bool) -> Result<Vec<Config>> {
+fn find(root: &Path, is_first: bool) -> Result<Vec<ClientConfig>> {
     let adopted = Handover::all(root)?.into_iter().map(|handover| handover.file);
-    let mut configs = Config::of_project(root, adopted).into_iter().collect::<Result<Vec<_>>>()?;
+    let mut configs =
+        ClientConfig::of_project(root, adopted).into_iter().collect::<Result<Vec<_>>>()?;
     if configs.is_empty() && is_first {
-        configs = Config::of_user(root)
+        configs = ClientConfig::of_user(root)
             .into_iter()
             .filter_map(|read| read.map_err(terminal::warning).ok())
             .collect();
-        let names: Vec<_> = configs.iter().map(Config::shown).collect();
+        let names: Vec<_> = configs.iter().map(ClientConfig::shown).collect();
         match names.len() {
             0 => bail!(
                 "found no client's configuration that names a server; name the file, as in `toolstamp adopt .mcp.json`, or gate a coding agent alone with --hooks CLIENT"
@@ -296,7 +298,7 @@ fn find(root: &Path, is_first: bool) -> Result<Vec<Config>> {
 }
 
 fn undo(file: Option<&Path>, root: &Path) -> Result<ExitStatus> {
-    let file = file.map(Config::place).transpose()?;
+    let file = file.map(ClientConfig::place).transpose()?;
     let mut handovers = Handover::all(root)?;
     handovers.retain(|handover| file.as_ref().is_none_or(|file| *file == handover.file));
     let mut hookups = Hookup::all(root)?;

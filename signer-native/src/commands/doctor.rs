@@ -3,7 +3,7 @@ use toolstamp_verifier::text::visible;
 
 use super::ExitStatus;
 use crate::{
-    adopt::doctor::{self, Check, Status},
+    adopt::doctor::{self, Check, Grade},
     store::project::Project,
     terminal::{self, BAD, CAUTION, GOOD, paint},
 };
@@ -27,7 +27,7 @@ impl Doctor {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let mut has_failed = false;
         doctor::examine(project, self.agent, &mut |check| {
-            has_failed |= check.status == Status::Failed;
+            has_failed |= check.status == Grade::Failed;
             Ok(if self.json { terminal::json(&check) } else { print(&check) }?)
         })?;
         Ok(ExitStatus::refused_if(has_failed))
@@ -36,9 +36,9 @@ impl Doctor {
 
 fn print(Check { subject, status, detail, remedy, .. }: &Check) -> std::io::Result<()> {
     let label = match status {
-        Status::Ok => paint(GOOD, "ok  "),
-        Status::Warning => paint(CAUTION, "warn"),
-        Status::Failed => paint(BAD, "FAIL"),
+        Grade::Ok => paint(GOOD, "ok  "),
+        Grade::Warning => paint(CAUTION, "warn"),
+        Grade::Failed => paint(BAD, "FAIL"),
     };
     terminal::result(format_args!("{label} {}: {}", visible(subject), visible(detail)))?;
     remedy.iter().try_for_each(|remedy| terminal::result(format_args!("     {}", visible(remedy))))

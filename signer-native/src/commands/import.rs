@@ -6,7 +6,7 @@ use toolstamp_verifier::{review::definition::read_list, text::visible};
 use super::ExitStatus;
 use crate::{
     hooks::{self, Client},
-    import::{self, Imported, Program, Report, Request, Source, State},
+    import::{self, ImportReport, ImportRequest, Imported, ServerProgram, State, ToolSource},
     store::{files, project::Project},
     terminal::{self, CAUTION, FAINT, GOOD, paint},
 };
@@ -84,12 +84,12 @@ impl Import {
             return Ok(ExitStatus::Fine);
         }
         let source = match (&self.from, &self.url) {
-            (_, Some(url)) => Source::Remote(import::endpoint(url, &headers(&self.header)?)?),
+            (_, Some(url)) => ToolSource::Remote(import::endpoint(url, &headers(&self.header)?)?),
             (Some(file), None) => {
                 let tools = read_list(&files::read_input(file)?);
-                Source::Definitions(tools.with_context(|| file.display().to_string())?)
+                ToolSource::Definitions(tools.with_context(|| file.display().to_string())?)
             }
-            (None, None) => Source::Program(Program {
+            (None, None) => ToolSource::Program(ServerProgram {
                 command: self.command,
                 variables: self.env,
                 values: self.set.into_iter().collect(),
@@ -104,7 +104,8 @@ impl Import {
             }),
         };
         let no_agent = self.agent.is_empty();
-        let request = Request { name: self.name.unwrap_or_default(), agents: self.agent, source };
+        let request =
+            ImportRequest { name: self.name.unwrap_or_default(), agents: self.agent, source };
         let report = import::import(project, request)?;
         let status = print_report(&report, print)?;
         if report.tools.iter().flatten().any(|imported| imported.state != State::Unchanged) {
@@ -128,7 +129,7 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 /// `print` is given each tool that was imported.
 pub(super) fn print_report(
-    report: &Report,
+    report: &ImportReport,
     print: fn(&Imported) -> Result<()>,
 ) -> Result<ExitStatus> {
     report.notes.iter().for_each(terminal::warning);

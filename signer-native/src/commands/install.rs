@@ -3,7 +3,7 @@ use toolstamp_verifier::{project::check_tree, text::visible};
 
 use super::ExitStatus;
 use crate::{
-    import::{self, Copy},
+    import::{self, InstalledCopy},
     store::{disk::Disk, project::Project},
     terminal::{self, BAD, FAINT, GOOD, paint},
 };
@@ -24,7 +24,7 @@ pub(super) struct Install {
 
 impl Install {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let mut copies = Copy::all(&project.real_root()?)?;
+        let mut copies = InstalledCopy::all(&project.real_root()?)?;
         for name in &self.names {
             let is_there = copies.iter().any(|copy| copy.name == *name);
             ensure!(is_there, ".toolstamp/servers has no server {name}");
@@ -49,7 +49,7 @@ impl Install {
     }
 
     /// Whether it had to, and the version.
-    fn install(&self, copy: &Copy, project: &Project) -> Result<(bool, String)> {
+    fn install(&self, copy: &InstalledCopy, project: &Project) -> Result<(bool, String)> {
         let (recipe, (folder, _), layout) = (copy.recipe()?, copy.tree()?, project.layout()?);
         let mut pins = import::pinned_trees(project)?;
         pins.retain(|(pinned, _)| *pinned == folder);

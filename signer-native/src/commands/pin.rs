@@ -6,7 +6,7 @@ use serde_json::json;
 use super::ExitStatus;
 use crate::{
     import,
-    store::{places::Places, project::Project},
+    store::{places::Locations, project::Project},
     terminal,
 };
 
@@ -26,7 +26,7 @@ pub(super) struct Pin {
 
 impl Pin {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let places = Places::new(&project.real_root()?, None);
+        let places = Locations::new(&project.real_root()?, None);
         let folder =
             places.path(self.folder.to_str().context("the folder's name is not UTF-8")?)?;
         let except = self.except.into_iter().chain(import::LITTER.map(Into::into)).collect();

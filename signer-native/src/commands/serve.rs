@@ -9,7 +9,7 @@ use crate::{
     dispatch::{Dispatcher, Gatehouse},
     gateway::{
         self, Gateway,
-        http::{Access, Issuer, Settings},
+        http::{Admission, Issuer, Settings},
     },
     runtime,
     store::{project::Project, tokens::Tokens},
@@ -72,14 +72,14 @@ impl Serve {
         Ok(ExitStatus::Fine)
     }
 
-    async fn access(&self, address: SocketAddr, project: &Project) -> Result<Access> {
+    async fn access(&self, address: SocketAddr, project: &Project) -> Result<Admission> {
         let (tokens, is_local) = (Tokens::of(project), address.ip().is_loopback());
         if let (Some(agent), None) = (&self.agent, &self.issuer) {
             ensure!(
                 is_local && self.url.is_none(),
                 "with --agent, whoever connects needs no token, so it is only for a loopback address without --url; leave it out, and give each person a token with `toolstamp token issue`"
             );
-            return Ok(Access::Open(agent.clone()));
+            return Ok(Admission::Open(agent.clone()));
         }
         if !is_local && self.url.as_ref().is_none_or(|url| url.scheme() != "https") {
             terminal::warning(
@@ -90,12 +90,12 @@ impl Serve {
             if tokens.all()?.is_empty() {
                 terminal::warning("nobody has a token yet; `toolstamp token issue` makes one");
             }
-            return Ok(Access::Tokens(tokens, None));
+            return Ok(Admission::Tokens(tokens, None));
         };
         let audience = self.audience.clone().or(self.url.clone().map(Into::into));
         let audience = audience.context("--issuer needs --url or --audience")?;
         let claim = self.person_claim.clone().unwrap_or("sub".into());
         let issuer = Issuer::discover(issuer, audience, claim, self.agent.clone()).await?;
-        Ok(Access::Tokens(tokens, Some(issuer.into())))
+        Ok(Admission::Tokens(tokens, Some(issuer.into())))
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     store::{
         clock,
         project::Project,
-        tokens::{Grant, MAX_NAME, Tokens, is_name},
+        tokens::{IssuedToken, MAX_NAME, Tokens, is_name},
     },
     terminal,
 };
@@ -64,7 +64,7 @@ impl Token {
                 }
                 let expiry = clock::now()?.unix_ms() + i64::from(days) * DAY_MS;
                 let expires_at = Time::from_unix_ms(expiry).context("--days is too large")?;
-                terminal::result(tokens.issue(Grant { agent, person, expires_at })?)?;
+                terminal::result(tokens.issue(IssuedToken { agent, person, expires_at })?)?;
             }
             Action::List => {
                 for (digest, grant) in tokens.all()? {
@@ -91,9 +91,9 @@ impl Token {
     }
 }
 
-fn line(digest: &str, grant: &Result<Grant>) -> String {
+fn line(digest: &str, grant: &Result<IssuedToken>) -> String {
     let about = match grant {
-        Ok(Grant { agent, person, expires_at }) => {
+        Ok(IssuedToken { agent, person, expires_at }) => {
             format!("{person}  as {agent}  until {expires_at}")
         }
         Err(error) => format!("{error:#}"),

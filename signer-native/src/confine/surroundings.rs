@@ -15,7 +15,7 @@ use super::{
     installation,
     toolchain::{Toolchains, find_program},
 };
-use crate::store::places::Places;
+use crate::store::places::Locations;
 
 /// What every tool gets, beside a `HOME` and a `TMPDIR` of its own.
 const BASE_VARIABLES: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
@@ -46,8 +46,8 @@ pub(crate) struct Surroundings {
 
 impl Invocation {
     /// `None` if its manifest has no placeholders.
-    pub(super) fn places(&self, root: &Path) -> Option<Places> {
-        Places::of(self.portable.as_ref(), root)
+    pub(super) fn places(&self, root: &Path) -> Option<Locations> {
+        Locations::of(self.portable.as_ref(), root)
     }
 
     pub(crate) fn surroundings(&self, root: &Path) -> Result<Surroundings> {

@@ -22,7 +22,7 @@ use super::Gatehouse;
 use crate::{
     confine::Process,
     mcp::Session,
-    store::places::{Places, personal},
+    store::places::{Locations, personal},
 };
 
 /// How long a server is taken at its word that it would have announced a change.
@@ -36,7 +36,7 @@ pub(super) struct RunningServer {
     listing: Mutex<Option<Arc<Listing>>>,
     retired: AtomicBool,
     /// The folders of this machine, which a portable manifest's definition leaves out.
-    places: Option<Places>,
+    places: Option<Locations>,
 }
 
 /// What a server listed at one moment.
@@ -68,7 +68,7 @@ impl RunningServer {
         };
         let portable =
             clearance.manifest().run.as_ref().and_then(|run| run.setup().portable.clone());
-        let places = Places::of(personal(portable, person).as_ref(), gate.root());
+        let places = Locations::of(personal(portable, person).as_ref(), gate.root());
         Ok(Self {
             session,
             process,

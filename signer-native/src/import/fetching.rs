@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, path::Path};
 use anyhow::Result;
 
 use super::{
-    packages::{self, Copy, Launched, Replacement, Versions, Wanted},
-    program::Program,
+    packages::{self, InstalledCopy, Launched, Replacement, Versions, Wanted},
+    program::ServerProgram,
 };
 
 pub(super) struct Fetched {
@@ -17,12 +17,12 @@ pub(super) struct Fetched {
 /// Any other command stays as it is, and so does one whose package cannot be installed.
 pub(super) fn fetch(
     name: &str,
-    program: &Program,
+    program: &ServerProgram,
     root: &Path,
     notes: &mut Vec<String>,
 ) -> Result<Fetched> {
     let as_given = |replacement| Fetched { command: program.command.clone(), replacement };
-    let held = program.command.first().and_then(|word| Copy::holding(word, root));
+    let held = program.command.first().and_then(|word| InstalledCopy::holding(word, root));
     if let Some((copy, wanted)) = held.zip(program.upgrade.as_ref()) {
         return Ok(as_given(Some(install(&copy, wanted, true, notes)?.0)));
     }
@@ -31,7 +31,7 @@ pub(super) fn fetch(
     if let Some(own) = packages::in_project(&wanted, root) {
         return Ok(Fetched { command: [vec![own], arguments].concat(), replacement: None });
     }
-    Ok(match install(&Copy::new(root, name), &wanted, false, notes) {
+    Ok(match install(&InstalledCopy::new(root, name), &wanted, false, notes) {
         Ok((replacement, words)) => {
             Fetched { command: [words, arguments].concat(), replacement: Some(replacement) }
         }
@@ -43,7 +43,7 @@ pub(super) fn fetch(
 }
 
 fn install(
-    copy: &Copy,
+    copy: &InstalledCopy,
     wanted: &Wanted,
     upgrade: bool,
     notes: &mut Vec<String>,

@@ -22,11 +22,11 @@ mod targets;
 mod upgrade;
 
 pub(crate) use draft::{Imported, State};
-pub(crate) use packages::Copy;
+pub(crate) use packages::InstalledCopy;
 pub(crate) use pins::{LITTER, pin_tree, pinned_trees, save_list};
 pub(crate) use portability::unportable;
-pub(crate) use program::Program;
+pub(crate) use program::ServerProgram;
 pub(crate) use remote::endpoint;
-pub(crate) use request::{Report, Request, Source, import};
+pub(crate) use request::{ImportReport, ImportRequest, ToolSource, import};
 pub(crate) use targets::untargeted;
-pub(crate) use upgrade::{Step, upgrade_request};
+pub(crate) use upgrade::{UpgradeStep, upgrade_request};

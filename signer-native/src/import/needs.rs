@@ -15,12 +15,12 @@ use toolstamp_verifier::{
 
 use super::{
     pins::Pins,
-    program::Program,
+    program::ServerProgram,
     storage::{self, Named},
 };
 use crate::{
     confine,
-    store::{files, places::Places},
+    store::{files, places::Locations},
 };
 
 /// Programs that fetch a server by name, each with its cache below the home folder.
@@ -56,16 +56,16 @@ pub(super) struct Needs {
 
 struct Survey<'a> {
     needs: Needs,
-    places: &'a Places,
+    places: &'a Locations,
     notes: &'a mut Vec<String>,
 }
 
 impl Needs {
     pub(super) fn of(
         command: &[String],
-        given: &Program,
+        given: &ServerProgram,
         pins: &Pins,
-        places: &Places,
+        places: &Locations,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
         let values = given.values.iter().map(|(name, value)| (name.clone(), places.spell(value)));

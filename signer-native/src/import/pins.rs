@@ -16,14 +16,14 @@ use toolstamp_verifier::{
 
 use super::{
     known::{self, Known},
-    packages::Copy,
+    packages::InstalledCopy,
 };
 use crate::{
     confine,
     store::{
         disk::Disk,
         files,
-        places::Places,
+        places::Locations,
         project::{Project, layout_at},
     },
 };
@@ -49,12 +49,12 @@ impl Pins {
     pub(super) fn of(
         command: &[String],
         folders: &[(String, Vec<String>)],
-        places: &Places,
+        places: &Locations,
     ) -> Result<Self> {
         let here = command.iter().map(|word| places.fill(word, &[], &[]));
         let here = here.collect::<Result<Vec<_>>>()?;
         let (word, arguments) = here.split_first().context("name the server after --")?;
-        let mut pins = match Copy::holding(word, &places.root) {
+        let mut pins = match InstalledCopy::holding(word, &places.root) {
             Some(copy) => Self::of_copy(&copy, places)?,
             None => Self::of_program(word, arguments, places)?,
         };
@@ -75,7 +75,7 @@ impl Pins {
         Self { program: None, files, trees, lists: Vec::new(), found: None, script: None, known }
     }
 
-    fn of_copy(copy: &Copy, places: &Places) -> Result<Self> {
+    fn of_copy(copy: &InstalledCopy, places: &Locations) -> Result<Self> {
         let mut pins = Self::none(known::server(copy.recipe()?.wanted.name()));
         for file in copy.committed()? {
             pins.add_file(&places.root.join(file), places)?;
@@ -86,7 +86,7 @@ impl Pins {
         Ok(pins)
     }
 
-    fn of_program(word: &str, arguments: &[String], places: &Places) -> Result<Self> {
+    fn of_program(word: &str, arguments: &[String], places: &Locations) -> Result<Self> {
         let digest_of = |file: &str| files::digest(file.as_ref()).map_err(|e| e.to_string());
         let (disk, layout) = (Disk::new(|| false), layout_at(&places.root)?);
         let program = identify_program(&disk, &layout, word, arguments, &digest_of);
@@ -116,7 +116,7 @@ impl Pins {
         Ok(Self { script, ..pins })
     }
 
-    fn add_file(&mut self, file: &Path, places: &Places) -> Result<()> {
+    fn add_file(&mut self, file: &Path, places: &Locations) -> Result<()> {
         let digest =
             files::digest(file).with_context(|| format!("cannot read {}", file.display()))?;
         self.files.insert(places.spell_path(file), digest);
@@ -128,7 +128,7 @@ impl Pins {
         name: String,
         path: &Path,
         except: &[&str],
-        places: &Places,
+        places: &Locations,
     ) -> Result<()> {
         let except = except.iter().map(|pattern| (*pattern).into()).collect();
         let (tree, list) = pin_tree(path, except, &places.root)?;

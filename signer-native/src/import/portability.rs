@@ -8,7 +8,7 @@ use toolstamp_verifier::{
     text::quoted,
 };
 
-use crate::store::{files, places::Places};
+use crate::store::{files, places::Locations};
 
 /// Machines of one kind have these alike.
 const SHARED: &str = "/bin /dev /etc /lib /lib64 /nix /opt /proc /run /sbin /srv /sys /usr /var";
@@ -16,7 +16,7 @@ const HOMES: [&str; 3] = ["/home", "/Users", "/root"];
 
 /// The first such thing in `run`, in words.
 pub(crate) fn unportable(manifest: &Manifest, root: &Path) -> Option<String> {
-    let (run, places) = (manifest.run.as_ref()?, Places::new(root, None));
+    let (run, places) = (manifest.run.as_ref()?, Locations::new(root, None));
     let (portable, homes) = (run.setup().portable.as_ref(), HOMES.map(|home| (home.into(), "")));
     let is_personal =
         |text: &&String| places.spell(text) != **text || replace_folders(text, &homes) != **text;

@@ -8,7 +8,7 @@ use super::packages::Wanted;
 
 /// A server that speaks on its standard streams.
 #[derive(Clone, Default)]
-pub(crate) struct Program {
+pub(crate) struct ServerProgram {
     pub(crate) command: Vec<String>,
     /// The variables that it takes from the gateway's environment. `${NAME}` in an argument or in
     /// a value stands for one of them.
@@ -25,7 +25,7 @@ pub(crate) struct Program {
     pub(crate) upgrade: Option<Wanted>,
 }
 
-impl Program {
+impl ServerProgram {
     /// The server that a manifest starts, if it starts one. Importing runs it unconfined, so the
     /// manifest must be one that was signed.
     pub(crate) fn of(manifest: &Manifest) -> Option<Self> {

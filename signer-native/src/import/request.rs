@@ -14,29 +14,29 @@ use super::{
     extras::Extra,
     pins,
     portability::unportable,
-    program::Program,
+    program::ServerProgram,
     remote,
     server::ServerDraft,
 };
 use crate::{mcp::Offerings, runtime, store::project::Project};
 
 /// What to import, and for whom.
-pub(crate) struct Request {
+pub(crate) struct ImportRequest {
     /// The drafts are named `NAME__tool`.
     pub(crate) name: String,
     pub(crate) agents: Vec<String>,
-    pub(crate) source: Source,
+    pub(crate) source: ToolSource,
 }
 
 /// Where the definitions come from.
-pub(crate) enum Source {
+pub(crate) enum ToolSource {
     Definitions(Vec<Value>),
-    Program(Program),
+    Program(ServerProgram),
     Remote(Endpoint),
 }
 
 /// What an import did.
-pub(crate) struct Report {
+pub(crate) struct ImportReport {
     /// Each tool, or why it was skipped.
     pub(crate) tools: Vec<Result<Imported>>,
     /// What needs a person's eye, about the server as a whole.
@@ -46,17 +46,17 @@ pub(crate) struct Report {
 }
 
 /// Writes the drafts, and brings older manifests up to date. A server is started once for that.
-pub(crate) fn import(project: &Project, request: Request) -> Result<Report> {
-    let Request { name, agents, source } = request;
+pub(crate) fn import(project: &Project, request: ImportRequest) -> Result<ImportReport> {
+    let ImportRequest { name, agents, source } = request;
     ensure!(
         is_tool_name(&name) && name.len() <= 64,
         "--name takes up to 64 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\""
     );
     let (root, mut endpoint) = (project.real_root()?, None);
     let (offerings, mut server) = match source {
-        Source::Definitions(tools) => (Offerings { tools, ..Offerings::default() }, None),
-        Source::Remote(remote) => (remote::offerings(endpoint.insert(remote))?, None),
-        Source::Program(program) => {
+        ToolSource::Definitions(tools) => (Offerings { tools, ..Offerings::default() }, None),
+        ToolSource::Remote(remote) => (remote::offerings(endpoint.insert(remote))?, None),
+        ToolSource::Program(program) => {
             let mut server = ServerDraft::new(&name, program, &root)?;
             (ask(&mut server)?, Some(server))
         }
@@ -93,7 +93,7 @@ pub(crate) fn import(project: &Project, request: Request) -> Result<Report> {
         .flat_map(|server| server.notes.clone())
         .chain(importer.notes())
         .chain(unportable);
-    Ok(Report { tools, notes: notes.collect(), unlisted: importer.unlisted(&names)? })
+    Ok(ImportReport { tools, notes: notes.collect(), unlisted: importer.unlisted(&names)? })
 }
 
 fn ask(server: &mut ServerDraft) -> Result<Offerings> {

@@ -13,12 +13,12 @@ use super::{
     needs::Needs,
     packages::Replacement,
     pins::Pins,
-    program::Program,
+    program::ServerProgram,
 };
 use crate::{
     confine::{self, Invocation, Pipes},
     mcp::{Offerings, Session},
-    store::{files, places::Places},
+    store::{files, places::Locations},
 };
 
 /// What it may take to download a server. Only the first start does, so no manifest lists them.
@@ -27,7 +27,7 @@ const DOWNLOAD_VARIABLES: &str =
 
 pub(super) struct ServerDraft {
     name: String,
-    places: Places,
+    places: Locations,
     command: Vec<String>,
     pins: Pins,
     pub(super) needs: Needs,
@@ -42,7 +42,7 @@ pub(super) struct ServerDraft {
 }
 
 impl ServerDraft {
-    pub(super) fn new(name: &str, program: Program, root: &Path) -> Result<Self> {
+    pub(super) fn new(name: &str, program: ServerProgram, root: &Path) -> Result<Self> {
         for variable in &program.variables {
             let name = variable.split('=').next().unwrap_or_default();
             ensure!(
@@ -50,7 +50,7 @@ impl ServerDraft {
                 "--env takes a name alone; export {name} and pass --env {name}, or if its value is no secret, use --set"
             );
         }
-        let (places, mut notes) = (Places::new(root, Some(name)), Vec::new());
+        let (places, mut notes) = (Locations::new(root, Some(name)), Vec::new());
         let Fetched { command, replacement } = fetching::fetch(name, &program, root, &mut notes)?;
         let (word, arguments) = command.split_first().context("name the server after --")?;
         let word = spell_program(word, &places)?;
@@ -103,7 +103,7 @@ impl ServerDraft {
         let mut offerings = offerings?;
 
         for tool in offerings.tools.iter_mut().chain(&mut offerings.prompts) {
-            self.names_home |= Places::only_home(&home).generalize(tool);
+            self.names_home |= Locations::only_home(&home).generalize(tool);
             self.names_places |= self.places.generalize(tool);
         }
         Ok(offerings)
@@ -151,7 +151,7 @@ impl ServerDraft {
 
 /// A program that `PATH` has is named alone, since a teammate's lies elsewhere. One of the
 /// project's own is given from the root, whether or not a teammate has it on `PATH`.
-fn spell_program(word: &str, places: &Places) -> Result<String> {
+fn spell_program(word: &str, places: &Locations) -> Result<String> {
     let root = &places.root;
     let file = confine::find_program(&places.fill(word, &[], &[])?, root)?;
     let name = files::name(&file);

@@ -4,14 +4,14 @@ use anyhow::{Context, Result, bail, ensure};
 use toolstamp_verifier::documents::manifest::Manifest;
 
 use super::{
-    packages::Copy,
-    program::Program,
-    request::{Request, Source},
+    packages::InstalledCopy,
+    program::ServerProgram,
+    request::{ImportRequest, ToolSource},
 };
 use crate::store::{files, project::Project};
 
 /// What an upgrade does to a copy that Toolstamp installed.
-pub(crate) enum Step<'a> {
+pub(crate) enum UpgradeStep<'a> {
     /// To this version, or else the latest.
     To(Option<&'a str>),
     /// It is installed from its lock, and pinned for this platform too.
@@ -19,7 +19,11 @@ pub(crate) enum Step<'a> {
 }
 
 /// Importing runs the server unconfined, so only a signed manifest may say what that is.
-pub(crate) fn upgrade_request(project: &Project, name: &str, step: &Step<'_>) -> Result<Request> {
+pub(crate) fn upgrade_request(
+    project: &Project,
+    name: &str,
+    step: &UpgradeStep<'_>,
+) -> Result<ImportRequest> {
     let (trust, root, prefix) = (project.trust_store()?, project.real_root()?, format!("{name}__"));
     let mut tools = project.tool_names()?;
     tools.retain(|tool| tool.starts_with(&prefix));
@@ -33,13 +37,13 @@ pub(crate) fn upgrade_request(project: &Project, name: &str, step: &Step<'_>) ->
             "no manifest of {name} is signed; finish its review first, or take them back from git"
         )
     })?;
-    let program = Program::of(&manifest);
+    let program = ServerProgram::of(&manifest);
     let (run, program) =
         manifest.run.as_ref().zip(program).with_context(|| {
             format!("{name} is no program that Toolstamp starts; import it again")
         })?;
-    let copy = program.command.first().and_then(|word| Copy::holding(word, &root));
-    for path in copy.iter().map(Copy::committed).collect::<Result<Vec<_>>>()?.concat() {
+    let copy = program.command.first().and_then(|word| InstalledCopy::holding(word, &root));
+    for path in copy.iter().map(InstalledCopy::committed).collect::<Result<Vec<_>>>()?.concat() {
         let digest = files::digest(&root.join(&path)).ok();
         ensure!(
             run.all_pins().any(|(file, pinned)| *file == path && Some(*pinned) == digest),
@@ -47,14 +51,18 @@ pub(crate) fn upgrade_request(project: &Project, name: &str, step: &Step<'_>) ->
         );
     }
     let upgrade = match (&copy, step) {
-        (Some(copy), Step::To(version)) => Some(copy.recipe()?.wanted_at(*version)?),
-        (Some(copy), Step::AddPlatform) => copy.install().map(|()| None)?,
-        (None, Step::To(Some(_))) => bail!(
+        (Some(copy), UpgradeStep::To(version)) => Some(copy.recipe()?.wanted_at(*version)?),
+        (Some(copy), UpgradeStep::AddPlatform) => copy.install().map(|()| None)?,
+        (None, UpgradeStep::To(Some(_))) => bail!(
             "Toolstamp did not install {name}; install that version yourself, and run this without --to"
         ),
         _ => None,
     };
-    let program = Program { upgrade, adds_platform: matches!(step, Step::AddPlatform), ..program };
+    let program = ServerProgram {
+        upgrade,
+        adds_platform: matches!(step, UpgradeStep::AddPlatform),
+        ..program
+    };
     let (name, agents) = (name.into(), manifest.allowed_agents.clone());
-    Ok(Request { name, agents, source: Source::Program(program) })
+    Ok(ImportRequest { name, agents, source: ToolSource::Program(program) })
 }

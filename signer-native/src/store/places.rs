@@ -15,13 +15,13 @@ use toolstamp_verifier::{
 
 use super::{files, home};
 
-pub(crate) struct Places {
+pub(crate) struct Locations {
     pub(crate) root: PathBuf,
     pub(crate) home: Option<PathBuf>,
     pub(crate) data: Option<PathBuf>,
 }
 
-impl Places {
+impl Locations {
     /// A data folder lies outside the project, where no scope that gives the project reaches it.
     pub(crate) fn new(root: &Path, data: Option<&str>) -> Self {
         let digest = home::name_for(root);

@@ -23,7 +23,7 @@ pub(crate) struct Tokens(PathBuf);
 /// What a token stands for.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Grant {
+pub(crate) struct IssuedToken {
     pub(crate) agent: String,
     pub(crate) person: String,
     pub(crate) expires_at: Time,
@@ -33,7 +33,7 @@ pub(crate) struct Grant {
 #[serde(tag = "kind")]
 enum Stored {
     #[serde(rename = "toolstamp/token/v1")]
-    V1(Grant),
+    V1(IssuedToken),
 }
 
 impl Tokens {
@@ -42,7 +42,7 @@ impl Tokens {
     }
 
     /// A new token. It has 256 random bits, so a plain digest is enough to hide it.
-    pub(crate) fn issue(&self, grant: Grant) -> Result<String> {
+    pub(crate) fn issue(&self, grant: IssuedToken) -> Result<String> {
         let token = format!("{PREFIX}{}", random_hex::<32>()?);
         let text = serde_json::to_string_pretty(&Stored::V1(grant))? + "\n";
         files::create_folder(&self.0)?;
@@ -50,12 +50,12 @@ impl Tokens {
         Ok(token)
     }
 
-    pub(crate) fn find(&self, token: &str) -> Result<Option<Grant>> {
+    pub(crate) fn find(&self, token: &str) -> Result<Option<IssuedToken>> {
         read(&self.file(&digest(token)))
     }
 
     /// Each token's digest, with its grant or why that cannot be read.
-    pub(crate) fn all(&self) -> Result<Vec<(String, Result<Grant>)>> {
+    pub(crate) fn all(&self) -> Result<Vec<(String, Result<IssuedToken>)>> {
         let mut paths = project::list(&self.0)?;
         paths.retain(|path| path.extension().is_some_and(|end| end == EXTENSION));
         let entry = |path: &PathBuf| Some((files::stem(path), read(path).transpose()?));
@@ -87,7 +87,7 @@ fn digest(token: &str) -> String {
     Digest::of_bytes(token.as_bytes()).hex()
 }
 
-fn read(path: &Path) -> Result<Option<Grant>> {
+fn read(path: &Path) -> Result<Option<IssuedToken>> {
     let Some(bytes) = files::read_if_present(path)? else { return Ok(None) };
     let stored = Stored::deserialize(files::parse(path, &bytes)?);
     let Stored::V1(grant) = stored.with_context(|| format!("{} is damaged", path.display()))?;

@@ -17,7 +17,7 @@ use crate::store::files;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-pub(crate) struct Config {
+pub(crate) struct ClientConfig {
     /// Absolute, with no link among its folders.
     pub(crate) path: PathBuf,
     pub(crate) client: Client,
@@ -32,7 +32,7 @@ pub(crate) struct Config {
 /// Gives the entry of this name a value, or takes it out.
 pub(super) type Edit<'a> = (&'a str, Option<&'a Value>);
 
-impl Config {
+impl ClientConfig {
     /// The project's files that name a server, and those of these others that do.
     pub(crate) fn of_project(
         root: &Path,

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::review::Review;
 use crate::{
     commands::{ExitStatus, import::print_report},
-    import::{self, Step},
+    import::{self, UpgradeStep},
     review::{documents, history},
     store::project::Project,
 };
@@ -33,7 +33,11 @@ pub(in crate::commands) struct Upgrade {
 
 impl Upgrade {
     pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let step = if self.add_platform { Step::AddPlatform } else { Step::To(self.to.as_deref()) };
+        let step = if self.add_platform {
+            UpgradeStep::AddPlatform
+        } else {
+            UpgradeStep::To(self.to.as_deref())
+        };
         let request = import::upgrade_request(project, &self.name, &step)?;
         // An import takes the signature off what it changes, and the review then needs the old text.
         for document in documents::read(project)? {

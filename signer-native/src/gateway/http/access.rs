@@ -12,14 +12,14 @@ use crate::{
     terminal,
 };
 
-pub(crate) enum Access {
+pub(crate) enum Admission {
     /// Whoever can connect is this agent.
     Open(String),
     /// By a token that was issued here, or by the issuer's.
     Tokens(Tokens, Option<Box<Issuer>>),
 }
 
-impl Access {
+impl Admission {
     pub(super) async fn identify(&self, headers: &HeaderMap) -> Result<Identity, Refusal> {
         let (tokens, issuer) = match self {
             Self::Open(agent) => return Ok(Identity { agent: agent.clone(), person: None }),

@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    access::Access,
+    access::Admission,
     desk::Desk,
     origins::Origins,
     refusal::{Refusal, Response, json_response},
@@ -28,7 +28,7 @@ const METADATA: &str = "/.well-known/oauth-protected-resource";
 pub(super) struct Front {
     gateway: Arc<Gateway>,
     origins: Origins,
-    access: Access,
+    access: Admission,
     challenge: HeaderValue,
     desks: Mutex<HashMap<Identity, Arc<Desk>>>,
     connections: usize,
@@ -39,7 +39,7 @@ impl Front {
     pub(super) fn new(
         gateway: Arc<Gateway>,
         origins: Origins,
-        access: Access,
+        access: Admission,
         connections: usize,
         stop: CancellationToken,
     ) -> Self {

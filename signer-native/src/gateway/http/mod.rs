@@ -24,7 +24,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-pub(crate) use self::{access::Access, issuer::Issuer};
+pub(crate) use self::{access::Admission, issuer::Issuer};
 use self::{front::Front, origins::Origins};
 use super::Gateway;
 use crate::{dispatch::descriptors, terminal};
@@ -44,7 +44,7 @@ pub(crate) struct Settings {
     /// Where clients reach `/mcp`, if that is by a name or through a proxy.
     pub(crate) url: Option<Url>,
     pub(crate) origins: Vec<String>,
-    pub(crate) access: Access,
+    pub(crate) access: Admission,
 }
 
 /// Serves until `stop` is cancelled, and then until the calls under way have ended.
@@ -56,7 +56,7 @@ pub(crate) async fn serve(
     let listener = TcpListener::bind(address).await;
     let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
     let local = Url::parse(&format!("http://{}/mcp", listener.local_addr()?))?;
-    if let Access::Open(agent) = &access {
+    if let Admission::Open(agent) = &access {
         gateway.roster(agent).await?;
     }
     let limit = (descriptors() / 2).min(MAX_CONNECTIONS);

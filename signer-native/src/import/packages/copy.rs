@@ -22,7 +22,7 @@ const GIT_FILES: [(&str, &str); 2] = [
 ];
 
 /// The folder of one server.
-pub(crate) struct Copy {
+pub(crate) struct InstalledCopy {
     root: PathBuf,
     pub(crate) name: String,
 }
@@ -33,7 +33,7 @@ pub(in crate::import) struct Replacement {
     staging: Option<TempDir>,
 }
 
-impl Copy {
+impl InstalledCopy {
     pub(crate) fn new(root: &Path, name: &str) -> Self {
         Self { root: root.into(), name: name.into() }
     }

@@ -17,7 +17,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::copy::Copy;
+pub(crate) use self::copy::InstalledCopy;
 pub(super) use self::{
     copy::Replacement,
     launcher::{Launched, in_project},

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     Schema,
-    keyword::Step,
+    keyword::Descent,
     node::{Check, Node},
 };
 use crate::base::{
@@ -40,7 +40,7 @@ impl Judged {
 /// A key that is taken for another.
 pub(super) struct Alias<'a> {
     /// From the key out to the root.
-    pub(super) path: Vec<Step<'a>>,
+    pub(super) path: Vec<Descent<'a>>,
     pub(super) taken_for: &'a str,
 }
 
@@ -69,15 +69,15 @@ impl<'a> Search<'a> {
         }
         let nodes = self.with_branches(schemas)?;
         let members =
-            value.as_object().into_iter().flatten().map(|(name, one)| (Step::Member(name), one));
+            value.as_object().into_iter().flatten().map(|(name, one)| (Descent::Member(name), one));
         let elements = value
             .as_array()
             .into_iter()
             .flatten()
             .enumerate()
-            .map(|(at, one)| (Step::Element(at), one));
+            .map(|(at, one)| (Descent::Element(at), one));
         for (step, child) in members.chain(elements) {
-            if let Step::Member(name) = step
+            if let Descent::Member(name) = step
                 && let Some(taken_for) = self.taken_for(name, &nodes, judged)?
             {
                 return Ok(Some(Alias { path: vec![step], taken_for }));
@@ -149,21 +149,21 @@ impl<'a> Search<'a> {
         Ok(nodes)
     }
 
-    fn schemas_at(&mut self, step: Step<'_>, nodes: &[&Node]) -> Result<Vec<usize>, Exhausted> {
+    fn schemas_at(&mut self, step: Descent<'_>, nodes: &[&Node]) -> Result<Vec<usize>, Exhausted> {
         let mut schemas = Vec::new();
         for check in nodes.iter().flat_map(|node| &node.checks) {
             self.budget.ticks(1)?;
             match (check, step) {
-                (Check::Members(members), Step::Member(name)) => {
+                (Check::Members(members), Descent::Member(name)) => {
                     schemas.extend(members.applying(name, &mut self.budget)?)
                 }
-                (Check::Elements { first, rest }, Step::Element(at)) => {
+                (Check::Elements { first, rest }, Descent::Element(at)) => {
                     schemas.extend(first.get(at).or(rest.as_ref()))
                 }
-                (Check::UnevaluatedMembers(schema), Step::Member(_))
+                (Check::UnevaluatedMembers(schema), Descent::Member(_))
                 | (
                     Check::UnevaluatedElements(schema) | Check::Contains { schema, .. },
-                    Step::Element(_),
+                    Descent::Element(_),
                 ) => schemas.push(*schema),
                 _ => {}
             }
@@ -172,14 +172,14 @@ impl<'a> Search<'a> {
     }
 }
 
-fn judged_at<'a>(step: Step<'_>, judged: &[&'a Judged]) -> Vec<&'a Judged> {
+fn judged_at<'a>(step: Descent<'_>, judged: &[&'a Judged]) -> Vec<&'a Judged> {
     let spellings = match step {
         _ if judged.is_empty() => return Vec::new(),
-        Step::Member(name) => {
+        Descent::Member(name) => {
             vec![name.parse::<usize>().map_or_else(|_| name.into(), |n| n.to_string())]
         }
-        Step::Element(at) => vec![at.to_string(), "*".into()],
-        Step::Itself => Vec::new(),
+        Descent::Element(at) => vec![at.to_string(), "*".into()],
+        Descent::Itself => Vec::new(),
     };
     judged
         .iter()

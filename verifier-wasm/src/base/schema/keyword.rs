@@ -166,16 +166,16 @@ impl Form {
     }
 
     /// The values in it that stand where a schema belongs, each with its name or index.
-    pub(crate) fn subschemas(self, value: &Value) -> Vec<(Step<'_>, &Value)> {
+    pub(crate) fn subschemas(self, value: &Value) -> Vec<(Descent<'_>, &Value)> {
         match (self, value) {
             (Self::Schemas | Self::SchemaOrSchemas, Value::Array(list)) => {
-                list.iter().enumerate().map(|(index, one)| (Step::Element(index), one)).collect()
+                list.iter().enumerate().map(|(index, one)| (Descent::Element(index), one)).collect()
             }
             (Self::NamedSchemas | Self::NamedSchemasOrNames, Value::Object(map)) => (map.iter())
                 .filter(|(_, one)| self == Self::NamedSchemas || !one.is_array())
-                .map(|(name, one)| (Step::Member(name), one))
+                .map(|(name, one)| (Descent::Member(name), one))
                 .collect(),
-            (Self::Schema | Self::SchemaOrSchemas, _) => vec![(Step::Itself, value)],
+            (Self::Schema | Self::SchemaOrSchemas, _) => vec![(Descent::Itself, value)],
             _ => Vec::new(),
         }
     }
@@ -183,13 +183,13 @@ impl Form {
 
 /// The way from a keyword's value to a subschema.
 #[derive(Clone, Copy)]
-pub(crate) enum Step<'a> {
+pub(crate) enum Descent<'a> {
     Itself,
     Member(&'a str),
     Element(usize),
 }
 
-impl Step<'_> {
+impl Descent<'_> {
     pub(crate) fn from(self, pointer: &str) -> String {
         match self {
             Self::Itself => pointer.into(),

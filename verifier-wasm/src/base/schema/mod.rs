@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 pub(crate) use self::aliases::Judged;
-use self::{keyword::Step, node::Node};
+use self::{keyword::Descent, node::Node};
 use crate::base::{
     Invalid,
     budget::{Exhausted, MAX_STEPS},
@@ -89,14 +89,14 @@ fn too_much(_: Exhausted) -> String {
 fn placed(schema: &Value, flaw: places::Flaw<'_>) -> Invalid {
     fn pointer_to(wanted: &Value, value: &Value) -> Option<String> {
         let under =
-            |step: Step<'_>, child| pointer_to(wanted, child).map(|rest| step.from("") + &rest);
+            |step: Descent<'_>, child| pointer_to(wanted, child).map(|rest| step.from("") + &rest);
         match value {
             _ if std::ptr::eq(wanted, value) => Some(String::new()),
             Value::Object(members) => {
-                members.iter().find_map(|(name, one)| under(Step::Member(name), one))
+                members.iter().find_map(|(name, one)| under(Descent::Member(name), one))
             }
             Value::Array(elements) => {
-                elements.iter().enumerate().find_map(|(at, one)| under(Step::Element(at), one))
+                elements.iter().enumerate().find_map(|(at, one)| under(Descent::Element(at), one))
             }
             _ => None,
         }

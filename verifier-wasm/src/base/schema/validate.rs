@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{
     MAX_NESTING, Schema,
-    keyword::Step,
+    keyword::Descent,
     node::{Check, Members},
 };
 use crate::base::{
@@ -37,7 +37,7 @@ struct Walk<'a> {
     evaluated: Vec<usize>,
     /// Without it, the first fault ends a subschema and nothing is described.
     explains: bool,
-    path: Vec<Step<'a>>,
+    path: Vec<Descent<'a>>,
     faults: Vec<Invalid>,
 }
 
@@ -96,7 +96,13 @@ impl<'a> Walk<'a> {
         self.apply(index, value).inspect(|_| self.explains = explains)
     }
 
-    fn child(&mut self, index: usize, position: usize, step: Step<'a>, value: &'a Value) -> Answer {
+    fn child(
+        &mut self,
+        index: usize,
+        position: usize,
+        step: Descent<'a>,
+        value: &'a Value,
+    ) -> Answer {
         let since = self.evaluated.len();
         self.path.extend(self.explains.then_some(step));
         let holds = self.apply(index, value)?;
@@ -180,7 +186,7 @@ impl<'a> Walk<'a> {
                 self.all(members.iter().enumerate(), |walk, (at, (name, member))| {
                     let applying = schemas.applying(name, &mut walk.budget)?;
                     walk.all(applying, |walk, schema| {
-                        walk.child(schema, at, Step::Member(name), member)
+                        walk.child(schema, at, Descent::Member(name), member)
                     })
                 })
             }
@@ -194,7 +200,7 @@ impl<'a> Walk<'a> {
                 walk.require(holds, &|| format!("may not have a property called \"{name}\""))
             }),
             Check::UnevaluatedMembers(schema) => {
-                let members = members.iter().map(|(name, member)| (Step::Member(name), member));
+                let members = members.iter().map(|(name, member)| (Descent::Member(name), member));
                 self.unevaluated(*schema, members.collect(), since)
             }
             _ => Ok(true),
@@ -208,7 +214,7 @@ impl<'a> Walk<'a> {
                 let applying =
                     placed.map_while(|(at, one)| Some((first.get(at).copied().or(rest)?, at, one)));
                 self.all(applying, |walk, (schema, at, one)| {
-                    walk.child(schema, at, Step::Element(at), one)
+                    walk.child(schema, at, Descent::Element(at), one)
                 })
             }
             Check::Contains { schema, min, max, evaluates } => {
@@ -227,7 +233,7 @@ impl<'a> Walk<'a> {
             }
             Check::UnevaluatedElements(schema) => self.unevaluated(
                 schema,
-                placed.map(|(at, one)| (Step::Element(at), one)).collect(),
+                placed.map(|(at, one)| (Descent::Element(at), one)).collect(),
                 since,
             ),
             _ => Ok(true),
@@ -237,7 +243,7 @@ impl<'a> Walk<'a> {
     fn unevaluated(
         &mut self,
         schema: usize,
-        children: Vec<(Step<'a>, &'a Value)>,
+        children: Vec<(Descent<'a>, &'a Value)>,
         since: usize,
     ) -> Answer {
         self.budget.ticks(children.len() + self.evaluated.len() - since)?;

@@ -12,8 +12,8 @@ use toolstamp_verifier::text::visible;
 use super::{super::keys, desk::Desk};
 use crate::{
     adopt::{
-        Config, GATEWAY, Handover,
-        doctor::{Check, GATEWAY_CHECK, Status},
+        ClientConfig, GATEWAY, Handover,
+        doctor::{Check, GATEWAY_CHECK, Grade},
     },
     confine::find_program,
     store::project::Project,
@@ -30,7 +30,7 @@ pub(super) fn offer(project: &Project, desk: &Desk<'_>, is_agreed: bool) -> Resu
         if !handover.file.exists() {
             continue;
         }
-        let config = Config::read(&handover.file, &root)?;
+        let config = ClientConfig::read(&handover.file, &root)?;
         let file = config.shown();
         for name in handover.outdated(&config) {
             terminal::warning(format_args!(
@@ -97,15 +97,15 @@ fn rehearse(root: &Path, agent: &str) -> Result<Vec<Check>> {
 /// Says what is amiss with a server. One whose tools were all dropped has nothing to fail.
 fn works(name: &str, prefix: &str, checks: &[Check]) -> bool {
     let own = || checks.iter().filter(|check| check.is_server && check.subject == prefix);
-    for Check { detail, remedy, .. } in own().filter(|check| check.status != Status::Ok) {
+    for Check { detail, remedy, .. } in own().filter(|check| check.status != Grade::Ok) {
         terminal::warning(format_args!("{name}: {detail}"));
         remedy.iter().for_each(|remedy| terminal::message(format_args!("  {}", visible(remedy))));
     }
     let has = |status| own().any(|check| check.status == status);
-    !has(Status::Failed) && (has(Status::Ok) || !has(Status::Warning))
+    !has(Grade::Failed) && (has(Grade::Ok) || !has(Grade::Warning))
 }
 
-fn announce(config: &Config, names: &[String], root: &Path) -> Result<()> {
+fn announce(config: &ClientConfig, names: &[String], root: &Path) -> Result<()> {
     let (file, label) = (config.shown(), paint(GOOD, "switched "));
     let names = visible(&names.join(", ")).into_owned();
     terminal::result(format_args!("{label} {file}: the gateway has taken the place of {names}"))?;

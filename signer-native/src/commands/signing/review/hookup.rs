@@ -19,7 +19,8 @@ pub(super) fn offer(project: &Project, desk: &Desk<'_>, is_agreed: bool) -> Resu
         }
         let (file, title) = (settings_file(client), client.title());
         let question = format!("Add hooks to {file}, so that the tools of {title} pass the gate?");
-        if !is_agreed && !(terminal::can_ask() && terminal::confirm(&question)?) {
+        let is_agreed = is_agreed || (terminal::can_ask() && terminal::confirm(&question)?);
+        if !is_agreed {
             terminal::message(format_args!(
                 "{file} has no hooks yet; `toolstamp review --switch` adds them."
             ));
