@@ -74,6 +74,7 @@ pub fn decide_group(input: &[u8]) {
         approvers: Ok(Vec::new()),
         policy: Source::Bytes(policy.to_string().into()),
         scope: signed(&scope),
+        catalog: Default::default(),
         require_signed_policy: false,
     });
     gate.load("tool", signed(&tool));

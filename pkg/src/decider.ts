@@ -15,6 +15,11 @@ export interface DeciderOptions {
   scope?: JsonSource | undefined;
   /** Each manifest, under its tool's name. */
   manifests: Readonly<Record<string, JsonSource>>;
+  /** The trust store's `quorum.json`. With it, only what `catalog` lists can run. */
+  quorum?: JsonSource | undefined;
+  /** A decider remembers no earlier catalog, so set the quorum's `min_version`. */
+  catalog?: JsonSource | undefined;
+  endorsements?: readonly JsonSource[] | undefined;
   /** Where relative paths start: an absolute POSIX path with no link in it. Default: `/project`. */
   root?: string;
   /** The content of the symbolic link at an absolute path, if there is one. Default: none is. */
@@ -36,6 +41,9 @@ const OPTION_TYPES = {
   policy: "string or object",
   scope: "string or object",
   manifests: "object",
+  quorum: "string or object",
+  catalog: "string or object",
+  endorsements: "object",
   root: "string",
   readLink: "function",
   fileDigest: "function",
@@ -48,12 +56,20 @@ export async function createDecider(options: DeciderOptions): Promise<Decider> {
   await loadWasm();
   const source = (document?: JsonSource) =>
     document === undefined ? undefined : jsonBytes(document);
+  const [trust, endorsements] = [keyFiles("trust", options.trust), new wasm.KeyFiles()];
+  if (options.quorum !== undefined) trust.add("quorum.json", jsonBytes(options.quorum));
+  else if (options.catalog !== undefined || options.endorsements !== undefined) {
+    throw new TypeError("a catalog counts only under a quorum; give the option quorum too");
+  }
+  for (const one of options.endorsements ?? []) endorsements.add("", jsonBytes(one));
   const gate = new wasm.Decider(
     options.root ?? "/project",
-    keyFiles("trust", options.trust),
+    trust,
     source(options.policy),
     source(options.scope),
     options.requireSignedPolicy ?? false,
+    source(options.catalog),
+    endorsements,
   );
   const names = Object.keys(options.manifests).sort();
   for (const name of names) gate.load(name, source(options.manifests[name]));

@@ -6,14 +6,15 @@ use toolstamp_verifier::{review, text::visible};
 
 use super::ExitStatus;
 use crate::{
-    review::versions,
-    store::project::Project,
+    review::{examples, versions},
+    store::{clock, project::Project},
     terminal::{self, counted},
 };
 
 /// Say what changed in manifests, scopes and policies, and flag whatever widens
 ///
-/// The exit status is 1 if any change could let more through.
+/// For two versions of a whole project, it also shows a call of each tool that is now treated
+/// better, or says what it could not judge. The exit status is 1 if any change could let more through.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -34,7 +35,8 @@ pub(super) struct Diff {
 impl Diff {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let (mut all, mut widening) = (0, 0);
-        for pair in versions::pairs(project, &self.old, self.new.as_deref())? {
+        let pairs = versions::pairs(project, &self.old, self.new.as_deref())?;
+        for pair in &pairs {
             let changes = pair.changes()?;
             if !changes.is_empty() && !self.json {
                 terminal::result(visible(&pair.name))?;
@@ -52,6 +54,16 @@ impl Diff {
             }
             all += changes.len();
             widening += changes.iter().filter(|change| change.widens.is_some()).count();
+        }
+        if let Some([old, new]) = versions::projects(&pairs).filter(|_| all > 0) {
+            let found = review::widening(&old, &new, clock::now()?);
+            // What no single document gave away is a change of its own.
+            let unflagged = if widening == 0 { examples::as_changes(&found) } else { Vec::new() };
+            widening += unflagged.len();
+            match self.json {
+                true => unflagged.iter().try_for_each(terminal::json)?,
+                false => terminal::result(examples::shown(&found))?,
+            }
         }
         terminal::message(format_args!("{}, {widening} widening.", counted(all, "change")));
         Ok(ExitStatus::refused_if(widening > 0))

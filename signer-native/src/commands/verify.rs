@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeMap,
     env, fs,
     io::{BufWriter, Write},
     path::{Path, PathBuf},
@@ -7,17 +8,21 @@ use std::{
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
-use toolstamp_verifier::{Provenance, TrustStore, Verification};
+use toolstamp_verifier::{
+    Digest, Provenance, Reason, Time, TrustStore, Verification,
+    project::{Flaw, catalog_flaws, instruction_flaws},
+};
 
 use super::ExitStatus;
 use crate::{
-    store::{files, project::Project},
+    store::{disk::Disk, files, project::Project},
     terminal::{self, BAD, GOOD, counted, paint},
 };
 
 /// Check that trusted keys signed the documents, and that nothing has changed since
 ///
-/// Every file is reported. The exit status is 0 only if all are PROVENANCE_VALID.
+/// Every file is reported. The exit status is 0 only if all are PROVENANCE_VALID. Without a
+/// PATH, the catalog and the pinned instruction files are checked too.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -36,22 +41,28 @@ pub(super) struct Verify {
 #[derive(Serialize)]
 struct Checked {
     path: String,
-    #[serde(flatten)]
-    verification: Verification,
+    code: String,
+    detail: String,
+    signer: Option<Digest>,
+    signed_at: Option<Time>,
 }
 
 impl Verify {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let trust = project.trust_store()?;
+        let flaws = if self.paths.is_empty() { flaws(project)? } else { Vec::new() };
         let paths =
             if self.paths.is_empty() { signed_documents(project, &trust) } else { self.paths };
         let found = files::json_files(&paths);
         ensure!(!found.is_empty(), "found no document to verify; name the files, or their folder");
         let check = |path: PathBuf| {
-            let verification = trust.verify(&files::read(&path)?);
-            Ok(Checked { path: path.to_string_lossy().into(), verification })
+            let Verification { code, detail, signer, signed_at, .. } =
+                trust.verify(&files::read(&path)?);
+            let (path, code) = (path.to_string_lossy().into(), code.to_string());
+            Ok(Checked { path, code, detail, signer, signed_at })
         };
-        let results: Vec<Result<_>> = found.into_par_iter().map(|path| check(path?)).collect();
+        let mut results: Vec<Result<_>> = found.into_par_iter().map(|path| check(path?)).collect();
+        add_flaws(&mut results, flaws);
 
         let mut output = BufWriter::new(anstream::stdout());
         for checked in results.iter().flatten() {
@@ -76,11 +87,53 @@ impl Verify {
     }
 }
 
+/// What no single signature shows.
+fn flaws(project: &Project) -> Result<Vec<Checked>> {
+    let has_quorum = project.quorum()?.is_some();
+    if !has_quorum && project.file("instructions").symlink_metadata().is_err() {
+        return Ok(Vec::new());
+    }
+    if has_quorum && !project.trust_dir().join(TrustStore::QUORUM_GUARD).exists() {
+        terminal::warning(format_args!(
+            "the first release of Toolstamp would ignore the quorum; put an empty file called {} beside it",
+            TrustStore::QUORUM_GUARD
+        ));
+    }
+    let (disk, layout) = (Disk::new(|| false), project.layout()?);
+    let checked = |code: &str, Flaw { path, detail, .. }: Flaw| Checked {
+        path: project.dir().with_file_name(path).to_string_lossy().into(),
+        code: code.into(),
+        detail,
+        signer: None,
+        signed_at: None,
+    };
+    let in_catalog = catalog_flaws(&disk, &layout).map_err(anyhow::Error::msg)?;
+    let mut changed = instruction_flaws(&disk, &layout);
+    changed.retain(|flaw| in_catalog.iter().all(|other| other.detail != flaw.detail));
+    let denied = Reason::CatalogDenied.to_string();
+    let in_catalog = in_catalog.into_iter().map(|flaw| checked(&denied, flaw));
+    Ok(in_catalog
+        .chain(changed.into_iter().map(|flaw| checked("INSTRUCTIONS_CHANGED", flaw)))
+        .collect())
+}
+
+/// Each file keeps one line. A fault of its signature comes before any other.
+fn add_flaws(results: &mut Vec<Result<Checked>>, flaws: Vec<Checked>) {
+    let mut flaws: BTreeMap<_, _> = flaws.into_iter().map(|one| (one.path.clone(), one)).collect();
+    for checked in results.iter_mut().flatten() {
+        if let Some(flaw) = flaws.remove(&checked.path).filter(|_| checked.is_valid()) {
+            (checked.code, checked.detail) = (flaw.code, flaw.detail);
+        }
+    }
+    results.extend(flaws.into_values().map(Ok));
+}
+
 fn signed_documents(project: &Project, trust: &TrustStore) -> Vec<PathBuf> {
     let policy = project.policy_file();
     let is_unsigned =
         files::read(&policy).is_ok_and(|bytes| trust.verify(&bytes).code == Provenance::Unsigned);
     let mut paths = vec![project.manifests_dir(), project.scope_file()];
+    paths.extend(["catalog", "instructions"].map(|stem| project.file(stem)));
     paths.extend((!is_unsigned).then(|| policy.clone()));
     paths.retain(|path| path.symlink_metadata().is_ok());
     if project.require_signed_policy && !paths.contains(&policy) {
@@ -91,13 +144,12 @@ fn signed_documents(project: &Project, trust: &TrustStore) -> Vec<PathBuf> {
 
 impl Checked {
     fn is_valid(&self) -> bool {
-        self.verification.code == Provenance::ProvenanceValid
+        self.code == Provenance::ProvenanceValid.to_string()
     }
 
     fn line(&self) -> String {
-        let Verification { code, detail, .. } = &self.verification;
-        let (code, path) =
-            (format!("{:17}", code.to_string()), files::shown(Path::new(&self.path)));
+        let Self { code, detail, .. } = self;
+        let (code, path) = (format!("{code:17}"), files::shown(Path::new(&self.path)));
         match self.is_valid() {
             true => format!("{} {path}", paint(GOOD, code)),
             false => format!("{} {path}: {detail}", paint(BAD, code)),
@@ -106,7 +158,7 @@ impl Checked {
 
     /// A workflow command, which GitHub shows on the file.
     fn annotation(&self) -> String {
-        let Verification { code, detail, .. } = &self.verification;
+        let Self { code, detail, .. } = self;
         let file = files::shown(&from_repository_root(Path::new(&self.path)));
         let file = file.replace('%', "%25").replace(':', "%3A").replace(',', "%2C");
         format!("::error file={file},title={code}::{}", detail.replace('%', "%25"))

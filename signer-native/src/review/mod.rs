@@ -1,9 +1,13 @@
 //! Gathers the documents that `review`, `diff` and `lint` look at, and lays them out for a reader.
 
 pub(crate) mod adjust;
+pub(crate) mod archive;
+pub(crate) mod catalog;
 pub(crate) mod changes;
 pub(crate) mod documents;
+pub(crate) mod examples;
 pub(crate) mod history;
+pub(crate) mod instructions;
 pub(crate) mod lint;
 mod members;
 pub(crate) mod page;

@@ -53,6 +53,28 @@ pub(crate) fn pairs(project: &Project, old: &Path, new: Option<&Path>) -> Result
     }
 }
 
+/// The whole project before and after, if the pairs are of one.
+pub(crate) fn projects(pairs: &[Pair]) -> Option<[review::Version; 2]> {
+    let mut versions = [review::Version::default(), review::Version::default()];
+    for pair in pairs {
+        let stem = pair.name.rsplit_once('.').filter(|(_, end)| end.eq_ignore_ascii_case("json"));
+        for (version, bytes) in versions.iter_mut().zip([&pair.old, &pair.new]) {
+            let document =
+                bytes.as_ref().and_then(|bytes| toolstamp_verifier::json::read(bytes).ok());
+            match stem.map(|(stem, _)| (stem, stem.strip_prefix("manifests/"))) {
+                Some(("policy", _)) => version.policy = document,
+                Some(("scope", _)) => version.scope = document,
+                Some((_, Some(tool))) => {
+                    version.manifests.extend(document.map(|d| (tool.into(), d)))
+                }
+                _ => {}
+            }
+        }
+    }
+    let [_, new] = &versions;
+    (new.policy.is_some() && !new.manifests.is_empty()).then_some(versions)
+}
+
 impl Pair {
     pub(crate) fn changes(&self) -> Result<Vec<Change>> {
         if TrustStore::is_key_file(&self.name) {

@@ -7,7 +7,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use toolstamp_verifier::{
-    TrustStore, is_litter,
+    TrustStore,
+    documents::catalog::Quorum,
+    is_litter,
     project::{EXTENSIONS, Layout},
 };
 
@@ -111,7 +113,22 @@ impl Project {
 
     pub(crate) fn trust_store(&self) -> Result<TrustStore> {
         let dir = self.trust_dir();
-        TrustStore::from_files(&key_files(&dir)?).with_context(|| dir.display().to_string())
+        let (files, quorum) = (key_files(&dir)?, self.quorum()?);
+        let keys = TrustStore::from_files(&files).and_then(|keys| match quorum {
+            Some(quorum) => quorum.unrevoked(&keys),
+            None => Ok(keys),
+        });
+        keys.with_context(|| dir.display().to_string())
+    }
+
+    pub(crate) fn quorum(&self) -> Result<Option<Quorum>> {
+        let found = Quorum::find(&key_files(&self.trust_dir())?).map_err(anyhow::Error::msg)?;
+        Ok(found.map(|(quorum, _)| quorum))
+    }
+
+    /// The file of the document with this path below `.toolstamp/`, less its extension.
+    pub(crate) fn file(&self, stem: &str) -> PathBuf {
+        document_file(&self.dir(), stem)
     }
 }
 
@@ -142,7 +159,7 @@ pub(crate) fn key_files(dir: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     let mut found = Vec::new();
     for path in list_with_litter(dir)? {
         let name = files::name(&path);
-        if TrustStore::is_key_file(&name) || path.is_file() {
+        if TrustStore::is_key_file(&name) || TrustStore::is_quorum_file(&name) || path.is_file() {
             found.push((name, files::read(&path)?));
         }
     }

@@ -229,9 +229,18 @@ impl Audit {
             ("list of approvers", approval.map(|approval| approval.approvers)),
         ];
         self.require(named, line);
+        if let Some(used) = &call.catalog {
+            let beside = [("quorum", used.quorum), ("memory of catalogs", used.memory)];
+            let signed = used.signed().map(|name| ("catalog or endorsement", name));
+            self.require(signed.chain(beside).map(|(what, name)| (what, Some(name))), line);
+        }
     }
 
-    fn require<const N: usize>(&mut self, named: [(&str, Option<Digest>); N], line: u64) {
+    fn require(
+        &mut self,
+        named: impl IntoIterator<Item = (&'static str, Option<Digest>)>,
+        line: u64,
+    ) {
         for (what, name) in named {
             if let Some((code, detail)) =
                 name.and_then(|name| self.documents.new_problem(what, name))

@@ -5,7 +5,13 @@ use std::collections::BTreeMap;
 use super::documents::StoredDocuments;
 use crate::{
     base::Digest,
-    documents::{Decision, history::Standing, policy::Policy, record::DecisionRecord},
+    documents::{
+        Decision, Reason,
+        catalog::CatalogFiles,
+        history::Standing,
+        policy::Policy,
+        record::{CatalogUsed, DecisionRecord},
+    },
     gate::{Config, Effects, Gate, Recorded, Source},
     signed::TrustStore,
 };
@@ -13,7 +19,7 @@ use crate::{
 /// A log changes its configuration rarely, so few are in use around any one record.
 const GATES_KEPT: usize = 16;
 
-type Key = ([Option<Digest>; 3], bool);
+type Key = ([Option<Digest>; 3], bool, Option<Box<CatalogUsed>>);
 
 /// The gates of the configurations met lately.
 #[derive(Default)]
@@ -39,13 +45,17 @@ impl PastGates {
         call: &DecisionRecord,
         stored: &StoredDocuments,
     ) -> Option<&PastGate> {
-        let key = ([call.trust, call.policy, call.scope], call.require_signed_policy);
+        let key = (
+            [call.trust, call.policy, call.scope],
+            call.require_signed_policy,
+            call.catalog.clone(),
+        );
         if !self.gates.contains_key(&key) {
             if self.gates.len() == GATES_KEPT {
                 self.gates.clear();
             }
             let gate = Gate::new(self.config(call, stored)?);
-            self.gates.insert(key, PastGate { gate, loaded: BTreeMap::new() });
+            self.gates.insert(key.clone(), PastGate { gate, loaded: BTreeMap::new() });
         }
         let past = self.gates.get_mut(&key)?;
         if past.loaded.get(&call.tool) != call.manifest.as_ref() {
@@ -64,10 +74,23 @@ impl PastGates {
             None => None,
         };
         let files = keys.into_iter().flat_map(TrustStore::keys);
+        let mut trust: Vec<(String, Vec<u8>)> =
+            files.map(|key| ("stored.pub".into(), key.to_pem().into())).collect();
+        let mut catalog = CatalogFiles::default();
+        // A policy that is tried is taken to be published.
+        if let Some(used) = call.catalog.as_ref().filter(|_| self.policy.is_none()) {
+            let bytes = |name: &Digest| stored.bytes(name).map(<[u8]>::to_vec);
+            trust.push(("quorum.json".into(), bytes(&used.quorum)?));
+            catalog.catalog =
+                used.document.as_ref().map_or(Some(None), |name| bytes(name).map(Some))?;
+            catalog.endorsements = used.endorsements.iter().map(bytes).collect::<Option<_>>()?;
+            catalog.memories = vec![bytes(&used.memory)?];
+        }
         Some(Config {
+            catalog,
             root: "/".into(),
             protected: Vec::new(),
-            trust: Ok(files.map(|key| ("stored.pub".into(), key.to_pem().into())).collect()),
+            trust: Ok(trust),
             approvers: Ok(Vec::new()),
             policy: match &self.policy {
                 Some(policy) => Source::Bytes(policy.clone()),
@@ -88,6 +111,11 @@ impl PastGate {
         stored: &StoredDocuments,
         tried: Option<(&Policy, Standing)>,
     ) -> Option<(Decision, Effects)> {
+        if tried.is_some() && record.reason == Reason::CatalogDenied {
+            let detail = "the catalog denied the call before any rule was read".into();
+            let decision = Decision::new(record.reason, record.provenance, detail);
+            return Some((decision, Effects::default()));
+        }
         let approval = (record.approval.as_ref())
             .and_then(|used| stored.bytes(&used.document).zip(stored.key_set(&used.approvers)));
         let (original_policy, standing) = tried.unzip();
@@ -98,6 +126,10 @@ impl PastGate {
 
     pub(super) fn policy(&self) -> Option<&Policy> {
         self.gate.policy()
+    }
+
+    pub(super) fn catalog(&self) -> Option<&CatalogUsed> {
+        self.gate.catalog().map(|catalog| &catalog.used)
     }
 
     /// The signer that the tool's manifest names.

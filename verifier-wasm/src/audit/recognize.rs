@@ -122,13 +122,15 @@ fn document(path: &str, start: &[u8], read: Option<&Value>) -> FileKind {
     };
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let in_place = match name {
-        "scope.json" | "policy.json" => folder.ends_with(".toolstamp"),
+        "scope.json" | "policy.json" | "catalog.json" | "instructions.json" => {
+            folder.ends_with(".toolstamp")
+        }
         _ => folder.ends_with(".toolstamp/manifests") && name.ends_with(".json"),
     };
     if is_of(Kind::Policy) {
         FileKind::Policy
     } else if in_place
-        || [Kind::Manifest, Kind::Scope].into_iter().any(is_of)
+        || [Kind::Manifest, Kind::Scope, Kind::Catalog, Kind::Instructions].into_iter().any(is_of)
         || read.is_some_and(|document| document.get("signature").is_some())
     {
         FileKind::Document

@@ -94,6 +94,8 @@ impl Replay {
             Some("the record names other rules than those that decide".into())
         } else if (due.provenance, gate.signer(&call.tool)) != (call.provenance, call.signer) {
             Some("the record names another provenance or signer than its manifest has".into())
+        } else if gate.catalog() != call.catalog.as_deref() {
+            Some("the record says other things of its catalog than the documents do".into())
         } else if call.revision.is_some() && !leaves(call, &effects) {
             Some("the record names other labels or budgets than its documents give".into())
         } else {
@@ -131,7 +133,9 @@ impl Replay {
             self.signers.entry(approval.approver).or_default().insert(KeyRole::Approver);
         }
         let Some(trust) = call.trust else { return };
-        for name in [call.manifest, call.scope, call.policy].into_iter().flatten() {
+        let of_catalog = call.catalog.iter().flat_map(|used| used.signed());
+        for name in [call.manifest, call.scope, call.policy].into_iter().flatten().chain(of_catalog)
+        {
             if self.noted.insert((trust, name))
                 && let Some((keys, bytes)) = stored.key_set(&trust).zip(stored.bytes(&name))
                 && let Ok(verified) = keys.open(bytes)

@@ -55,6 +55,8 @@ pub enum Reason {
     ProvenanceDenied,
     /// The signed document is no valid manifest of that name.
     ManifestInvalid,
+    /// The trust store requires a catalog, and no current one with enough signers lists the documents.
+    CatalogDenied,
     /// The manifest or the scope has expired.
     Expired,
     /// The agent is not named by both the policy and the manifest.

@@ -45,10 +45,28 @@ pub enum Kind {
     Approval,
     /// The length and head of each audit chain.
     Seal,
+    /// The numbered list of a project's documents.
+    Catalog,
+    /// One more signer of a catalog.
+    Endorsement,
+    /// What a trust store asks of a catalog.
+    Quorum,
+    /// The pins of skills and instruction files.
+    Instructions,
 }
 
 impl Kind {
-    const ALL: [Self; 5] = [Self::Manifest, Self::Scope, Self::Policy, Self::Approval, Self::Seal];
+    const ALL: [Self; 9] = [
+        Self::Manifest,
+        Self::Scope,
+        Self::Policy,
+        Self::Approval,
+        Self::Seal,
+        Self::Catalog,
+        Self::Endorsement,
+        Self::Quorum,
+        Self::Instructions,
+    ];
     /// An approval that also names the project and the targets. An older verifier must refuse it.
     pub(crate) const BOUND_APPROVAL: &str = "toolstamp/approval/v2";
 
@@ -60,6 +78,10 @@ impl Kind {
             Self::Policy => "toolstamp/policy/v1",
             Self::Approval => "toolstamp/approval/v1",
             Self::Seal => "toolstamp/seal/v1",
+            Self::Catalog => "toolstamp/catalog/v1",
+            Self::Endorsement => "toolstamp/endorsement/v1",
+            Self::Quorum => "toolstamp/quorum/v1",
+            Self::Instructions => "toolstamp/instructions/v1",
         }
     }
 

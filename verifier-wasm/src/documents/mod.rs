@@ -1,11 +1,13 @@
 //! Each kind of document, parsed and validated. Nothing here knows a gate.
 
 pub mod approval;
+pub mod catalog;
 mod decision;
 #[cfg(feature = "codegen")]
 mod editor_schemas;
 pub(crate) mod form;
 pub mod history;
+pub mod instructions;
 pub mod manifest;
 mod network;
 pub(crate) mod policy;

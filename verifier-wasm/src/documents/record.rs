@@ -64,6 +64,10 @@ pub struct DecisionRecord {
     pub policy: Option<Digest>,
     /// The stored trust store.
     pub trust: Option<Digest>,
+    /// The catalog, if the trust store requires one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub catalog: Option<Box<CatalogUsed>>,
     /// The digest of the arguments, which are not stored.
     pub arguments: Digest,
     /// What the call would reach.
@@ -122,6 +126,30 @@ pub struct DecisionRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
     pub revision: Option<u32>,
+}
+
+/// The stored documents by which a call's catalog was judged.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "codegen", derive(ts_rs::TS))]
+#[non_exhaustive]
+pub struct CatalogUsed {
+    /// The catalog's version, if it was authentic and this project's.
+    pub version: Option<u64>,
+    /// The catalog, if there was one.
+    pub document: Option<Digest>,
+    /// One endorsement of each further signer.
+    pub endorsements: Vec<Digest>,
+    /// The trust store's quorum.
+    pub quorum: Digest,
+    /// What the machine knew of this catalog and earlier ones.
+    pub memory: Digest,
+}
+
+impl CatalogUsed {
+    /// The stored documents that carry a signature.
+    pub(crate) fn signed(&self) -> impl Iterator<Item = Digest> {
+        self.document.into_iter().chain(self.endorsements.iter().copied())
+    }
 }
 
 /// What a call asks of one budget.

@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::{
     approval::Approval,
+    catalog::{Catalog, Endorsement, Quorum},
     form::{Kind, integers_only},
+    instructions::Instructions,
     manifest::Manifest,
     policy::Policy,
     scope::Scope,
@@ -20,6 +22,10 @@ pub fn validate(document: &Value) -> Result<Option<Kind>, Invalid> {
         Some(Kind::Policy) => drop(Policy::parse(document)?),
         Some(Kind::Approval) => drop(Approval::parse(document)?),
         Some(Kind::Seal) => integers_only(document)?,
+        Some(Kind::Catalog) => drop(Catalog::parse(document)?),
+        Some(Kind::Endorsement) => drop(Endorsement::parse(document)?),
+        Some(Kind::Quorum) => drop(Quorum::parse(document)?),
+        Some(Kind::Instructions) => drop(Instructions::parse(document)?),
         None => {}
     }
     Ok(kind)

@@ -84,7 +84,8 @@ impl<'a> Live<'a> {
         ];
         let [manifest, scope, policy, trust] = stored.map(|stored| Some(stored?.digest));
         let (approval, approval_documents) = self.approval.unzip();
-        let documents = stored.into_iter().flatten().cloned();
+        let of_catalog = settings.catalog.iter().flat_map(|catalog| catalog.documents());
+        let documents = stored.into_iter().flatten().chain(of_catalog).cloned();
         let documents = documents.chain(approval_documents.into_iter().flatten()).collect();
         let context = self.host.context().map(Context::noted).unwrap_or_default();
         let standing = self.host.standing().ok().flatten();
@@ -109,6 +110,7 @@ impl<'a> Live<'a> {
             scope,
             policy,
             trust,
+            catalog: settings.catalog.as_ref().map(|catalog| catalog.used.clone().into()),
             arguments,
             targets: self.found.targets,
             checks: self.checks,

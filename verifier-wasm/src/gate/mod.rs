@@ -1,5 +1,6 @@
 //! Decides calls. A host gives a [`Gate`] its documents, and gives them again when they change.
 
+mod cataloged;
 mod checks;
 mod host;
 mod judged;
@@ -12,6 +13,7 @@ mod recorded;
 mod settings;
 mod steps;
 mod stored;
+mod supposed;
 mod tool;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -24,6 +26,7 @@ pub use steps::{Step, StepResult};
 pub use stored::{Source, Stored};
 
 use self::{
+    cataloged::Cataloged,
     checks::{Case, Stop},
     live::Live,
     settings::Settings,
@@ -32,11 +35,13 @@ use self::{
 pub(crate) use self::{
     checks::{Effects, pins::changed_tree},
     recorded::Recorded,
+    supposed::Supposed,
 };
 pub use crate::documents::scope::Reach;
 use crate::{
     base::{Digest, Time},
     documents::{Decision, manifest::Manifest},
+    signed::TrustStore,
 };
 
 /// Verified documents, ready to decide calls.
@@ -57,6 +62,18 @@ impl Gate {
         let same_keys = old.trust == self.settings.trust;
         for (name, tool) in &mut self.tools {
             tool.reconsider(name, &self.settings, same_keys);
+        }
+    }
+
+    /// The same for a gate that lives on: from now on it refuses a catalog older than any that it
+    /// has been given.
+    pub(crate) fn advance(&mut self, config: Option<Config>, time: Time) {
+        let earlier = self.catalog().map(|catalog| catalog.memory.bytes.clone());
+        if let Some(config) = config {
+            self.configure(config);
+        }
+        if let Some(catalog) = &mut self.settings.catalog {
+            catalog.take_in(earlier.as_deref(), time);
         }
     }
 
@@ -130,6 +147,14 @@ impl Gate {
 
     pub(crate) fn policy(&self) -> Option<&crate::documents::policy::Policy> {
         self.settings.policy.content().ok().flatten()
+    }
+
+    pub(crate) fn catalog(&self) -> Option<&Cataloged> {
+        self.settings.catalog.as_ref()
+    }
+
+    pub(crate) fn trust(&self) -> &TrustStore {
+        &self.settings.trust
     }
 
     pub(crate) fn signer(&self, tool: &str) -> Option<Digest> {

@@ -1,9 +1,15 @@
 //! A gate's trust store, policy and scope, read once for many calls.
 
-use super::{Source, Stored};
+use serde_json::Value;
+
+use super::{Source, Stored, cataloged::Cataloged};
 use crate::{
-    base::text::visible,
-    documents::{policy::Policy, scope::Scope},
+    base::{Invalid, text::visible},
+    documents::{
+        catalog::{CatalogFiles, Quorum},
+        policy::Policy,
+        scope::Scope,
+    },
     signed::{Provenance, TrustError, TrustStore, Verification},
 };
 
@@ -25,6 +31,8 @@ pub struct Config {
     pub policy: Source,
     /// `scope.json`.
     pub scope: Source,
+    /// The catalog, which is read only if `trust` has a quorum.
+    pub catalog: CatalogFiles,
     /// Whether a policy with no signature denies every call.
     pub require_signed_policy: bool,
 }
@@ -38,6 +46,7 @@ pub(super) struct Settings {
     pub(super) approvers: Result<TrustStore, String>,
     pub(super) policy: Slot<Policy>,
     pub(super) scope: Slot<Scope>,
+    pub(super) catalog: Option<Cataloged>,
     pub(super) problem: Option<String>,
     /// Whether a rule reads the history, or a scope entry adds to it.
     pub(super) remembers: bool,
@@ -53,9 +62,10 @@ pub(super) struct Slot<T> {
 impl Settings {
     pub(super) fn new(config: Config) -> Self {
         let Config { root, protected, require_signed_policy, .. } = config;
-        let loaded = config
-            .trust
-            .and_then(|files| TrustStore::from_files(&files).map_err(|error| error.to_string()));
+        let (loaded, quorum) = match config.trust.and_then(|files| signers(&files)) {
+            Ok((keys, quorum)) => (Ok(keys), quorum),
+            Err(problem) => (Err(problem), None),
+        };
         let stored_trust = loaded.as_ref().ok().map(|keys| Stored::of(&keys.to_document()));
         let (trust, trust_problem) = match loaded {
             Ok(trust) => (trust, None),
@@ -64,6 +74,8 @@ impl Settings {
         let policy = policy(config.policy, &trust, require_signed_policy);
         let scope = scope(config.scope, &trust);
         let problem = trust_problem.or(policy.problem.clone()).or(scope.problem.clone());
+        let catalog = quorum.map(|quorum| Cataloged::new(quorum, &trust, &config.catalog));
+        let problem = problem.or(config.catalog.unreadable);
         let problem = problem.map(|problem| visible(&problem).into_owned());
         let approvers = config.approvers.and_then(|files| approvers(&files));
         let remembers = matches!(policy.content(), Ok(Some(policy)) if policy.remembers())
@@ -78,7 +90,28 @@ impl Settings {
             approvers,
             policy,
             scope,
+            catalog,
             problem,
+        }
+    }
+
+    /// See [`Supposed`](super::Supposed).
+    pub(super) fn supposed(policy: Option<&Value>, scope: Option<&Value>) -> Self {
+        let absent = policy.is_none().then(|| "there is no policy.json".into());
+        let policy = Slot::supposed("policy.json", policy.map(Policy::parse));
+        let scope = Slot::supposed("scope.json", scope.map(Scope::parse));
+        Self {
+            root: "/project".into(),
+            protected: Vec::new(),
+            require_signed_policy: false,
+            trust: TrustStore::nobody(),
+            stored_trust: None,
+            approvers: Err("nobody may approve".into()),
+            catalog: None,
+            problem: absent.or(policy.problem.clone()).or(scope.problem.clone()),
+            remembers: false,
+            policy,
+            scope,
         }
     }
 }
@@ -90,6 +123,13 @@ impl<T> Slot<T> {
 
     fn empty(problem: Option<String>) -> Self {
         Self { stored: None, content: Ok(None), problem }
+    }
+
+    fn supposed(file: &str, parsed: Option<Result<T, Invalid>>) -> Self {
+        match parsed.transpose() {
+            Ok(content) => Self { stored: None, content: Ok(content), problem: None },
+            Err(invalid) => Self::empty(Some(format!("{file}: {invalid}"))),
+        }
     }
 
     fn filled(stored: Stored, opened: Result<Result<T, String>, Verification>) -> Self {
@@ -130,6 +170,16 @@ fn scope(source: Source, trust: &TrustStore) -> Slot<Scope> {
         Scope::parse(verified.content()).map_err(|invalid| format!("scope.json: {invalid}"))
     });
     Slot::filled(stored, opened)
+}
+
+/// The keys that count, and their quorum.
+fn signers(files: &[(String, Vec<u8>)]) -> Result<(TrustStore, Option<(Quorum, Value)>), String> {
+    let quorum = Quorum::find(files)?;
+    let keys = TrustStore::from_files(files).and_then(|keys| match &quorum {
+        Some((quorum, _)) => quorum.unrevoked(&keys),
+        None => Ok(keys),
+    });
+    Ok((keys.map_err(|error| error.to_string())?, quorum))
 }
 
 fn approvers(files: &[(String, Vec<u8>)]) -> Result<TrustStore, String> {

@@ -6,11 +6,12 @@ use crate::documents::Reason;
 
 /// Each check in its order: the reason that its failure gives, what it asks, and whether a replay
 /// can repeat it without the arguments or the host.
-const CHECKS: [(Reason, &str, bool); 13] = [
+const CHECKS: [(Reason, &str, bool); 14] = [
     (Reason::ConfigInvalid, "The configuration loads", true),
     (Reason::UnknownTool, "The tool has a manifest", true),
     (Reason::ProvenanceDenied, "Trusted keys signed the documents", true),
     (Reason::ManifestInvalid, "The manifest is valid", true),
+    (Reason::CatalogDenied, "The catalog lists them, if one is required", true),
     (Reason::Expired, "Nothing has expired", true),
     (Reason::AgentDenied, "The agent may call the tool", true),
     (Reason::ToolChanged, "The program matches its pins", false),

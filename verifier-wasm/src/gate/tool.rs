@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use serde_json::Value;
+
 use super::{Source, Stored, judged::judged, settings::Settings};
 use crate::{
     base::{
@@ -12,7 +14,7 @@ use crate::{
         manifest::{CommandLine, Manifest},
         policy::{Candidate, Policy, Rule},
     },
-    signed::{Provenance, Verification, Verified},
+    signed::{Provenance, Verification},
 };
 
 pub(super) struct Tool {
@@ -28,7 +30,8 @@ pub(super) enum State {
     Valid(Box<ValidTool>),
 }
 
-/// Only a [`Verified`] document makes one, and the checks after provenance take nothing else.
+/// In a gate that can give a permit, only a verified document makes one. The checks after
+/// provenance take nothing else.
 pub(super) struct ValidTool {
     pub(super) manifest: Arc<Manifest>,
     pub(super) schema: Schema,
@@ -52,11 +55,18 @@ impl Tool {
         let (signer, state) = match settings.trust.open_read(read) {
             Err(refusal) => (refusal.signer, State::Unverified(refusal)),
             Ok(verified) => {
-                let valid = ValidTool::new(name, &verified, stored.digest).map(Box::new);
+                let valid =
+                    ValidTool::new(name, verified.content(), verified.signed_at(), stored.digest)
+                        .map(Box::new);
                 (Some(verified.signer()), valid.map_or_else(State::Invalid, State::Valid))
             }
         };
         Self { stored: Some(stored), signer, state }
+    }
+
+    pub(super) fn supposed(valid: Result<ValidTool, Invalid>) -> Self {
+        let state = valid.map(Box::new).map_or_else(State::Invalid, State::Valid);
+        Self { stored: None, signer: None, state }
     }
 
     /// Forgets what was concluded from the configuration before this one.
@@ -87,15 +97,20 @@ impl Tool {
 }
 
 impl ValidTool {
-    fn new(name: &str, verified: &Verified, digest: Digest) -> Result<Self, Invalid> {
-        let manifest = Manifest::parse(verified.content())?;
+    pub(super) fn new(
+        name: &str,
+        content: &Value,
+        signed_at: Time,
+        digest: Digest,
+    ) -> Result<Self, Invalid> {
+        let manifest = Manifest::parse(content)?;
         manifest.check_stem(name)?;
         Ok(Self {
             schema: manifest.compile_schema()?,
             command: CommandLine::of(&manifest)?,
             manifest: manifest.into(),
             digest,
-            signed_at: verified.signed_at(),
+            signed_at,
             rules: OnceLock::new(),
             judged: OnceLock::new(),
         })

@@ -4,15 +4,19 @@
 use std::collections::BTreeMap;
 
 use super::{
-    EXTENSIONS, Layout, Store, builtin,
+    EXTENSIONS, Layout, Store, builtin, catalog_memory,
     stamps::Stamps,
     store::{entries, read_document},
 };
 use crate::{
-    documents::manifest::is_tool_name,
+    base::Digest,
+    documents::{catalog::CatalogFiles, manifest::is_tool_name},
     gate::{Config, Gate, KeyFiles, Source},
     signed::TrustStore,
 };
+
+/// Far more than a project has signers.
+const MAX_ENDORSEMENTS: usize = 1000;
 
 pub(super) struct Loader {
     pub(super) gate: Gate,
@@ -22,6 +26,8 @@ pub(super) struct Loader {
     config_stamps: Stamps,
     manifests: BTreeMap<String, (Stamps, Source)>,
     filed: Filed,
+    /// The memory of catalogs that is known to be on disk.
+    saved: Option<Digest>,
 }
 
 /// What the folder of manifests holds.
@@ -35,8 +41,20 @@ impl Loader {
     pub(super) fn new(store: &dyn Store, layout: &Layout) -> Self {
         let filed = Filed::read(store, layout);
         let (config, config_stamps) = read_config(store, layout, &filed);
-        let (gate, manifests) = (Gate::new(config.clone()), BTreeMap::new());
-        Self { gate, generation: 0, config, config_stamps, manifests, filed }
+        let (mut gate, manifests) = (Gate::new(config.clone()), BTreeMap::new());
+        gate.advance(None, store.now());
+        Self { gate, generation: 0, config, config_stamps, manifests, filed, saved: None }
+    }
+
+    /// For a call that is about to be recorded. A failure is left, since the record says the same.
+    pub(super) fn save_catalog_memory(&mut self, store: &dyn Store, layout: &Layout) {
+        if let Some(memory) = self.gate.catalog().map(|catalog| &catalog.memory)
+            && self.saved != Some(memory.digest)
+            && self.gate.problem().is_none()
+            && catalog_memory::save(store, layout, &memory.bytes).is_ok()
+        {
+            self.saved = Some(memory.digest);
+        }
     }
 
     /// The name of every manifest, as of the last refresh of the configuration.
@@ -58,7 +76,7 @@ impl Loader {
         let config;
         (config, self.config_stamps) = read_config(store, layout, &self.filed);
         if config != self.config {
-            self.gate.configure(config.clone());
+            self.gate.advance(Some(config.clone()), store.now());
             self.config = config;
             self.generation += 1;
         }
@@ -129,8 +147,45 @@ fn read_config(store: &dyn Store, layout: &Layout, filed: &Filed) -> (Config, St
         protected.extend(spellings.filter(|path| matches!(store.read_link(path), Ok(Some(_)))));
         document(store, &layout.own(name), &mut stamps)
     });
+    let mut catalog = CatalogFiles::default();
+    if trust.iter().flatten().any(|(name, _)| TrustStore::is_quorum_file(name)) {
+        let read = catalog_files(store, layout, &mut stamps, &mut catalog);
+        catalog.unreadable = read.inspect_err(|_| stamps.spoil()).err();
+    }
     let Layout { root, require_signed_policy, .. } = layout.clone();
-    (Config { root, protected, trust, approvers, policy, scope, require_signed_policy }, stamps)
+    (
+        Config { root, protected, trust, approvers, policy, scope, catalog, require_signed_policy },
+        stamps,
+    )
+}
+
+fn catalog_files(
+    store: &dyn Store,
+    layout: &Layout,
+    stamps: &mut Stamps,
+    files: &mut CatalogFiles,
+) -> Result<(), String> {
+    match document(store, &layout.own("catalog"), stamps) {
+        Source::Absent => {}
+        Source::Unreadable(cause) => return Err(cause),
+        Source::Bytes(bytes) => files.catalog = Some(bytes),
+    }
+    let (folder, memory) = (layout.own("endorsements"), layout.own(catalog_memory::FILE));
+    for path in [&folder, &memory] {
+        stamps.take(store, path).map_err(|fault| fault.at("read", path))?;
+    }
+    let found = entries(store, &folder)?;
+    if found.len() > MAX_ENDORSEMENTS {
+        return Err(format!("{folder} has over {MAX_ENDORSEMENTS} files; remove the old ones"));
+    }
+    for entry in found.iter().filter(|entry| manifest_name(&entry.name).is_some()) {
+        let path = format!("{folder}/{}", entry.name);
+        let read = stamps.take(store, &path).and_then(|_| read_document(store, &path));
+        // One that cannot be read is a signer less.
+        files.endorsements.extend(read.inspect_err(|_| stamps.spoil()).ok());
+    }
+    files.memories = catalog_memory::recall(store, layout)?;
+    Ok(())
 }
 
 fn key_files(
@@ -145,7 +200,8 @@ fn key_files(
     for entry in entries(store, folder)? {
         let path = format!("{folder}/{}", entry.name);
         let is_file = stamps.take(store, &path).is_ok_and(|stat| stat.is_some_and(|s| s.is_file));
-        let is_key = TrustStore::is_key_file(&entry.name);
+        let is_key =
+            TrustStore::is_key_file(&entry.name) || TrustStore::is_quorum_file(&entry.name);
         if is_key || is_file {
             let bytes = read_document(store, &path).map_err(|fault| fault.at("read", &path))?;
             files.push((entry.name, bytes));

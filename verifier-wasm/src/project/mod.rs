@@ -7,7 +7,10 @@
 mod approvals;
 mod asking;
 mod builtin;
+mod catalog_memory;
 mod chain;
+mod flaws;
+mod instructions;
 mod journal;
 mod layout;
 mod loader;
@@ -32,6 +35,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 pub use approvals::{APPROVAL_SUFFIX, REQUEST_SUFFIX};
 pub use builtin::is_built_in;
+pub use flaws::{Flaw, catalog_flaws, instruction_flaws, open_register};
+pub use instructions::read_instructions;
 pub use layout::{EXTENSIONS, Layout};
 pub use program::{find_program, identify_program};
 pub use progress::{

@@ -134,6 +134,7 @@ impl<S: Store> Gatekeeper<S> {
     }
 
     fn append(&mut self, hold: Hold, record: &Record) -> Result<Stage, String> {
+        self.loader.save_catalog_memory(&self.store, &self.layout);
         let chain = self.log.chain(&hold)?;
         if let Record::Decision(call) = record
             && call.turn.is_some()

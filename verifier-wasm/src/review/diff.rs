@@ -107,7 +107,13 @@ impl<'a> Walk<'a> {
             pointer: self.path.iter().fold(String::new(), |at, step| child_pointer(&at, step)),
             old: old.map(canonical),
             new: new.map(canonical),
-            widens: self.kind.and_then(|kind| widening::of(kind, &edit)),
+            widens: self.kind.and_then(|kind| match kind {
+                Kind::Quorum => before.map(|_| "the quorum may ask for less"),
+                Kind::Instructions => before.map(|_| "other instructions for the agent"),
+                // They only list what is judged by itself.
+                Kind::Catalog | Kind::Endorsement => None,
+                _ => widening::of(kind, &edit),
+            }),
         });
     }
 }

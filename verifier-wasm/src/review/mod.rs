@@ -2,6 +2,7 @@
 
 pub mod definition;
 mod diff;
+mod examples;
 mod lint;
 mod schema_paths;
 mod selector;
@@ -9,6 +10,7 @@ mod table;
 mod widening;
 
 pub use diff::{Change, diff, diff_key};
+pub use examples::{Doubt, Example, Version, Widening, widening};
 pub use lint::{Drafts, Finding, FindingCode, RUN_BY_OTHERS, Subject, lint};
 pub use selector::Selector;
 pub use table::{TestCase, TestTable};

@@ -35,6 +35,10 @@ pub enum TrustError {
 }
 
 impl TrustStore {
+    /// A file that is no key, and is named as one. The first release, which would pass over a
+    /// quorum, refuses a store that holds it.
+    pub const QUORUM_GUARD: &str = "quorum-needs-a-newer-toolstamp.pub";
+
     /// Trusts exactly these keys.
     pub fn new(keys: impl IntoIterator<Item = PublicKey>) -> Result<Self, TrustError> {
         let keys: BTreeMap<_, _> = keys.into_iter().map(|key| (key.id(), key)).collect();
@@ -62,7 +66,14 @@ impl TrustStore {
     /// it is litter.
     pub fn is_key_file(name: &str) -> bool {
         let lower = name.to_ascii_lowercase();
-        (lower.ends_with(".pub") || lower.ends_with(".pem")) && !is_litter(name)
+        (lower.ends_with(".pub") || lower.ends_with(".pem"))
+            && !is_litter(name)
+            && name != Self::QUORUM_GUARD
+    }
+
+    /// Whether a file of this name, beside the keys, is read as their quorum.
+    pub fn is_quorum_file(name: &str) -> bool {
+        name.eq_ignore_ascii_case("quorum.json")
     }
 
     /// The key with this signer id.

@@ -3,7 +3,10 @@
 use wasm_bindgen::prelude::*;
 
 use super::{KeyFiles, host::JsHost, time, to_json};
-use crate::gate::{Call, Config, Gate, Source};
+use crate::{
+    documents::catalog::CatalogFiles,
+    gate::{Call, Config, Gate, Source},
+};
 
 /// A [`Gate`] that records nothing and knows no approver.
 #[wasm_bindgen]
@@ -11,7 +14,7 @@ pub struct Decider(Gate);
 
 #[wasm_bindgen]
 impl Decider {
-    /// Fails if the configuration does not load.
+    /// Fails if the configuration does not load. A quorum is among the files of `trust`.
     #[wasm_bindgen(constructor)]
     pub fn new(
         root: String,
@@ -19,10 +22,14 @@ impl Decider {
         policy: Option<Vec<u8>>,
         scope: Option<Vec<u8>>,
         require_signed_policy: bool,
+        catalog: Option<Vec<u8>>,
+        endorsements: KeyFiles,
     ) -> Result<Self, JsError> {
         let [policy, scope] = [policy, scope].map(source);
         let (protected, trust, approvers) = (Vec::new(), trust.0, Ok(Vec::new()));
+        let endorsements = endorsements.0.into_iter().flatten().map(|(_, bytes)| bytes).collect();
         let gate = Gate::new(Config {
+            catalog: CatalogFiles { catalog, endorsements, ..CatalogFiles::default() },
             root,
             protected,
             trust,

@@ -12,6 +12,7 @@ mod audit;
 mod cases;
 mod documents;
 mod evidence;
+mod examples;
 mod findings;
 mod history;
 mod hosts;

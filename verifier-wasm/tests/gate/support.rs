@@ -117,6 +117,7 @@ impl World {
             scope: group
                 .get("scope")
                 .map_or(Source::Absent, |s| signed("scope", "signed", scope(s))),
+            catalog: Default::default(),
             require_signed_policy: false,
         };
         let mut gate = Gate::new(config.clone());

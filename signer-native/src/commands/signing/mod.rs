@@ -4,10 +4,14 @@
 pub(super) mod approve;
 mod batch;
 mod broken;
+mod consent;
+pub(super) mod endorse;
 mod gitignore;
 pub(super) mod init;
+pub(super) mod instructions;
 pub(super) mod keygen;
 mod keys;
+pub(super) mod publish;
 mod request;
 pub(super) mod resign;
 pub(super) mod review;

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
-use toolstamp_verifier::{Provenance, TrustStore, json};
+use toolstamp_verifier::{Provenance, TrustStore, documents::Kind, json};
 
 use super::{
     batch::{self, Input},
@@ -60,12 +60,20 @@ impl Resign {
             "the new key is not trusted yet, so nothing it signs would verify; first run `toolstamp trust add NAME.pub`"
         );
         batch::sign_in_place(&inputs, &signer)?;
+        if project.quorum()?.is_some() {
+            terminal::message("The catalog lists the old signatures; run `toolstamp publish`.");
+        }
         Ok(status)
     }
 }
 
 /// `None` for a document that has no signature and needs none.
 fn admit(input: Input, trust: &TrustStore) -> Result<Option<Input>> {
+    // A catalog lists the old signatures, and an endorsement is one person's own.
+    let kind = json::read(input.text.as_bytes()).ok().and_then(|document| Kind::of(&document));
+    if matches!(kind, Some(Kind::Catalog | Kind::Endorsement | Kind::Quorum)) {
+        return Ok(None);
+    }
     match trust.open(input.text.as_bytes()) {
         Ok(_) => Ok(Some(input)),
         Err(refusal) if refusal.code == Provenance::Unsigned && may_be_unsigned(&input) => Ok(None),

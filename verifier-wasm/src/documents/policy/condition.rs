@@ -84,6 +84,11 @@ impl Condition {
         effect.is_met_by(selected.map(|one| self.answer(one, inputs)))
     }
 
+    /// What the argument is compared with.
+    pub(crate) fn value(&self) -> &Value {
+        &self.value
+    }
+
     /// Compiles its regular expression, if it has one, to match whole values only.
     pub(super) fn compile(&mut self, room: &mut usize) -> Result<(), String> {
         if let (Operator::Matches | Operator::NotMatches, Some(source)) =

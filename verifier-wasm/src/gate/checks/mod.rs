@@ -2,6 +2,7 @@
 
 mod agent;
 pub(super) mod arguments;
+mod catalog;
 mod configuration;
 mod confinement;
 mod expiry;
@@ -60,6 +61,7 @@ fn admit<'a>(case: &Case<'a>) -> Result<Admitted<'a>, Stop> {
     let filed = manifest::find(case)?;
     let (policy, scope) = provenance::check(case, filed)?;
     let tool = manifest::check(case, filed)?;
+    catalog::check(case, tool)?;
     expiry::check(case, tool, scope)?;
     let max_tier = agent::check(case, tool, policy)?;
     scope::server(scope, &tool.manifest)?;

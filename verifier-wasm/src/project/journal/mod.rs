@@ -48,6 +48,12 @@ pub(super) fn place(chain: &str, seq: u64) -> String {
     format!("line {} of {chain}", seq.saturating_add(1))
 }
 
+/// The history is one machine's.
+pub(super) fn keep_from_git(store: &dyn Store, folder: &str) -> Result<(), Fault> {
+    let ignore = format!("{folder}/.gitignore");
+    store.stat(&ignore).map(drop).or_else(|_| store.append_to(&ignore, b"*\n"))
+}
+
 impl Journal {
     pub(super) fn new(layout: &Layout) -> Self {
         Self {
@@ -125,9 +131,9 @@ impl Journal {
     }
 
     fn append(&mut self, store: &dyn Store, gap: &[u8], change: Change) -> Result<bool, Fault> {
-        let (line, ignore) = (change.to_line(), format!("{}/.gitignore", self.folder));
-        if self.seen.is_none() && store.stat(&ignore).is_err() {
-            store.append_to(&ignore, b"*\n")?;
+        let line = change.to_line();
+        if self.seen.is_none() {
+            keep_from_git(store, &self.folder)?;
         }
         store.append_to(&self.path, &[gap, &line].concat())?;
         if store.read(&self.path, change.at, line.len())? != line {

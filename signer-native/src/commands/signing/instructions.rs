@@ -1,0 +1,145 @@
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use toolstamp_verifier::{Digest, documents::instructions::Instructions as Pins};
+
+use super::consent::{self, Consent};
+use crate::{
+    commands::ExitStatus,
+    review::instructions,
+    store::{
+        files, git,
+        project::{self, Project},
+    },
+    terminal::{self, counted},
+};
+
+/// Where coding agents look. Each is pinned even if it is absent, so that nothing can be put there.
+const USUAL: [&str; 15] = [
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.md",
+    "GEMINI.md",
+    ".agents/skills",
+    ".claude/CLAUDE.md",
+    ".claude/agents",
+    ".claude/commands",
+    ".claude/rules",
+    ".claude/skills",
+    ".codex/skills",
+    ".cursor/rules",
+    ".gemini/commands",
+    ".gemini/skills",
+    ".github/copilot-instructions.md",
+];
+
+/// Review and pin the skills and instruction files that steer an agent
+///
+/// It shows each file that changed since the last time as a text diff, and signs the digests of
+/// all. From then on `verify` names a file that changes, comes or goes.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  toolstamp instructions --key ~/keys/alice.key
+  toolstamp instructions --key ~/keys/alice.key docs/prompts
+  toolstamp instructions --dry-run")]
+pub(in crate::commands) struct Instructions {
+    #[command(flatten)]
+    consent: Consent,
+    /// More files and folders to pin, from the project's root [default: AGENTS.md, CLAUDE.md,
+    /// GEMINI.md, the folders of skills, commands and rules, and what was pinned before]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+impl Instructions {
+    pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
+        let (trust, root, file) =
+            (project.trust_store()?, project.real_root()?, project.file("instructions"));
+        // Pins that do not verify are no baseline: everything is then shown as new.
+        let verified = files::read_if_present(&file)?.and_then(|bytes| trust.open(&bytes).ok());
+        let old = verified.and_then(|document| Pins::parse(document.content()).ok());
+        let (pinned_paths, pinned) = old.map(|old| (old.paths, old.files)).unwrap_or_default();
+        let mut paths: BTreeSet<String> = USUAL.map(Into::into).into();
+        paths.extend(pinned_paths.iter().cloned().chain(nested(&root)));
+        for path in &self.paths {
+            paths.insert(below(&root, path)?);
+        }
+        let has_parent = |path: &String| {
+            Path::new(path)
+                .ancestors()
+                .skip(1)
+                .any(|up| up.to_str().is_some_and(|up| paths.contains(up)))
+        };
+        let paths: Vec<_> = paths.iter().filter(|path| !has_parent(path)).cloned().collect();
+        let texts = instructions::read(project, &paths)?;
+        let digests = instructions::digests(&texts);
+        let draft = Pins::draft(&paths, &digests);
+        Pins::parse(&draft)?;
+        let all = counted(texts.len(), "file");
+        if (&paths, &digests) == (&pinned_paths, &pinned) {
+            terminal::result(format_args!("unchanged {all} in {}", files::shown(&file)))?;
+            return Ok(ExitStatus::Fine);
+        }
+
+        let signer = self.consent.signer(project, &trust)?;
+        let folder = project.dir().join("instructions");
+        let copy = |digest: Digest| folder.join(format!("{}.txt", digest.hex()));
+        instructions::show(&pinned, &texts, |digest| {
+            let text =
+                String::from_utf8(files::read(&copy(digest)).ok()?).ok()?.replace("\r\n", "\n");
+            (Digest::of_bytes(text.as_bytes()) == digest).then(|| text.into_bytes())
+        })?;
+        let signer = match self.consent.given(signer, &format!("Pin {all}?"))? {
+            Ok(signer) => signer,
+            Err(status) => return Ok(status),
+        };
+
+        files::create_folder(&folder)?;
+        let mut copies = BTreeSet::new();
+        for text in texts.values().filter(|text| str::from_utf8(text).is_ok()) {
+            let path = copy(Digest::of_bytes(text));
+            files::write_atomically(&path, text, 0o666)?;
+            copies.insert(path);
+        }
+        consent::write_signed(&file, &draft, &signer)?;
+        let is_copy =
+            |path: &&PathBuf| format!("sha256:{}", files::stem(path)).parse::<Digest>().is_ok();
+        for path in
+            project::list(&folder)?.iter().filter(is_copy).filter(|path| !copies.contains(*path))
+        {
+            files::remove_if_present(path)?;
+        }
+        terminal::result(format_args!("pinned {all} in {}", files::shown(&file)))?;
+        if project.quorum()?.is_some() {
+            terminal::message("The catalog does not list these pins yet; run `toolstamp publish`.");
+        }
+        Ok(ExitStatus::Fine)
+    }
+}
+
+/// The instruction files and skill folders that git knows of, at any depth.
+fn nested(root: &Path) -> Vec<String> {
+    let listed =
+        git::output(root, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+    let place = |path: &str| match path.rsplit_once('/')? {
+        (folder, "SKILL.md") => Some(folder.to_owned()),
+        (_, name) => USUAL.contains(&name).then(|| path.to_owned()),
+    };
+    let listed = listed.unwrap_or_default();
+    let listed = String::from_utf8_lossy(&listed);
+    listed.split('\0').filter(|path| !path.starts_with(".toolstamp/")).filter_map(place).collect()
+}
+
+fn below(root: &Path, path: &Path) -> Result<String> {
+    let whole: PathBuf = root.join(path).components().collect();
+    ensure!(whole.exists(), "{} is not there", files::shown(&whole));
+    let inside = whole.strip_prefix(root).ok().and_then(Path::to_str);
+    let inside = inside.filter(|inside| !inside.is_empty() && !inside.starts_with(".toolstamp"));
+    inside.map(Into::into).with_context(|| {
+        format!("{} cannot be pinned; name a file or folder inside the project", files::shown(path))
+    })
+}
