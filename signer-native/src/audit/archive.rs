@@ -13,7 +13,7 @@ use flate2::{Compression, GzBuilder, read::MultiGzDecoder};
 use sha2::{Digest as _, Sha256};
 use toolstamp_verifier::{
     Digest,
-    audit::{ARCHIVE_SUFFIX, Audit, ChainReport, Line, Lines, Part, archive_comment},
+    audit::{ARCHIVE_SUFFIX, Audit, ChainEnd, ChainReport, Line, Lines, Part},
     documents::record::Record,
 };
 
@@ -71,10 +71,10 @@ pub(crate) fn archive(folder: &Path, chain: &ChainReport) -> Result<Fate> {
     }
     let (found, packed) = (file.metadata()?, path_for(&path));
     if !packed.exists() {
-        let Some(turn) = turn_if_unchanged(&path, &file, chain)? else { return Ok(Fate::Unsealed) };
+        let Some(end) = end_if_unchanged(&path, &file, chain)? else { return Ok(Fate::Unsealed) };
         file.rewind()?;
         files::replace(&packed, found.permissions().mode() & 0o777, |output| {
-            let builder = GzBuilder::new().comment(archive_comment(turn));
+            let builder = GzBuilder::new().comment(end.comment());
             let mut encoder = builder.write(BufWriter::new(output), Compression::default());
             io::copy(&mut (&file).take(found.len()), &mut encoder)?;
             Ok(encoder.finish()?.flush()?)
@@ -117,19 +117,19 @@ fn take_from_writers(path: &Path, file: &File) -> io::Result<bool> {
     Ok(held.all(|marker| fs::remove_file(marker).is_ok()))
 }
 
-/// The turn of the history at the chain's end; `None` if it has changed since it was audited.
-fn turn_if_unchanged(path: &Path, file: &File, audited: &ChainReport) -> Result<Option<u64>> {
-    let (mut audit, mut lines, mut turn) = (Audit::new(), Lines::default(), 0);
+/// `None` if the chain has changed since it was audited.
+fn end_if_unchanged(path: &Path, file: &File, audited: &ChainReport) -> Result<Option<ChainEnd>> {
+    let (mut audit, mut lines, mut end) = (Audit::new(), Lines::default(), ChainEnd::default());
     audit.add(Part::Chain(&audited.name));
     let mut take = |line: Line<'_>| {
         if let Some(Record::Decision(call)) = audit.add(Part::Line(line)).map(|entry| entry.record)
         {
-            turn = call.turn_after().max(turn);
+            end.add(&call);
         }
         anyhow::Ok(())
     };
     in_chunks(path, file, |chunk| lines.feed(chunk, &mut take))?;
     lines.rest().map_or(Ok(()), take)?;
     let now = audit.report(&[], &[]).chains;
-    Ok(now.iter().all(|now| now.broken_at.is_none() && now.head == audited.head).then_some(turn))
+    Ok(now.iter().all(|now| now.broken_at.is_none() && now.head == audited.head).then_some(end))
 }

@@ -33,7 +33,13 @@ pub(crate) fn write_stories(
     }
     for (place, story) in stories.iter().enumerate() {
         writeln!(output, "{}{}", if place > 0 { "\n" } else { "" }, visible(&heading(story)))?;
+        let mut in_force = None;
         for row in story {
+            let now = catalog(&row.call, names);
+            if let Some(now) = now.as_ref().filter(|_| now != in_force) {
+                writeln!(output, "  {}", visible(now))?;
+            }
+            in_force = now;
             let record = &row.call.record;
             let (tool, reason) = (visible(&record.tool), terminal::reason(record.reason));
             let line = format!("{}  {tool}  {reason}  {}", row.second(), visible(&row.subject()));
@@ -57,6 +63,14 @@ fn heading(story: &[&Row]) -> String {
     let log = story.iter().find_map(|row| row.log.as_deref());
     let log = log.map(|log| format!(", in {log}")).unwrap_or_default();
     format!("{title}: {} by {agents}{people}{log}", counted(story.len(), "call"))
+}
+
+fn catalog(call: &LoggedCall, names: &KeyNames) -> Option<String> {
+    let Some(version) = call.record.catalog.as_ref()?.version else {
+        return Some("With no valid catalog:".into());
+    };
+    let signers = listed(call.catalog_signers.iter().map(|key| names.name(*key)));
+    Some(format!("Under catalog {version}, signed by {signers}:"))
 }
 
 /// What happened, in order.

@@ -12,7 +12,7 @@ use toolstamp_verifier::{
     documents::record::{Head, Record},
 };
 
-use crate::support::{Project, json_lines};
+use crate::support::{Key, Project, json_lines};
 
 const CHAIN: &str = ".toolstamp/audit/cli-1.jsonl";
 const ARCHIVE: &str = "toolstamp audit seal --key ~/test.key --out seal.json
@@ -133,4 +133,21 @@ fn a_version_2_archive_collectors_copy_and_position_are_still_understood() {
     project.shell(&script).exits(0).says("copy of 10 records").says("sent 0 records");
     let check = project.shell("toolstamp check mail --agent dev --conversation chat-1");
     check.exits(4).says("from the call of \"fetch\"");
+}
+
+#[test]
+fn a_catalog_is_told_with_its_signers_and_remembered_once_it_is_archived() {
+    let (project, bob) = (labelled(), Key::new());
+    bob.save(&project.home.join("bob.key"));
+    project.write(".toolstamp/trust/bob.pub", bob.public().to_pem());
+    let publish = "toolstamp publish --key ~/test.key";
+    let first = format!("{publish} --project acme/app --signers 2; cp .toolstamp/catalog.json ~");
+    project.shell(&first).exits(0);
+    project.tool("more", json!({}));
+    project.shell(&format!("{publish}; toolstamp endorse --key ~/bob.key")).exits(0);
+    project.call("sh", json!({})).exits(0);
+    project.run(&["audit", "show", "--story"]).says("Under catalog 2, signed by test, bob:");
+    let rollback = "rm -r .toolstamp/history; cp ~/catalog.json .toolstamp";
+    project.shell(&format!("{ARCHIVE}; {rollback}")).exits(0).says("archived 1 chain");
+    project.call("sh", json!({})).exits(1).says("has already seen version 2");
 }

@@ -3,24 +3,49 @@
 use flate2::bufread::GzDecoder;
 
 use super::is_chain_name;
+use crate::{base::Digest, documents::record::DecisionRecord};
 
 /// What a chain's file name gains when it is archived.
 pub const ARCHIVE_SUFFIX: &str = ".gz";
 const TURN: &str = "toolstamp turn ";
+const CATALOGS: &str = " catalogs ";
 
 /// The name of the chain that a file of this name is the archive of.
 pub fn archived_chain(file_name: &str) -> Option<&str> {
     file_name.strip_suffix(ARCHIVE_SUFFIX).filter(|name| is_chain_name(name))
 }
 
-/// The comment for an archive's gzip header. It gives the turn that the history had reached at the
-/// chain's end, so that a gate can tell a stale journal without unpacking anything.
-pub fn archive_comment(turn: u64) -> String {
-    format!("{TURN}{turn}")
+/// What a gate reads from the end of a chain. An archive has it as the comment of its gzip header,
+/// so that a gate need not unpack anything.
+#[derive(Debug, Default)]
+pub struct ChainEnd {
+    /// The turn that the history had reached.
+    pub(crate) turn: u64,
+    /// The last stored memory of catalogs that a decision named.
+    pub(crate) catalogs: Option<Digest>,
 }
 
-/// The turn in the comment of the archive that starts with these bytes.
-pub(crate) fn archived_turn(start: &[u8]) -> Option<u64> {
-    let decoder = GzDecoder::new(start);
-    str::from_utf8(decoder.header()?.comment()?).ok()?.strip_prefix(TURN)?.parse().ok()
+impl ChainEnd {
+    /// How much of an archive holds its header.
+    pub(crate) const WITHIN: usize = 1 << 10;
+
+    /// Takes the chain's next decision.
+    pub fn add(&mut self, call: &DecisionRecord) {
+        self.turn = self.turn.max(call.turn_after());
+        self.catalogs = call.catalog.as_ref().map(|used| used.memory).or(self.catalogs);
+    }
+
+    /// As the header has it.
+    pub fn comment(&self) -> String {
+        let catalogs = self.catalogs.map(|memory| format!("{CATALOGS}{memory}"));
+        format!("{TURN}{}{}", self.turn, catalogs.unwrap_or_default())
+    }
+
+    /// That of the archive which starts with these bytes.
+    pub(crate) fn of_archive(start: &[u8]) -> Option<Self> {
+        let decoder = GzDecoder::new(start);
+        let comment = str::from_utf8(decoder.header()?.comment()?).ok()?.strip_prefix(TURN)?;
+        let (turn, catalogs) = comment.split_once(CATALOGS).unwrap_or((comment, ""));
+        Some(Self { turn: turn.parse().ok()?, catalogs: catalogs.parse().ok() })
+    }
 }

@@ -34,6 +34,10 @@ pub struct LoggedCall {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
     pub server_started: Option<Time>,
+    /// The trusted keys that signed or endorsed its catalog.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<Digest>>", optional))]
+    pub catalog_signers: Vec<Digest>,
     /// How its replay went, if there was one.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
@@ -64,7 +68,7 @@ impl Starts {
 
 impl Calls {
     /// Keeps a decision, or joins an outcome to its decision if that was kept.
-    pub fn add(&mut self, Entry { chain, line, record, replay }: Entry) {
+    pub fn add(&mut self, Entry { chain, line, record, replay, catalog_signers }: Entry) {
         match record {
             Record::Decision(record) => {
                 if record.decision == Verdict::Allow {
@@ -78,6 +82,7 @@ impl Calls {
                     outcome: None,
                     outcome_line: None,
                     server_started,
+                    catalog_signers,
                     replay,
                 });
             }
@@ -106,7 +111,13 @@ impl Calls {
         let lines = lines.split(|byte| *byte == b'\n');
         for record in lines.filter_map(|line| serde_json::from_slice::<Record>(line).ok()) {
             let line = record.link().0.saturating_add(1);
-            self.add(Entry { chain: chain.into(), line, record, replay: None });
+            self.add(Entry {
+                chain: chain.into(),
+                line,
+                record,
+                replay: None,
+                catalog_signers: Vec::new(),
+            });
         }
     }
 

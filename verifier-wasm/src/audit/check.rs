@@ -50,6 +50,8 @@ pub struct Entry {
     pub record: Record,
     /// For a decision in an audit that replays, how that went.
     pub replay: Option<Agreement>,
+    /// For a decision under a catalog, the trusted keys that signed or endorsed it.
+    pub catalog_signers: Vec<Digest>,
 }
 
 /// What an auditor has besides the log.
@@ -99,7 +101,8 @@ impl Audit {
                 let parsed = ParsedLine::of(line);
                 let (line, replay) = self.read(line, &parsed)?;
                 let (chain, record) = (self.current.clone(), parsed.record.ok()?);
-                return Some(Entry { chain, line, record, replay });
+                let catalog_signers = self.catalog_signers(&record).unwrap_or_default();
+                return Some(Entry { chain, line, record, replay, catalog_signers });
             }
             Part::Key(file) => self.offered_keys.extend(PublicKey::parse(file)),
             Part::Seal(bytes) => self.seals.push(Seal::read(bytes)),
@@ -216,6 +219,12 @@ impl Audit {
                 replayer.map(|replay| replay.check(call, &self.documents, &self.current, line));
         }
         Some((line, replay))
+    }
+
+    fn catalog_signers(&mut self, record: &Record) -> Option<Vec<Digest>> {
+        let Record::Decision(call) = record else { return None };
+        let (signed, trust) = (call.catalog.as_ref()?.signed(), call.trust?);
+        Some(signed.filter_map(|name| self.documents.signer(trust, name)).collect())
     }
 
     fn check_documents(&mut self, call: &DecisionRecord, line: u64) {

@@ -21,6 +21,8 @@ pub(super) struct StoredDocuments {
     altered: BTreeSet<Digest>,
     reported: BTreeSet<Digest>,
     key_sets: BTreeMap<Digest, TrustStore>,
+    /// By trust store and document, so that each signature is checked once.
+    signers: BTreeMap<(Digest, Digest), Option<Digest>>,
 }
 
 impl StoredDocuments {
@@ -50,6 +52,12 @@ impl StoredDocuments {
 
     pub(super) fn key_sets(&self) -> impl Iterator<Item = &TrustStore> {
         self.key_sets.values()
+    }
+
+    /// The key of this stored trust store whose signature on a document is valid.
+    pub(super) fn signer(&mut self, trust: Digest, name: Digest) -> Option<Digest> {
+        let open = || Some(self.key_sets.get(&trust)?.open(self.stored.get(&name)?).ok()?.signer());
+        *self.signers.entry((trust, name)).or_insert_with(open)
     }
 
     /// What is wrong with a document that a record names, the first time that it is asked for.

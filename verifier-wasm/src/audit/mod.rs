@@ -26,8 +26,7 @@ mod sniff;
 mod suggest;
 mod trial;
 
-pub(crate) use archived::archived_turn;
-pub use archived::{ARCHIVE_SUFFIX, archive_comment, archived_chain};
+pub use archived::{ARCHIVE_SUFFIX, ChainEnd, archived_chain};
 pub use calls::{CallSummary, Calls, LoggedCall};
 pub use cells::{COLUMNS, inert};
 pub use check::{Audit, Entry, Supplied};

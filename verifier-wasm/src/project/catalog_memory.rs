@@ -13,7 +13,7 @@ use super::{
     store::{entries, read_document},
 };
 use crate::{
-    audit::is_chain_name,
+    audit::{ChainEnd, archived_chain, is_chain_name},
     base::Digest,
     documents::record::{DecisionRecord, MAX_LINE},
 };
@@ -85,6 +85,12 @@ fn logged(store: &dyn Store, folder: &str, has_file: bool) -> Result<BTreeSet<Di
     };
     let mut found = BTreeSet::new();
     for (path, stat) in newest_chains(store, folder)? {
+        if path.rsplit('/').next().and_then(archived_chain).is_some() {
+            let start =
+                store.read(&path, 0, ChainEnd::WITHIN).map_err(|fault| fault.at("read", &path))?;
+            found.extend(ChainEnd::of_archive(&start).and_then(|end| end.catalogs));
+            continue;
+        }
         for window in [8 << 10, 256 << 10, MAX_LINE] {
             let start = stat.size.saturating_sub(window as u64);
             let tail = store.read(&path, start, window).map_err(|fault| fault.at("read", &path))?;
@@ -101,7 +107,8 @@ fn logged(store: &dyn Store, folder: &str, has_file: bool) -> Result<BTreeSet<Di
 
 fn newest_chains(store: &dyn Store, folder: &str) -> Result<Vec<(String, Stat)>, String> {
     let mut chains = Vec::new();
-    for entry in entries(store, folder)?.iter().filter(|entry| is_chain_name(&entry.name)) {
+    let holds_chain = |name: &str| is_chain_name(name) || archived_chain(name).is_some();
+    for entry in entries(store, folder)?.iter().filter(|entry| holds_chain(&entry.name)) {
         let path = format!("{folder}/{}", entry.name);
         let stat = store.stat(&path).map_err(|fault| fault.at("read", &path))?;
         chains.push((path, stat));

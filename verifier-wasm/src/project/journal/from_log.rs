@@ -6,7 +6,7 @@ use flate2::read::MultiGzDecoder;
 use memchr::memmem;
 
 use crate::{
-    audit::{Line, Lines, archived_chain, archived_turn, is_chain_name},
+    audit::{ChainEnd, Line, Lines, archived_chain, is_chain_name},
     base::Digest,
     documents::{
         history::Ledgers,
@@ -27,8 +27,9 @@ pub(super) fn latest_turn(store: &dyn Store, folder: &str) -> Result<u64, String
     for (name, stat) in chains.iter().take(NEWEST_CHAINS) {
         let path = format!("{folder}/{name}");
         if archived_chain(name).is_some() {
-            let start = store.read(&path, 0, 1 << 10).map_err(|fault| fault.at("read", &path))?;
-            latest = latest.max(archived_turn(&start).unwrap_or_default());
+            let start =
+                store.read(&path, 0, ChainEnd::WITHIN).map_err(|fault| fault.at("read", &path))?;
+            latest = latest.max(ChainEnd::of_archive(&start).unwrap_or_default().turn);
             continue;
         }
         for window in [4 << 10, 256 << 10, MAX_LINE] {
