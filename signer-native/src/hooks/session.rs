@@ -57,6 +57,9 @@ impl Hook<'_> {
 
     fn before(&self) -> Result<Reply> {
         let (gate, event) = (self.open()?, &self.event);
+        if let Some(flaw) = gate.keeper().instruction_flaws().first() {
+            bail!("{flaw}");
+        }
         if let Some(tool) = event.served_tool() {
             let request = Request { tool: tool.into(), ..self.request(&event.tool_input) };
             gate.keeper().announce(&request).map_err(Error::msg)?;
