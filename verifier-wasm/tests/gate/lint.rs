@@ -68,7 +68,7 @@ fn a_condition_is_compared_with_the_type_that_the_schema_gives() {
     };
     let values = json!({"string": "", "number": 1, "boolean": true, "array": [], "object": {}});
     for (name, value) in values.as_object().unwrap() {
-        let schema = json!({"properties": {"a": {"type": name}}});
+        let schema = json!({"properties": {"a": {"type": name, "items": {}}}});
         let other = if name == "string" { json!(1) } else { json!("") };
         assert_eq!(
             [value, &other].map(|value| code(&schema, "/a", value)),
