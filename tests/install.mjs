@@ -1,5 +1,6 @@
 // Installs the committed binary and package from git, as the README says, and runs the manual's
-// commands and code with them outside the checkout. Both build from source, which takes minutes.
+// commands and code with them outside the checkout. Both build from source. To save a quarter of
+// an hour, they reuse the libraries that the tests have built, and so the binary is not optimised.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -19,7 +20,7 @@ execFileSync("sh", ["-c", snapshot, REPOSITORY], { cwd: source });
 const install = blocks("README.md").find(({ tag }) => tag === "sh install");
 assert.ok(install);
 place.write("package.json", {});
-execFileSync("bash", ["-ec", install.text], {
+execFileSync("bash", ["-ec", install.text.replace("cargo install", "$& --debug")], {
   cwd: place.root,
   stdio: "inherit",
   env: {
@@ -27,7 +28,7 @@ execFileSync("bash", ["-ec", install.text], {
     TOOLSTAMP_GIT: `file://${source}`,
     CARGO_HOME: process.env.CARGO_HOME ?? join(homedir(), ".cargo"),
     CARGO_INSTALL_ROOT: place.home,
-    CARGO_TARGET_DIR: join(TARGET_DIR, "install"),
+    CARGO_TARGET_DIR: TARGET_DIR,
   },
 });
 runManual(join(place.home, "bin"), place.path("node_modules/toolstamp"));
