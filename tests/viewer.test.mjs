@@ -111,7 +111,7 @@ describe("the viewer's verdict", needsChromium(), () => {
       assert.equal(await page.locator(".row.faulty").count(), 1);
       await press("Show the call");
       await sees("one of the two was edited", page.getByRole("dialog"));
-      assert.equal(await page.locator("#detail-title").innerText(), "greet");
+      assert.equal(await page.locator("#sheet-title").innerText(), "greet");
     });
   }
 
