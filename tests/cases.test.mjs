@@ -1,12 +1,13 @@
-// The CLI, Node and Chromium give identical decisions.
+// The CLI, Node, Python and Chromium give identical decisions.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import { createDecider, createVerifier } from "toolstamp";
 import { JsonText, openGate } from "toolstamp/node";
 import { launchChromium, needsChromium, serveFolder } from "./support/browser.mjs";
 import { build, groups } from "./support/cases.mjs";
-import { REPOSITORY } from "./support/needs.mjs";
+import { needsPython, PYTHON, REPOSITORY } from "./support/needs.mjs";
 import { jsonLines, manifest, Project } from "./support/project.mjs";
 import { seeded } from "./support/random.mjs";
 
@@ -52,6 +53,19 @@ test("the Node gate decides as the CLI does, and the binary replays its log", as
     project.ok("audit", "replay");
   }
 });
+
+test(
+  "the Python gate decides as the CLI does, and the binary replays its log",
+  needsPython(),
+  () => {
+    const input = JSON.stringify(
+      built.map(({ project, calls }) => ({ root: project.root, calls })),
+    );
+    const decided = execFileSync(PYTHON, [`${REPOSITORY}/tests/support/decide.py`], { input });
+    assert.deepEqual(JSON.parse(decided).map(timeless), native.flat());
+    for (const { project } of built) project.ok("audit", "replay");
+  },
+);
 
 test("Chromium decides as the CLI does", needsChromium(), async (t) => {
   const [browser, server] = await Promise.all([launchChromium(), serveFolder(REPOSITORY)]);

@@ -10,7 +10,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { BINARY } from "../support/needs.mjs";
+import { BINARY, needsPython, PYTHON } from "../support/needs.mjs";
 
 const rpc = (members) => JSON.stringify({ jsonrpc: "2.0", ...members });
 
@@ -34,6 +34,10 @@ export const HOSTS = {
     },
   },
   Node: { command: [process.execPath, join(import.meta.dirname, "node.mjs")] },
+  // With -B it writes no bytecode, which the faults would be put into.
+  ...(!needsPython().skip && {
+    Python: { command: [PYTHON, "-B", join(import.meta.dirname, "python.py")] },
+  }),
 };
 
 /** The manifest of `mark`, for a host that runs commands. */

@@ -32,7 +32,8 @@ function run(...args) {
   return run(...args);
 }
 
-function argumentsFor({ input_schema, run: { mcp } }) {
+function argumentsFor({ input_schema, annotations, run: { mcp } }) {
+  if (mcp.method === "resources/read") return { uri: annotations.resources[0].uri };
   if (mcp.tool === "json_schema_echo") {
     return { schema: manifest("c__json_schema_2020_12_tool").input_schema };
   }

@@ -7,6 +7,8 @@ export const REPOSITORY = resolve(import.meta.dirname, "../..");
 export const TARGET_DIR = resolve(REPOSITORY, process.env.CARGO_TARGET_DIR ?? "target");
 /** The binary that `cargo build` makes. */
 export const BINARY = join(TARGET_DIR, "debug/toolstamp");
+/** The Python into which `scripts/test` builds the module. */
+export const PYTHON = join(REPOSITORY, "target/tools/python/bin/python");
 export const SHARED_DATA = resolve(REPOSITORY, "../shared/data");
 
 /**
@@ -22,6 +24,13 @@ export function needs(present, what) {
 
 export function needsSharedData(folder) {
   return needs(existsSync(join(SHARED_DATA, folder)), `../shared/data/${folder}`);
+}
+
+export function needsPython() {
+  return needs(
+    existsSync(join(REPOSITORY, "python/toolstamp/_native.abi3.so")),
+    "the Python module",
+  );
 }
 
 export function needsNode(major) {

@@ -91,6 +91,11 @@ pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'
     };
     report(signatures(&documents))?;
     of_clients.extend(Client::ALL.into_iter().filter_map(|one| hooked(&root, one, &documents)));
+    if !of_clients.is_empty() {
+        let remedy = "Install it with `npm install --global`, `pipx install` or the archive, and adopt again.";
+        let warning = |detail| Grade::Warning.of("toolstamp", detail, Some(remedy));
+        of_clients.extend(super::program::misplaced(&root).map(warning));
+    }
     of_clients.into_iter().chain(unset(&documents, &unknown)).try_for_each(&mut *report)?;
 
     let agent = agent.or_else(|| configs.iter().find_map(|config| GatewayEntry::of(config)?.agent));

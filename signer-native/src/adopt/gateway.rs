@@ -10,8 +10,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value, json};
 
-use super::{ClientConfig, client::Client, entry::Entry, references::fill};
-use crate::{confine::find_program, store::files};
+use super::{ClientConfig, client::Client, entry::Entry, program, references::fill};
+use crate::store::files;
 
 /// The entry's name, and the program's.
 pub(crate) const GATEWAY: &str = "toolstamp";
@@ -117,7 +117,7 @@ fn is_gateway(entry: &Entry) -> bool {
 /// read wherever the client runs, perhaps with a bare `PATH`, so its entry spells everything out.
 pub(super) fn new_entry(config: &ClientConfig, agent: &str) -> Result<Map<String, Value>> {
     let is_shared = config.in_project().is_some() && config.client != Client::ClaudeDesktop;
-    let found = find_program(GATEWAY, config.root()).ok();
+    let found = program::on_path(config.root());
     let program = match found {
         Some(_) if is_shared => GATEWAY.into(),
         found => found.map_or_else(env::current_exe, Ok)?,

@@ -13,6 +13,7 @@ mod gateway;
 mod handover;
 pub(crate) mod hooks;
 mod plan;
+mod program;
 mod references;
 mod remote;
 mod secrets;

@@ -4,7 +4,7 @@ use toolstamp_verifier::{project::check_tree, text::visible};
 use super::ExitStatus;
 use crate::{
     import::{self, InstalledCopy},
-    store::{disk::Disk, project::Project},
+    store::{Disk, project::Project},
     terminal::{self, BAD, FAINT, GOOD, paint},
 };
 

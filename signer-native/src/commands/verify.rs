@@ -15,7 +15,7 @@ use toolstamp_verifier::{
 
 use super::ExitStatus;
 use crate::{
-    store::{disk::Disk, files, project::Project},
+    store::{Disk, files, project::Project},
     terminal::{self, BAD, GOOD, counted, paint},
 };
 

@@ -17,8 +17,7 @@ use toolstamp_verifier::project;
 
 use super::folders;
 use crate::store::{
-    disk::Disk,
-    files, places,
+    Disk, files, places,
     project::{layout_at, list},
 };
 

@@ -15,7 +15,7 @@ use toolstamp_verifier::{
 
 use crate::{
     confine,
-    store::{disk::Disk, lock, project::Project},
+    store::{Disk, Writer, lock, project::Project},
     terminal,
 };
 
@@ -36,7 +36,7 @@ impl Gatehouse {
 
     /// For a hook, which ends as soon as its record is written.
     pub(crate) fn open_briefly(project: &Project) -> Result<Self> {
-        Self::on(Disk::new(confine::available).for_hooks(), project)
+        Self::on(Disk::new(confine::available).of(Writer::Hook), project)
     }
 
     fn on(disk: Disk, project: &Project) -> Result<Self> {

@@ -21,8 +21,7 @@ use super::{
 use crate::{
     confine,
     store::{
-        disk::Disk,
-        files,
+        Disk, files,
         places::Locations,
         project::{Project, layout_at},
     },

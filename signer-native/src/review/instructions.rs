@@ -11,7 +11,7 @@ use similar::{ChangeTag, TextDiff};
 use toolstamp_verifier::{Digest, project::read_instructions, text::visible};
 
 use crate::{
-    store::{disk::Disk, project::Project},
+    store::{Disk, project::Project},
     terminal::{self, CAUTION, FAINT, counted, paint},
 };
 

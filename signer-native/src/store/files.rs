@@ -1,31 +1,20 @@
 //! Bounded reads and all-or-nothing writes.
 
 use std::{
-    fs::{self, File, Permissions},
-    io::{self, BufRead, BufReader, Read, Write},
-    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    fs::{self, File},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use sha2::{Digest as _, Sha256};
+pub(crate) use toolstamp_disk::files::{digest, open_regular, sync_folder};
 use toolstamp_verifier::{
-    Digest, is_litter,
+    is_litter,
     json::{self, MAX_BYTES},
     text::visible,
 };
 use walkdir::{DirEntry, WalkDir};
-
-/// Opens a regular file. A pipe in its place is refused, since reading one could wait for ever.
-pub(crate) fn open_regular(path: &Path) -> io::Result<(File, fs::Metadata)> {
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    let metadata = file.metadata()?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("not a regular file"));
-    }
-    Ok((file, metadata))
-}
 
 /// Reads a regular file up to one byte past the verifier's limit, so that the verifier refuses it.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
@@ -92,22 +81,8 @@ pub(crate) fn replace<T>(
     mode: u32,
     fill: impl FnOnce(&mut dyn Write) -> Result<T>,
 ) -> Result<T> {
-    let write = || {
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let folder = target.parent().unwrap_or(&target);
-        let mut temporary = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(mode))
-            .tempfile_in(folder)?;
-        if let Ok(old) = fs::metadata(&target) {
-            ensure!(old.is_file(), "not a regular file");
-            temporary.as_file().set_permissions(old.permissions())?;
-        }
-        let result = fill(temporary.as_file_mut())?;
-        temporary.as_file().sync_data()?;
-        temporary.persist(&target).map_err(|failure| failure.error)?;
-        Ok(result)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    let replaced = toolstamp_disk::files::replace(path, mode, fill);
+    replaced.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Deletes a file, unless it is gone already.
@@ -150,17 +125,6 @@ fn is_kept_by_a_gate(entry: &DirEntry) -> bool {
         && fs::canonicalize(entry.path()).is_ok_and(|real| kept.iter().any(|k| real.ends_with(k)))
 }
 
-/// The digest of a file's raw bytes.
-pub(crate) fn digest(path: &Path) -> io::Result<Digest> {
-    let mut reader = BufReader::with_capacity(1 << 16, open_regular(path)?.0);
-    let mut hash = Sha256::new();
-    while !reader.fill_buf()?.is_empty() {
-        hash.update(reader.buffer());
-        reader.consume(reader.buffer().len());
-    }
-    Ok(<[u8; 32]>::from(hash.finalize()).into())
-}
-
 /// Reads a document that must be JSON, naming the file in a refusal.
 pub(crate) fn parse(path: &Path, bytes: &[u8]) -> Result<Value> {
     json::read(bytes).with_context(|| path.display().to_string())
@@ -174,11 +138,6 @@ pub(crate) fn create_folder(path: &Path) -> Result<()> {
 /// Whether the name ends in `.json`, in any letter case.
 pub(crate) fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-}
-
-/// Makes a new name in a folder outlast a power cut.
-pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
 }
 
 /// The last part of a path.

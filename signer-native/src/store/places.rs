@@ -1,13 +1,13 @@
 //! What `${root}`, `${home}` and `${data}` stand for on this machine.
 
 use std::{
-    env,
     ffi::OsString,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+pub(crate) use toolstamp_disk::home;
 use toolstamp_verifier::{
     Digest,
     documents::manifest::{Portable, fill, replace_folders},
@@ -126,8 +126,4 @@ pub(crate) fn personal(portable: Option<Portable>, person: Option<&str>) -> Opti
         *data = format!("{data}@{:.32}", Digest::of_bytes(person.as_bytes()).hex());
     }
     Some(portable)
-}
-
-pub(crate) fn home() -> Option<PathBuf> {
-    env::home_dir().filter(|home| home.is_absolute()).map(|home| home.components().collect())
 }

@@ -1,11 +1,13 @@
 //! Where a project keeps its files.
 
 use std::{
-    env, fs, io,
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
+pub(crate) use toolstamp_disk::layout_at;
+use toolstamp_disk::path_text;
 use toolstamp_verifier::{
     TrustStore,
     documents::catalog::Quorum,
@@ -13,7 +15,7 @@ use toolstamp_verifier::{
     project::{EXTENSIONS, Layout},
 };
 
-use crate::store::{files, places};
+use crate::store::files;
 
 /// The options that every command shares.
 #[derive(Debug, Clone, clap::Args)]
@@ -57,7 +59,11 @@ impl Project {
     /// The project as the verifier takes it.
     pub(crate) fn layout(&self) -> Result<Layout> {
         Ok(Layout {
-            trust: self.trust.as_ref().map(|dir| text(&std::path::absolute(dir)?)).transpose()?,
+            trust: self
+                .trust
+                .as_ref()
+                .map(|dir| path_text(&std::path::absolute(dir)?))
+                .transpose()?,
             require_signed_policy: self.require_signed_policy,
             ..layout_at(&self.real_root()?)?
         })
@@ -130,27 +136,6 @@ impl Project {
     pub(crate) fn file(&self, stem: &str) -> PathBuf {
         document_file(&self.dir(), stem)
     }
-}
-
-/// The project with this real root, as this process's environment shows the machine.
-pub(crate) fn layout_at(root: &Path) -> Result<Layout> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
-    Ok(Layout {
-        root: text(root)?,
-        trust: None,
-        require_signed_policy: false,
-        search_path: folders
-            .filter_map(|f| text(&f.components().collect::<PathBuf>()).ok())
-            .collect(),
-        home: places::home().and_then(|home| text(&home).ok()),
-        pyenv_version: env::var("PYENV_VERSION").ok(),
-    })
-}
-
-fn text(path: &Path) -> Result<String> {
-    let text = path.to_str().map(str::to_owned);
-    text.with_context(|| format!("{} is not UTF-8; rename the folder", path.display()))
 }
 
 /// The name and content of every file in a folder of keys. A missing folder has none. Litter is

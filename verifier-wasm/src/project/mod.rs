@@ -17,6 +17,7 @@ mod loader;
 mod log;
 mod machine;
 mod offers;
+mod passage;
 mod program;
 mod progress;
 mod python;
@@ -38,6 +39,7 @@ pub use builtin::is_built_in;
 pub use flaws::{Flaw, catalog_flaws, instruction_flaws, open_register};
 pub use instructions::read_instructions;
 pub use layout::{EXTENSIONS, Layout};
+pub use passage::{Awaited, Passage};
 pub use program::{find_program, identify_program};
 pub use progress::{
     Asked, Inquiry, Pending, Progress, Question, Refusal, Request, Ticket, Waiting,

@@ -7,10 +7,7 @@ use super::{
     store::{JsStore, fault},
     to_json,
 };
-use crate::{
-    documents::record::{Outcome, Status},
-    project::{self, Chore, Gatekeeper, Progress},
-};
+use crate::project::{self, Awaited, Chore, Gatekeeper};
 
 /// A [`Gatekeeper`].
 #[wasm_bindgen]
@@ -20,23 +17,11 @@ pub struct Project(Gatekeeper<JsStore>);
 #[wasm_bindgen]
 pub struct Request(project::Request);
 
-/// A call, wherever it stands.
+/// A [`project::Passage`], and the chore that it was last given.
 #[wasm_bindgen]
 pub struct Passage {
-    progress: Option<Progress>,
+    call: project::Passage,
     chore: Option<Chore>,
-}
-
-/// What a call can wait for.
-#[wasm_bindgen]
-#[derive(Clone, Copy)]
-pub enum Awaited {
-    /// A chore.
-    Disk,
-    /// The person at the client.
-    Person,
-    /// An approver.
-    Approver,
 }
 
 #[wasm_bindgen]
@@ -89,14 +74,13 @@ impl Project {
 
     /// Begins a call.
     pub fn authorize(&mut self, request: Request) -> Passage {
-        Passage { progress: Some(self.0.authorize(request.0)), chore: None }
+        Passage { call: self.0.authorize(request.0).into(), chore: None }
     }
 
     /// The JSON of the chore that the call needs now, if it needs one.
-    pub fn chore(&mut self, call: &mut Passage) -> Option<String> {
-        let Some(Progress::Disk(pending)) = &mut call.progress else { return None };
-        call.chore = self.0.chore(pending);
-        let described = match call.chore.as_ref()? {
+    pub fn chore(&mut self, passage: &mut Passage) -> Option<String> {
+        passage.chore = passage.call.chore(&mut self.0);
+        let described = match passage.chore.as_ref()? {
             Chore::Put { path, private, .. } => json!({"put": path, "private": private}),
             Chore::Claim(path) => json!({"claim": path}),
             Chore::Sync(file, folder) => json!({"sync": file.0, "folder": folder}),
@@ -105,31 +89,19 @@ impl Project {
     }
 
     /// Goes on after the chore, given what that threw.
-    pub fn resume(&mut self, call: &mut Passage, thrown: JsValue) {
+    pub fn resume(&mut self, passage: &mut Passage, thrown: JsValue) {
         let result = if thrown.is_undefined() { Ok(()) } else { Err(fault(thrown)) };
-        call.progress = match call.progress.take() {
-            Some(Progress::Disk(pending)) => Some(self.0.resume(pending, result)),
-            other => other,
-        };
+        passage.call.resume(&mut self.0, result);
     }
 
     /// Goes on with the answer to the call's question.
-    pub fn answer(&mut self, call: &mut Passage, answer: Option<bool>) {
-        call.progress = match call.progress.take() {
-            Some(Progress::Question(question)) => Some(self.0.answered(*question, answer)),
-            other => other,
-        };
+    pub fn answer(&mut self, passage: &mut Passage, answer: Option<bool>) {
+        passage.call.answer(&mut self.0, answer);
     }
 
     /// Looks whether an approver has answered.
-    pub fn look(&mut self, call: &mut Passage, gives_up: bool) {
-        call.progress = match call.progress.take() {
-            Some(Progress::Waiting(waiting)) if gives_up => {
-                Some(Progress::Refused(waiting.into_refusal()))
-            }
-            Some(Progress::Waiting(waiting)) => Some(self.0.look(waiting)),
-            other => other,
-        };
+    pub fn look(&mut self, passage: &mut Passage, gives_up: bool) {
+        passage.call.look(&mut self.0, gives_up);
     }
 
     /// Takes what a person typed.
@@ -151,14 +123,13 @@ impl Project {
     /// Records how an allowed call ended. Gives the cause if that fails.
     pub fn finish(
         &mut self,
-        call: &mut Passage,
+        passage: &mut Passage,
         status: &str,
         output: Option<String>,
     ) -> Result<Option<String>, JsError> {
-        let Some(Progress::Allowed(ticket)) = call.progress.take() else { return Ok(None) };
-        let status: Status = serde_json::from_value(status.into())?;
+        let status = serde_json::from_value(status.into())?;
         let output = output.map(|digest| digest.parse()).transpose().map_err(JsError::new)?;
-        Ok(self.0.finish(*ticket, &mut Outcome { output, ..Outcome::of(status) }).err())
+        Ok(passage.call.finish(&mut self.0, status, output).err())
     }
 }
 
@@ -166,18 +137,12 @@ impl Project {
 impl Passage {
     /// What the call waits for, if anything.
     pub fn waits(&self) -> Option<Awaited> {
-        match self.progress.as_ref()? {
-            Progress::Disk(_) => Some(Awaited::Disk),
-            Progress::Question(_) => Some(Awaited::Person),
-            Progress::Waiting(_) => Some(Awaited::Approver),
-            _ => None,
-        }
+        self.call.waits()
     }
 
     /// The [`project::Asked`] that it waits with.
     pub fn question(&self) -> Result<String, JsError> {
-        let Some(Progress::Question(question)) = &self.progress else { return to_json(&()) };
-        to_json(question.asked())
+        to_json(&self.call.question())
     }
 
     /// The content of the file that the chore is to put.
@@ -190,14 +155,6 @@ impl Passage {
 
     /// The decision and, if the call is allowed, the judged and the resolved arguments.
     pub fn result(&self) -> Result<String, JsError> {
-        match &self.progress {
-            Some(Progress::Refused(refusal)) => to_json(&(refusal,)),
-            Some(Progress::Allowed(ticket)) => to_json(&(
-                ticket.decision(),
-                ticket.permit().arguments(),
-                ticket.permit().resolved(),
-            )),
-            _ => Err(JsError::new("the call is not decided")),
-        }
+        to_json(&self.call.decided().ok_or_else(|| JsError::new("the call is not decided"))?)
     }
 }

@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 pub(super) use self::doctor::examine;
 use super::{GATEWAY, config};
 use crate::{
-    confine::find_program,
     hooks::{Client, shell::quoted},
     store::{files, home},
 };
@@ -110,9 +109,9 @@ impl Hookup {
 
     /// The file is shared, so it names a path of this machine only if it must.
     fn command(&self) -> Result<String> {
-        let program = match find_program(GATEWAY, &self.root) {
-            Ok(_) => GATEWAY.into(),
-            Err(_) => quoted(&env::current_exe()?.to_string_lossy()),
+        let program = match super::program::on_path(&self.root) {
+            Some(_) => GATEWAY.into(),
+            None => quoted(&env::current_exe()?.to_string_lossy()),
         };
         // Claude Code runs a hook wherever its shell has moved to.
         let place = if self.client == Client::Claude { " -C \"$CLAUDE_PROJECT_DIR\"" } else { "" };

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     commands::ExitStatus,
-    store::{clock, disk::Disk, files, project::Project},
+    store::{Disk, clock, files, project::Project},
     terminal,
 };
 

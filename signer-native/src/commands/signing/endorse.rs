@@ -11,7 +11,7 @@ use crate::{
         archive::{self, Archive},
         catalog::{Set, baseline},
     },
-    store::{clock, disk::Disk, files, project::Project},
+    store::{Disk, clock, files, project::Project},
     terminal::{self, counted},
 };
 

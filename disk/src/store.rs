@@ -1,4 +1,4 @@
-//! The verifier's store, on this machine's file system.
+//! What the verifier asks of a host, done with files and locks.
 
 use std::{
     collections::HashMap,
@@ -19,30 +19,41 @@ use super::{files, lock};
 
 /// Its clones share the open files, so that a chore can be done on another thread.
 #[derive(Clone)]
-pub(crate) struct Disk {
+pub struct Disk {
     open: Arc<Mutex<HashMap<Handle, Arc<File>>>>,
     can_confine: fn() -> bool,
-    /// How the names of its chains start.
-    writer: &'static str,
+    writer: Writer,
+}
+
+/// Who writes to the log. Each has chains of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Writer {
+    /// The binary.
+    Binary,
+    /// A hook. No long-lived process takes its chains, so a later hook finds one free again.
+    Hook,
+    /// The Python module. Its process may fork, which a pool of threads does not survive.
+    Python,
 }
 
 impl Disk {
-    pub(crate) fn new(can_confine: fn() -> bool) -> Self {
-        Self { open: Arc::default(), can_confine, writer: "cli" }
+    /// For the binary.
+    pub fn new(can_confine: fn() -> bool) -> Self {
+        Self { open: Arc::default(), can_confine, writer: Writer::Binary }
     }
 
-    /// With chains that no long-lived process takes, so that a later hook finds one free again.
-    pub(crate) fn for_hooks(self) -> Self {
-        Self { writer: "hook", ..self }
+    /// For another writer.
+    pub fn of(self, writer: Writer) -> Self {
+        Self { writer, ..self }
     }
 
     /// Blocks until the disk has it.
-    pub(crate) fn perform(&self, chore: &Chore) -> Result<(), Fault> {
+    pub fn perform(&self, chore: &Chore) -> Result<(), Fault> {
         match chore {
             Chore::Put { path, bytes, private } => in_folder(path, |path| {
-                let written =
-                    files::write_atomically(path, bytes, if *private { 0o600 } else { 0o666 });
-                written.map_err(|error| Fault::Other(error.root_cause().to_string()))
+                let mode = if *private { 0o600 } else { 0o666 };
+                let written = files::replace(path, mode, |file| file.write_all(bytes));
+                written.map_err(|error| Fault::Other(error.to_string()))
             }),
             Chore::Claim(path) => {
                 in_folder(path, |path| File::create_new(path).map(drop).map_err(fault))
@@ -115,7 +126,10 @@ impl Store for Disk {
             Ok((name.unwrap_or_else(|raw| raw.to_string_lossy().into()), found))
         };
         let scan = |folder| fs::read_dir(folder).and_then(|all| all.map(scanned).collect());
-        folders.par_iter().map(|folder| scan(folder).map_err(fault)).collect()
+        match self.writer {
+            Writer::Python => folders.iter().map(|folder| scan(folder).map_err(fault)).collect(),
+            _ => folders.par_iter().map(|folder| scan(folder).map_err(fault)).collect(),
+        }
     }
 
     fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Fault> {
@@ -147,7 +161,12 @@ impl Store for Disk {
     /// have been processes at once.
     fn take_chain(&self, folder: &str, number: u32) -> Result<Option<(Handle, String)>, Fault> {
         create_folder(folder.as_ref())?;
-        let path = format!("{folder}/{}-{number}.jsonl", self.writer);
+        let writer = match self.writer {
+            Writer::Binary => "cli",
+            Writer::Hook => "hook",
+            Writer::Python => "python",
+        };
+        let path = format!("{folder}/{writer}-{number}.jsonl");
         let file = match File::options().read(true).append(true).create(true).open(&path) {
             // Another user's chain.
             Err(error)

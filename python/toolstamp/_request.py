@@ -1,0 +1,65 @@
+"""One call, as its caller states it."""
+
+import json
+from dataclasses import dataclass, replace
+
+from . import _native
+from ._json import NOT_JSON, json_bytes, whole
+from ._types import Arguments, Ask, CallOptions, Decision
+
+_LONGEST_WAIT_MS = 2**53
+_OPTIONS = CallOptions.__optional_keys__
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Who calls, and how they wait for people."""
+
+    agent: str
+    ask: Ask | None
+    wait: float
+    conversation: str | None = None
+    principal: str | None = None
+
+
+class Request:
+    """Arguments that are not JSON become no bytes at all, which the verifier denies."""
+
+    def __init__(
+        self, who: Identity, tool: str, arguments: Arguments, options: CallOptions
+    ) -> None:
+        if not options.keys() <= _OPTIONS:
+            unknown, known = min(options.keys() - _OPTIONS), ", ".join(sorted(_OPTIONS))
+            raise TypeError(f"{unknown} is no option; the options are {known}")
+        self.tool, self.agent, self.ask = whole(tool), who.agent, who.ask
+        try:
+            self.arguments, self._problem = json_bytes(arguments), ""
+        except NOT_JSON as error:
+            self.arguments, self._problem = b"", str(error)
+        approval, wait = options.get("approval"), options.get("wait")
+        self.approval = None if approval is None else json_bytes(approval)
+        self.wait_ms = int(
+            max(0, min((who.wait if wait is None else wait) * 1000, _LONGEST_WAIT_MS))
+        )
+        stated = {
+            "conversation": who.conversation,
+            "principal": who.principal,
+            "call_id": options.get("call_id"),
+            "trace": options.get("traceparent"),
+        }
+        self.context = {name: whole(text) for name, text in stated.items() if text is not None}
+        self.native = _native.Request(
+            self.tool,
+            self.agent,
+            self.arguments,
+            self.approval,
+            json.dumps(self.context) if self.context else None,
+            self.ask is not None,
+            self.wait_ms,
+        )
+
+    def explained(self, decision: Decision) -> Decision:
+        """The verifier saw only that the arguments were unreadable; this adds why."""
+        if self._problem and decision.reason == "ARGUMENTS_INVALID":
+            return replace(decision, detail=f"the arguments are not JSON: {self._problem}")
+        return decision
