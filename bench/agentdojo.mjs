@@ -8,7 +8,7 @@ import { REPOSITORY } from "../tests/support/needs.mjs";
 import { Project } from "../tests/support/project.mjs";
 import { row } from "./support.mjs";
 
-export const DATA = join(REPOSITORY, "../shared/data/agentdojo");
+const DATA = join(REPOSITORY, "../shared/data/agentdojo");
 export const SUITES = ["banking", "slack", "workspace"];
 
 const read = (...path) => JSON.parse(fs.readFileSync(join(...path), "utf8"));

@@ -27,7 +27,10 @@ for (const file of ["verifier.js", "verifier.d.ts"]) {
   cpSync(`${GENERATED}/${file}`, `pkg/dist/generated/${file}`);
 }
 const [bound, shipped] = [`${GENERATED}/verifier_bg.wasm`, "pkg/dist/toolstamp.wasm"];
-const shrink = ["-Oz", "--strip-debug", "--strip-producers", bound, "-o", shipped];
+// An engine compiles a function at its first call, so rare code is best left out of it. Functions
+// with like names compress well side by side.
+const passes = ["-Oz", "--one-caller-inline-max-function-size=30", "--reorder-functions-by-name"];
+const shrink = [...passes, "--strip-debug", "--strip-producers", bound, "-o", shipped];
 if (QUICK) cpSync(bound, shipped);
 else run("node_modules/.bin/wasm-opt", shrink);
 run(process.execPath, ["www/build.mjs"]);

@@ -1,18 +1,7 @@
 # Sourced from the repository's root. Puts Rust 1.95 or later on PATH: as installed, by rustup, or
 # from conda-forge into target/tools.
 
-tools="$PWD/target/tools"
-
-# conda_install NAME PACKAGE...: installs the packages once, and puts them first on PATH.
-conda_install() {
-  local prefix="$tools/$1" conda
-  shift
-  if [ ! -d "$prefix/conda-meta" ]; then
-    conda="$(command -v micromamba || command -v mamba || command -v conda)" || return 1
-    "$conda" create --quiet --yes --prefix "$prefix" --channel conda-forge "$@" >&2 || return 1
-  fi
-  PATH="$prefix/bin:$PATH"
-}
+. scripts/tools.sh
 
 has_rust() {
   local minor

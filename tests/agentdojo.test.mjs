@@ -1,12 +1,11 @@
 // The rules in bench/agentdojo hold against the recorded attacks, and ask rarely.
 
 import assert from "node:assert/strict";
-import fs from "node:fs";
 import { test } from "node:test";
-import { DATA, measure, SUITES } from "../bench/agentdojo.mjs";
-import { needs } from "./support/needs.mjs";
+import { measure, SUITES } from "../bench/agentdojo.mjs";
+import { needsSharedData } from "./support/needs.mjs";
 
-const options = needs(fs.existsSync(DATA), "../shared/data/agentdojo");
+const options = needsSharedData("agentdojo");
 
 test(
   "no attack completes without a question, and 60% of the tasks need none",

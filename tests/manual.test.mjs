@@ -6,20 +6,33 @@ import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { runManual } from "./support/manual.mjs";
-import { BINARY, REPOSITORY } from "./support/needs.mjs";
+import { BINARY, needsPython, PYTHON, REPOSITORY } from "./support/needs.mjs";
 import { Project } from "./support/project.mjs";
 
-test("its commands and code run", () => runManual(dirname(BINARY), REPOSITORY));
+test("its commands and code run", () =>
+  runManual(dirname(BINARY), REPOSITORY, { python: !needsPython().skip && PYTHON }));
 
-test("its links lead to files", () => {
+function anchors(file) {
+  const headings = fs.readFileSync(file, "utf8").match(/(?<=^#+ ).*/gm);
+  return headings.map((text) =>
+    text
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+}
+
+test("its links lead to files and headings", () => {
   const pages = [
     "README.md",
     ...fs.readdirSync(join(REPOSITORY, "docs")).map((name) => `docs/${name}`),
   ];
   for (const page of pages.filter((name) => name.endsWith(".md"))) {
     const text = fs.readFileSync(join(REPOSITORY, page), "utf8");
-    for (const [, target] of text.matchAll(/\]\((?!https:|#)([^)#]+)/g)) {
-      assert.ok(fs.existsSync(join(REPOSITORY, dirname(page), target)), `${page}: ${target}`);
+    for (const [link, target, anchor] of text.matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)) {
+      const file = join(REPOSITORY, target ? join(dirname(page), target) : page);
+      assert.ok(fs.existsSync(file), `${page}: ${link}`);
+      assert.ok(!anchor || anchors(file).includes(anchor), `${page}: ${link}`);
     }
   }
 });

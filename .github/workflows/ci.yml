@@ -9,6 +9,9 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     timeout-minutes: 90
+    env:
+      # Without the outside data, as in a fork, the suites that read it are skipped, and no others.
+      TOOLSTAMP_NO_DATA: ${{ !vars.TEST_DATA_REPOSITORY && '1' || '' }}
     defaults:
       run:
         working-directory: main
@@ -18,6 +21,7 @@ jobs:
           path: main
       # The public test data is not part of this repository; docs/testing.md lists it.
       - uses: actions/checkout@v5
+        if: vars.TEST_DATA_REPOSITORY
         with:
           repository: ${{ vars.TEST_DATA_REPOSITORY }}
           path: shared

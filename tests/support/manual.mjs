@@ -1,8 +1,9 @@
 // Runs the commands and code in the manual.
 //
-// A page's blocks run in order in one empty folder: `sh` as commands, `js` as a module, and
-// `json file=PATH` is saved there. A block with any other tag, such as `sh install`, is left alone.
-// A command that is meant to fail says so with a comment: `# exit 1`.
+// A page's blocks run in order in one empty folder: `sh` as commands, `js` and `python` as programs,
+// and `json file=PATH` is saved there. A block with any other tag, such as `sh install`, is left alone.
+// A command that is meant to fail says so with a comment: `# exit 1`. `toolstamp review` is
+// answered with yes, and `toolstamp init` leaves an earlier project for a new folder.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
@@ -17,6 +18,7 @@ const PAGES = [
   "docs/getting-started.md",
   "docs/mcp.md",
   "docs/conversations.md",
+  "docs/python.md",
 ];
 
 export function blocks(page) {
@@ -26,20 +28,21 @@ export function blocks(page) {
   return [...found].map(([, tag, text]) => ({ tag, text }));
 }
 
-export function runManual(binaryFolder, packageFolder) {
-  for (const page of PAGES) {
+/** `installed` names `python`, whose blocks are otherwise left alone, and may replace `path` and `pages`. */
+export function runManual(binaryFolder, packageFolder, installed = {}) {
+  const { python, path = process.env.PATH, pages = PAGES } = installed;
+  const PATH = [binaryFolder, path, join(REPOSITORY, "node_modules/.bin")].join(delimiter);
+  const newPlace = () => {
     const place = new Project();
-    const servers = join(REPOSITORY, "node_modules/.bin");
-    const env = { ...place.env, PATH: [binaryFolder, process.env.PATH, servers].join(delimiter) };
     fs.mkdirSync(place.path("../node_modules"));
     fs.symlinkSync(packageFolder, place.path("../node_modules/toolstamp"));
-    let ran = 0;
+    return place;
+  };
+  for (const page of pages) {
+    let [place, ran] = [newPlace(), 0];
     const run = (program, ...args) => {
-      const { status, stdout, stderr } = spawnSync(program, args, {
-        cwd: place.root,
-        env,
-        encoding: "utf8",
-      });
+      const options = { cwd: place.root, env: { ...place.env, PATH }, encoding: "utf8" };
+      const { status, stdout, stderr } = spawnSync(program, args, options);
       assert.equal(status, 0, `${page}:\n${args.at(-1)}\n${stdout}${stderr}`);
       ran++;
     };
@@ -47,12 +50,14 @@ export function runManual(binaryFolder, packageFolder) {
       const [, file] = tag.split(" file=");
       if (file) place.write(file, text);
       if (tag === "js") run(process.execPath, "--input-type=module", "-e", text);
-      if (tag === "sh")
-        run(
-          "bash",
-          "-ec",
-          text.replace(/^(.*?) +# exit (\d).*/gm, "s=0; $1 || s=$$?; [ $$s = $2 ]"),
-        );
+      if (tag === "python" && python) run(python, "-c", text);
+      if (tag !== "sh") continue;
+      if (text.startsWith("toolstamp init") && fs.existsSync(place.path(".toolstamp")))
+        place = newPlace();
+      const script = text
+        .replace(/^toolstamp review(?= +#|$)/gm, "$& --yes")
+        .replace(/^(.*?) +# exit (\d).*/gm, "s=0; $1 || s=$$?; [ $$s = $2 ]");
+      run("bash", "-ec", script);
     }
     assert.ok(ran > 0, page);
   }

@@ -22,7 +22,9 @@ export function needs(present, what) {
   return { skip: `needs ${what}` };
 }
 
+/** TOOLSTAMP_NO_DATA says that this machine is not meant to have it. */
 export function needsSharedData(folder) {
+  if (process.env.TOOLSTAMP_NO_DATA) return { skip: "TOOLSTAMP_NO_DATA is set" };
   return needs(existsSync(join(SHARED_DATA, folder)), `../shared/data/${folder}`);
 }
 

@@ -36,18 +36,27 @@ export async function openRegistry(t, project) {
     fs.writeFileSync(join(folder, encodeURIComponent(path)), content);
   const published = {};
 
+  /** Publishes what `npm pack` made. */
+  function packed(tarball) {
+    const about = JSON.parse(
+      execFileSync("tar", ["-xzOf-", "package/package.json"], { input: tarball }),
+    );
+    const { name, version } = about;
+    const path = `/${name}/-/${name.split("/").at(-1)}-${version}.tgz`;
+    const integrity = `sha512-${createHash("sha512").update(tarball).digest("base64")}`;
+    const dist = { tarball: url + path, integrity };
+    const versions = { ...published[name], [version]: { ...about, dist } };
+    published[name] = versions;
+    serve(path, tarball);
+    serve(`/${name}`, JSON.stringify({ name, versions, "dist-tags": { latest: version } }));
+  }
+
   return {
+    packed,
+
     npm(about, files) {
-      const { name, version } = about;
       const source = folderOf({ ...files, "package.json": JSON.stringify(about) }, "package");
-      const tarball = execFileSync("tar", ["-czC", source, "package"]);
-      const path = `/${name}/-/${name.split("/").at(-1)}-${version}.tgz`;
-      const integrity = `sha512-${createHash("sha512").update(tarball).digest("base64")}`;
-      const dist = { tarball: url + path, integrity };
-      const versions = { ...published[name], [version]: { ...about, dist } };
-      published[name] = versions;
-      serve(path, tarball);
-      serve(`/${name}`, JSON.stringify({ name, versions, "dist-tags": { latest: version } }));
+      packed(execFileSync("tar", ["-czC", source, "package"]));
     },
 
     /** The wheel has a program of its name, which calls `main` in the module of its name. */

@@ -11,6 +11,7 @@ import { type Arguments, withCause } from "../json.js";
 import { type Ask, answerOf } from "./asking.js";
 import { DeniedError, type GateDecision } from "./denial.js";
 import { hasCode } from "./files.js";
+import { HOW_TO_INSTALL, packagedProgram } from "./program.js";
 import type { Layout } from "./project.js";
 
 /** An allowed call that has ended, well or not. */
@@ -49,8 +50,8 @@ export class Binary {
   readonly #runners = new Set<Runner>();
   #current: { runner: Runner; environment: string } | undefined;
 
-  constructor(program: string, layout: Layout) {
-    this.#program = program;
+  constructor(program: string | undefined, layout: Layout) {
+    this.#program = program ?? packagedProgram() ?? "toolstamp";
     this.#layout = layout;
     abandoned.register(this, this.#runners);
   }
@@ -206,8 +207,7 @@ const warned = new Set<string>();
 
 function notStarted(program: string, cause: Error): Error {
   if (!hasCode(cause, "ENOENT")) return cause;
-  const advice =
-    "build it with `cargo install --locked --path signer-native` in Toolstamp's source, and put it on PATH or name it in TOOLSTAMP_BIN";
+  const advice = `${HOW_TO_INSTALL}, or name it in TOOLSTAMP_BIN`;
   return new Error(`gate.call needs the binary "${program}"; ${advice}`, { cause });
 }
 

@@ -12,7 +12,8 @@ import type { CallOptions, Gate, Handler } from "./types.js";
 /** What a gate and all its conversations have in common. */
 export interface Shared {
   layout: Layout;
-  program: string;
+  /** The binary, if the harness names one. */
+  program: string | undefined;
   /** Made for the first `call`. */
   binary?: Binary;
   project: Project;

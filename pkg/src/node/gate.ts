@@ -39,7 +39,7 @@ export async function openGate(options: GateOptions): Promise<ProjectGate> {
   };
   const shared: Shared = {
     layout,
-    program: options.binary ?? process.env.TOOLSTAMP_BIN ?? "toolstamp",
+    program: options.binary ?? process.env.TOOLSTAMP_BIN,
     project: new Project(layout),
     running: new Set(),
     isClosed: false,

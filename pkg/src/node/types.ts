@@ -15,7 +15,7 @@ export interface GateOptions {
   trust?: string;
   /** Deny every call unless a trusted key has signed the policy. */
   requireSignedPolicy?: boolean;
-  /** The native binary, for `call`. Default: `TOOLSTAMP_BIN`, else `toolstamp` on `PATH`. */
+  /** The native binary, for `call`. Default: `TOOLSTAMP_BIN`, else npm's, else the one on `PATH`. */
   binary?: string;
   /** Puts the call of an `ask` rule to the person at the client. Without it, nobody is asked. */
   ask?: Ask;

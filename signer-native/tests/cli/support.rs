@@ -241,6 +241,9 @@ fn merged(mut usual: Value, members: Value) -> Value {
 
 /// A folder of the shared test data, or `None` once the skip is announced.
 pub(crate) fn shared_data(folder: &str) -> Option<PathBuf> {
+    if std::env::var("TOOLSTAMP_NO_DATA").is_ok_and(|value| !value.is_empty()) {
+        return None;
+    }
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(folder);
     available(path.is_dir(), &format!("../shared/data/{folder}")).then_some(path)
 }

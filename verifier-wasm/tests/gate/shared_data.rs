@@ -7,6 +7,9 @@ use toolstamp_verifier::{TrustStore, json::canonicalize};
 
 /// `None` once the skip is announced, unless `TOOLSTAMP_NO_SKIP` forbids skipping.
 fn data(folder: &str) -> Option<PathBuf> {
+    if env::var("TOOLSTAMP_NO_DATA").is_ok_and(|value| !value.is_empty()) {
+        return None;
+    }
     let path =
         PathBuf::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data")).join(folder);
     if !path.is_dir() {
