@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { finished } from "../tests/support/island.mjs";
 import { TARGET_DIR } from "../tests/support/needs.mjs";
 import { Project } from "../tests/support/project.mjs";
-import { duration, RELEASE, race, run, speedRow } from "./support.mjs";
+import { RELEASE, race, run, speedRow } from "./support.mjs";
 
 const PEER = "@anthropic-ai/sandbox-runtime@0.0.84";
 
@@ -47,10 +47,7 @@ export async function confine() {
   );
   const work = "A confined call with the proxy";
   speedRow(work, ours, "sandbox-runtime", theirs, 15);
-  const beside = `bubblewrap alone, ${duration(bare)}`;
-  console.log(
-    `| ${[work, duration(ours), beside, `${(bare / ours).toFixed(2)}×`].join(" | ")} | none |`,
-  );
+  speedRow(work, ours, "bubblewrap alone", bare);
 
   // sandbox-runtime sets `no_proxy` for loopback, where the server is.
   const curl = [

@@ -5,11 +5,12 @@ import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import cedar from "@cedar-policy/cedar-wasm/nodejs";
+import { createDecider } from "toolstamp";
 import { openGate } from "toolstamp/node";
 import { median, node, projectOf, race, row, speedRow, TYPICAL_ARGUMENTS } from "./support.mjs";
 
 /** One rule for each tool. Every tenth denies the main branch, and the others allow any other. */
-function rules(count) {
+export function rules(count) {
   const each = Array.from({ length: count }, (_, n) => ({ n, denies: n % 10 === 9 }));
   const ours = each.map(({ n, denies }) => ({
     id: `r${n}`,
@@ -26,7 +27,7 @@ function rules(count) {
   return { ours, theirs: { staticPolicies: theirs.join("\n") } };
 }
 
-function question(n) {
+export function question(n) {
   return {
     principal: { type: "Agent", id: "dev" },
     action: { type: "Action", id: "call" },
@@ -39,8 +40,8 @@ function question(n) {
 
 export async function decide() {
   for (const [count, least] of [
-    [100, 5],
-    [1000, 25],
+    [100, 20],
+    [1000, 200],
   ]) {
     const [project, { ours, theirs }] = [projectOf(count), rules(count)];
     project.policy({ rules: ours });
@@ -48,14 +49,30 @@ export async function decide() {
     await sleep(3100);
     const gate = await openGate({ root: project.root, agent: "dev" });
     const due = (n) => (n % 10 === 9 ? "deny" : "allow");
-    const [check, peer] = await race(
+    const read = (name) => project.read(`.toolstamp/${name}.json`);
+    const manifests = Object.fromEntries(
+      ours.map(({ tools: [tool] }) => [tool, read(`manifests/${tool}`)]),
+    );
+    const decider = await createDecider({
+      trust: [project.key.pem],
+      policy: read("policy"),
+      manifests,
+    });
+    const [check, inMemory, peer] = await race(
       { rounds: 9, calls: 1000 },
       async (n) =>
         assert.equal((await gate.check(`t${n % count}`, TYPICAL_ARGUMENTS)).decision, due(n)),
       (n) =>
+        assert.equal(
+          decider.check({ tool: `t${n % count}`, agent: "dev", arguments: TYPICAL_ARGUMENTS })
+            .decision,
+          due(n),
+        ),
+      (n) =>
         assert.equal(cedar.statefulIsAuthorized(question(n % count)).response.decision, due(n)),
     );
     speedRow(`\`gate.check\`, ${count} rules and tools`, check, "cedar-wasm", peer, least);
+    speedRow("`decider.check`, the same in memory", inMemory, "cedar-wasm", peer);
     await gate.close();
   }
 }

@@ -7,20 +7,24 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { withTestServer } from "../tests/support/gateway.mjs";
 import { duration, RELEASE, race, row } from "./support.mjs";
 
+/** Starts a server under the official client. `call` has it echo, through the tool `name`. */
+export async function connect(project, [command, ...args], name) {
+  const client = new Client({ name: "bench", version: "1" });
+  const place = { cwd: project.root, env: project.env, stderr: "ignore" };
+  const transport = new StdioClientTransport({ command, args, ...place });
+  await client.connect(transport);
+  const call = async () =>
+    assert.ok(!(await client.callTool({ name, arguments: { text: "hello" } })).isError);
+  return { client, call, pid: transport.pid };
+}
+
 export async function gateway() {
   const { project, command } = withTestServer();
-  const clients = [];
-  async function caller([program, ...args], name) {
-    const client = new Client({ name: "bench", version: "1" });
-    await client.connect(new StdioClientTransport({ command: program, args, cwd: project.root }));
-    clients.push(client);
-    return async () =>
-      assert.ok(!(await client.callTool({ name, arguments: { text: "hello" } })).isError);
-  }
-  const [gated, direct] = [
-    await caller([RELEASE, "serve", "--agent", "dev"], "t__echo"),
-    await caller(command, "echo"),
+  const both = [
+    await connect(project, [RELEASE, "serve", "--agent", "dev"], "t__echo"),
+    await connect(project, command, "echo"),
   ];
+  const [gated, direct] = both.map(({ call }) => call);
   await gated();
   const [log, lines] = [
     fs.openSync(project.path("probe"), "a"),
@@ -59,5 +63,5 @@ export async function gateway() {
     "faster",
     each < through,
   );
-  await Promise.all(clients.map((client) => client.close()));
+  await Promise.all(both.map(({ client }) => client.close()));
 }

@@ -3,11 +3,13 @@
 import { cpus } from "node:os";
 import { agentdojo } from "./agentdojo.mjs";
 import { confine } from "./confine.mjs";
+import { crowd, tools } from "./crowd.mjs";
 import { decide, size, start } from "./decide.mjs";
 import { gateway } from "./gateway.mjs";
 import { history } from "./history.mjs";
 import { hook } from "./hook.mjs";
 import { patterns } from "./patterns.mjs";
+import { python } from "./python.mjs";
 import { linear, scale, viewer } from "./scale.mjs";
 import { schemas } from "./schemas.mjs";
 import { team } from "./team.mjs";
@@ -15,22 +17,25 @@ import { tree } from "./tree.mjs";
 import { verify } from "./verify.mjs";
 
 const all = {
-  confine,
-  history,
-  agentdojo,
   decide,
-  verify,
+  python,
   start,
   size,
+  verify,
+  crowd,
+  history,
   gateway,
+  tools,
   team,
   hook,
-  tree,
+  confine,
   patterns,
+  tree,
   scale,
   linear,
   schemas,
   viewer,
+  agentdojo,
 };
 const named = process.argv.slice(2);
 if (!named.every((name) => Object.hasOwn(all, name))) {

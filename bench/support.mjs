@@ -88,9 +88,8 @@ export function duration(ms) {
 }
 
 export function row(work, ours, peer, result, target, isMet) {
-  console.log(
-    `| ${[work, ours, peer, result, `${target}: ${isMet ? "met" : "**missed**"}`].join(" | ")} |`,
-  );
+  const verdict = target ? `${target}: ${isMet ? "met" : "**missed**"}` : "none";
+  console.log(`| ${[work, ours, peer, result, verdict].join(" | ")} |`);
 }
 
 export function speedRow(work, ours, peerName, peer, least) {
@@ -100,7 +99,7 @@ export function speedRow(work, ours, peerName, peer, least) {
     duration(ours),
     `${peerName}, ${duration(peer)}`,
     `${ratio.toFixed(2)}×`,
-    `${least}×`,
+    least && `${least}×`,
     ratio >= least,
   );
 }

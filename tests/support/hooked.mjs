@@ -8,7 +8,7 @@ import { Project } from "./project.mjs";
 
 export const SECRET = "hunter2-in-the-env-file";
 
-export function hooked(client, files = {}) {
+export function hooked(client, files = {}, ...flags) {
   const project = new Project();
   project.env.PATH = `${dirname(BINARY)}:${project.env.PATH}`;
   fs.writeFileSync(join(project.home, ".gitconfig"), "[user]\nname = Dev\nemail = dev@a.test\n");
@@ -24,7 +24,7 @@ export function hooked(client, files = {}) {
   for (const command of ["init -q", "add -A", "commit -qm first"]) git(project, command);
   project.write(".toolstamp/trust/test.pub", project.key.pem);
   project.keyFile = project.key.save(join(project.home, "signing.key"));
-  project.ok("adopt", "--hooks", client);
+  project.ok("adopt", "--hooks", client, ...flags);
   project.ok("review", "--key", project.keyFile, "--yes");
   return project;
 }

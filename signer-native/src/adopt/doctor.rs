@@ -101,7 +101,13 @@ pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'
     let agent = agent.or_else(|| configs.iter().find_map(|config| GatewayEntry::of(config)?.agent));
     let agent = agent.or_else(|| Some(handovers.first()?.agent.clone()));
     let dispatcher = match Gatehouse::open(project) {
-        Ok(gate) => Dispatcher::new(gate),
+        Ok(gate) => {
+            let flaws = gate.keeper().instruction_flaws();
+            for flaw in flaws {
+                report(Grade::Failed.of("instructions", flaw.to_string(), None))?;
+            }
+            Dispatcher::new(gate)
+        }
         Err(error) => {
             return report(Grade::Failed.of(
                 GATEWAY_CHECK,

@@ -1,6 +1,6 @@
 //! Chooses among recorded calls.
 
-use jiff::{SignedDuration, civil::Date};
+use jiff::{Span, SpanRelativeTo, civil::Date};
 use serde::de::DeserializeOwned;
 use toolstamp_verifier::{
     Reason, Time, Verdict,
@@ -111,7 +111,8 @@ fn time(text: &str) -> Result<Time, &'static str> {
         format!("{date}T00:00:00Z").parse().ok()
     };
     let age = || {
-        let age = i64::try_from(text.parse::<SignedDuration>().ok()?.as_millis()).ok()?;
+        let age = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours());
+        let age = i64::try_from(age.ok()?.as_millis()).ok()?;
         Time::from_unix_ms(clock::now().ok()?.unix_ms().checked_sub(age)?)
     };
     (text.parse().ok().or_else(date).or_else(age)).ok_or(

@@ -244,16 +244,11 @@ impl Adoption<'_> {
         let (project, root) = (self.project, self.project.real_root()?);
         let documents = documents::read(project)?;
         if project.policy_file().exists() && !init::is_as_started(project) {
-            let scope = documents.iter().find(|document| document.name() == "scope");
-            let inside = secret_files.iter().filter_map(|file| file.strip_prefix(&root).ok());
-            for file in inside
-                .map(files::shown)
-                .filter(|file| scope.is_none_or(|scope| !scope.text.contains(file)))
-            {
-                terminal::warning(format_args!(
-                    "{file} holds a secret; keep tools from it with `toolstamp review --deny read={file}`"
-                ));
-            }
+            adopt::gaps(&documents, &root, secret_files).iter().for_each(terminal::warning);
+            ensure!(
+                self.stop_leaks != Some(true) || adopt::stops_leaks(&documents),
+                "your policy is kept, so --stop-leaks has added no rule; copy those of docs/conversations.md into it, and run `toolstamp review`"
+            );
             return Ok(());
         }
         let is_own_scope = project.scope_file().exists() && !project.policy_file().exists();

@@ -102,7 +102,12 @@ impl Suggest {
             .chain(unused.agents.iter().map(|name| format!("  agent {name}")))
             .chain(idle.iter().map(|name| format!("  tool {name}")))
             .collect();
-        lines.push(if never.is_empty() { "Every grant was used." } else { "Never used:" }.into());
+        let heading = match (never.is_empty(), allowed < calls) {
+            (true, _) => "Every grant was used.",
+            (false, false) => "Never used:",
+            (false, true) => "Never used by those calls, though the others may need them:",
+        };
+        lines.push(heading.into());
         lines.extend(never);
         lines.extend(notes.iter().map(|note| format!("note: {note}")));
         Ok(lines.iter().try_for_each(|line| terminal::result(visible(line)))?)

@@ -63,7 +63,8 @@ pub(super) fn interpreters(file: &Path, root: &Path) -> Vec<PathBuf> {
 impl Toolchains {
     pub(super) fn of(program: &Path, arguments: &[String], root: &Path) -> Self {
         let (mut found, mut files) = (Self::default(), interpreters(program, root));
-        if files.iter().any(|file| is_one_of(file, &DRIVERS)) {
+        let is_driver = files.iter().any(|file| is_one_of(file, &DRIVERS));
+        if is_driver {
             files.extend(DRIVEN.into_iter().filter_map(|name| find_program(name, root).ok()));
         }
         if is_one_of(program, &["uv"]) {
@@ -71,19 +72,34 @@ impl Toolchains {
         }
         for file in files {
             if is_one_of(&file, &RUNTIMES) && file.exists() {
-                // A tool may have made one of the links, so each must lead to a runtime.
-                let hops =
-                    std::iter::successors(Some(file), |link| link_target(link)).take(MAX_LINKS);
-                hops.take_while(|hop| is_one_of(hop, &RUNTIMES))
-                    .for_each(|hop| found.add_runtime(&hop, root));
+                found.follow(file, root);
             } else if is_from_rustup(&file) {
                 found.add_rustup(&file);
             }
+        }
+        if is_driver {
+            found.add_base_pythons(root);
         }
         found.read.retain(|path| path.exists() && !folders::is_system(path));
         found.read.retain(|path| !folders::is_too_wide(path, root));
         found.put_before_shims(root);
         found
+    }
+
+    /// A tool may have made one of the links, so each must lead to a runtime.
+    fn follow(&mut self, runtime: PathBuf, root: &Path) {
+        let hops = std::iter::successors(Some(runtime), |link| link_target(link)).take(MAX_LINKS);
+        hops.take_while(|hop| is_one_of(hop, &RUNTIMES))
+            .for_each(|hop| self.add_runtime(&hop, root));
+    }
+
+    /// The Python behind the project's virtual environment, which need not be on `PATH`. The
+    /// environment itself is the scope's to give.
+    fn add_base_pythons(&mut self, root: &Path) {
+        let mut found = Self::default();
+        let pythons = [".venv/bin/python", "venv/bin/python"].map(|python| root.join(python));
+        pythons.into_iter().filter(|one| one.exists()).for_each(|one| found.follow(one, root));
+        self.read.extend(found.read.into_iter().filter(|path| !path.starts_with(root)));
     }
 
     fn add_runtime(&mut self, file: &Path, root: &Path) {

@@ -97,6 +97,7 @@ fn manifest(client: Client, tool: &str, agents: &[String]) -> Value {
     });
     let more = match work {
         Work::Fetch(_) | Work::WebSearch => json!({"labels": ["untrusted"]}),
+        Work::Read(_) | Work::Search(_) => json!({"labels": ["private"]}),
         Work::Shell => shell(),
         _ => Value::Null,
     };
@@ -111,6 +112,7 @@ fn shell() -> Value {
     let text = json!({"type": "string"});
     let commands = json!({"type": "array", "items": {"type": ["string", "null"]}});
     json!({
+        "labels": ["private"],
         "input_schema": {
             "type": "object",
             "properties": {"command": text, "commands": commands, "within": text},

@@ -8,7 +8,7 @@ use toolstamp_verifier::{
     Reason,
     documents::record::{Outcome, Status},
     gate::Context,
-    project::{Ended, Progress, Refusal, Request},
+    project::{Ended, Progress, Refusal, Request, Ticket},
     text::visible,
 };
 
@@ -57,13 +57,9 @@ impl Hook<'_> {
 
     fn before(&self) -> Result<Reply> {
         let (gate, event) = (self.open()?, &self.event);
-        if let Some(flaw) = gate.keeper().instruction_flaws().first() {
-            bail!("{flaw}");
-        }
         if let Some(tool) = event.served_tool() {
-            let request = Request { tool: tool.into(), ..self.request(&event.tool_input) };
-            gate.keeper().announce(&request).map_err(Error::msg)?;
-            return Ok(Reply::Proceed { input: None, question: None });
+            return self
+                .served(&gate, Request { tool: tool.into(), ..self.request(&event.tool_input) });
         }
         let work = self.client.work(&event.tool_name);
         let mut arguments = arguments(self.client, event)?;
@@ -79,8 +75,7 @@ impl Hook<'_> {
         let question = match progress.map(|progress| gate.settle_here(progress)) {
             None => None,
             Some(Progress::Allowed(ticket)) if work == Work::Shell => {
-                gate.finish(*ticket, Outcome::of(Status::NotStarted));
-                bail!("the project changed while the call was decided; make it again")
+                return overtaken(&gate, *ticket);
             }
             Some(Progress::Allowed(ticket)) => {
                 gate.keeper().leave(*ticket, &key).map_err(Error::msg)?;
@@ -99,6 +94,19 @@ impl Hook<'_> {
             Some(other) => return Ok(self.denial(other)),
         };
         Ok(Reply::Proceed { input, question })
+    }
+
+    /// The gateway decides the call, unless the agent's instructions have changed, which it does not see.
+    fn served(&self, gate: &Gatehouse, request: Request) -> Result<Reply> {
+        if gate.keeper().instruction_flaws().is_empty() {
+            gate.keeper().announce(&request).map_err(Error::msg)?;
+            return Ok(Reply::Proceed { input: None, question: None });
+        }
+        let progress = gate.keeper().authorize(Request { can_ask: false, ..request });
+        match gate.settle_here(progress) {
+            Progress::Allowed(ticket) => overtaken(gate, *ticket),
+            other => Ok(self.denial(other)),
+        }
     }
 
     /// What the client is to run its own tool with, if not with what the model gave.
@@ -201,9 +209,16 @@ impl Hook<'_> {
             arguments: json!(arguments).to_string().into(),
             context: Context { conversation, call_id, ..Context::default() },
             can_ask: self.client.can_ask(),
+            is_instructed: true,
             ..Request::default()
         }
     }
+}
+
+/// For a call that was expected to be denied, and that nothing is ready to run.
+fn overtaken(gate: &Gatehouse, ticket: Ticket) -> Result<Reply> {
+    gate.finish(ticket, Outcome::of(Status::NotStarted));
+    bail!("the project changed while the call was decided; make it again")
 }
 
 fn is_unanswered(refusal: &Refusal) -> bool {

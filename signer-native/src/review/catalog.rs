@@ -16,7 +16,7 @@ use toolstamp_verifier::{
     text::visible,
 };
 
-use super::{archive::Archive, examples, instructions};
+use super::{archive::Archive, examples, instructions, page::Page};
 use crate::{
     store::{clock, files, project::Project},
     terminal::{self, CAUTION, paint},
@@ -125,6 +125,11 @@ impl<'a> Set<'a> {
             let pinned = old.and_then(|old| Instructions::parse(old).ok()).map(|pins| pins.files);
             let earlier = |digest| archive.get(digest).map(<[u8]>::to_vec);
             instructions::show(&pinned.unwrap_or_default(), &self.texts, earlier)?;
+        }
+        if let (None, Some(Value::Object(members)), false) =
+            (old, new, entry == Entry::Instructions)
+        {
+            return Ok(terminal::result(Page::of_members(members))?);
         }
         let is_told = |change: &&review::Change| match entry {
             Entry::Instructions => change.pointer.starts_with("/paths"),

@@ -4,7 +4,7 @@
 use std::fmt;
 
 use anstyle::Style;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use toolstamp_verifier::text::visible;
 
 use crate::terminal::{FAINT, paint};
@@ -21,6 +21,22 @@ impl Page {
     pub(crate) fn new() -> Self {
         let columns = terminal_size::terminal_size().map(|(width, _)| usize::from(width.0));
         Self { lines: Vec::new(), width: columns.unwrap_or(WIDEST).clamp(40, WIDEST) }
+    }
+
+    /// All that a new document says, a member or an entry at a time.
+    pub(super) fn of_members(members: &Map<String, Value>) -> Self {
+        let mut page = Self::new();
+        for (name, value) in members {
+            match (name.as_str(), value) {
+                ("kind" | "signature", _) => {}
+                ("description", Value::String(text)) => page.words(text),
+                (_, Value::Array(entries)) if entries.iter().any(Value::is_object) => {
+                    entries.iter().for_each(|entry| page.fact(FAINT, name, &plain(entry)));
+                }
+                _ => page.fact(FAINT, name, &plain(value)),
+            }
+        }
+        page
     }
 
     /// A line whose foreign text is visible already.

@@ -11,7 +11,7 @@ use toolstamp_verifier::{
     TrustStore, is_litter,
     review::{self, Change},
 };
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::store::{files, git, project::Project};
 
@@ -109,7 +109,14 @@ fn version(name: &Path, root: &Path) -> Result<Version> {
 
 fn folder(top: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
     let mut found = BTreeMap::new();
-    for entry in WalkDir::new(top).follow_links(true) {
+    // A shell's slips hold links into the project, and the others are large.
+    let is_kept_by_a_gate = |entry: &DirEntry| {
+        entry.depth() == 1
+            && ["calls", "audit", "servers"].iter().any(|one| entry.file_name() == *one)
+    };
+    for entry in
+        WalkDir::new(top).follow_links(true).into_iter().filter_entry(|e| !is_kept_by_a_gate(e))
+    {
         let entry = match entry {
             // An editor's lock is a link that leads nowhere.
             Err(error) if error.path().is_some_and(|path| is_litter(&files::name(path))) => {

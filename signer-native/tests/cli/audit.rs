@@ -128,6 +128,7 @@ fn show_filters() {
         ("--reason allowed --tool sh --agent dev", 2),
         ("--agent ci", 0),
         ("--since 1h --until 2999-01-01", 3),
+        ("--since 7d", 3),
         ("--until 2020-01-01T00:00:00Z", 0),
     ] {
         let shown = project.shell(&format!("toolstamp audit show --json {filter}")).exits(0);

@@ -61,7 +61,7 @@ pub enum Reason {
     Expired,
     /// The agent is not named by both the policy and the manifest.
     AgentDenied,
-    /// The program or the upstream definition differs from its pin.
+    /// The program, the upstream definition or the agent's instructions differ from their pin.
     ToolChanged,
     /// The tool's tier is above the agent's.
     TierExceeded,

@@ -55,6 +55,11 @@ pub trait Host {
         Err("this host lists no folders".into())
     }
 
+    /// Which pinned instruction file has changed, if one has and the caller is steered by them.
+    fn instructions(&self) -> Result<(), String> {
+        Ok(())
+    }
+
     /// The files and folders that the project's tools run from, absolute or from its root.
     fn code(&self) -> Vec<String> {
         Vec::new()

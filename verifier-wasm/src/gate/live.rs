@@ -224,6 +224,10 @@ impl<'a> Live<'a> {
 
 impl Facts for Live<'_> {
     fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop> {
+        if let Err(detail) = self.host.instructions() {
+            self.checks.pins = Some(false);
+            return Err(Stop::Denied(Reason::ToolChanged, detail));
+        }
         let Some(run) = &tool.manifest.run else { return Ok(()) };
         let checked = checks::pins::check(run, &self.case.settings.root, self.host);
         match checked.is_ok() && run.upstream().is_some() && self.host.served() == Served::NotAsked

@@ -39,7 +39,7 @@ impl Facts for Recorded<'_> {
     fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop> {
         let nothing_pinned = tool.manifest.run.is_none().then_some(true);
         let checks = &self.record.checks;
-        as_recorded(nothing_pinned.or(checks.pins).or(checks.pinned_files), Reason::ToolChanged)
+        as_recorded(checks.pins.or(nothing_pinned).or(checks.pinned_files), Reason::ToolChanged)
     }
 
     fn arguments(&mut self, _: &ValidTool) -> Result<(), Stop> {

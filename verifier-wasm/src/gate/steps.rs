@@ -14,7 +14,7 @@ const CHECKS: [(Reason, &str, bool); 14] = [
     (Reason::CatalogDenied, "The catalog lists them, if one is required", true),
     (Reason::Expired, "Nothing has expired", true),
     (Reason::AgentDenied, "The agent may call the tool", true),
-    (Reason::ToolChanged, "The program matches its pins", false),
+    (Reason::ToolChanged, "What is pinned is unchanged", false),
     (Reason::TierExceeded, "The risk tier is within the agent's", true),
     (Reason::ArgumentsInvalid, "The arguments fit the schema", false),
     (Reason::OutOfScope, "Every target is in scope", true),

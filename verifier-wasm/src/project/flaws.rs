@@ -84,7 +84,7 @@ impl<S: Store> Gatekeeper<S> {
     }
 }
 
-fn changed_instructions(store: &dyn Store, layout: &Layout, gate: &Gate) -> Vec<Flaw> {
+pub(super) fn changed_instructions(store: &dyn Store, layout: &Layout, gate: &Gate) -> Vec<Flaw> {
     let compared = pins(store, layout, gate).and_then(|pins| {
         pins.map(|pins| Ok((read_instructions(store, layout, &pins.paths)?, pins.files)))
             .transpose()

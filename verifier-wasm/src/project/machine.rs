@@ -6,9 +6,9 @@ use std::{
 };
 
 use super::{
-    Fault, Layout, Stat, Store, approvals, loader::Loader, program::identify_program,
-    progress::Attempt, stamps::Stamps, store::read_document, survey::Survey,
-    tree_memory::TreeMemory, words::Words,
+    Fault, Layout, Stat, Store, approvals, flaws::changed_instructions, loader::Loader,
+    program::identify_program, progress::Attempt, stamps::Stamps, store::read_document,
+    survey::Survey, tree_memory::TreeMemory, words::Words,
 };
 use crate::{
     base::{Digest, vouched::Vouched},
@@ -76,6 +76,14 @@ impl Host for Machine<'_> {
     fn tree(&self, folder: &str, pin: &Tree, for_server: bool) -> Result<(), String> {
         let trees = &mut self.memory.borrow_mut().trees;
         trees.check(self.store, self.layout, (folder.into(), pin.clone()), for_server)
+    }
+
+    fn instructions(&self) -> Result<(), String> {
+        if !self.attempt.is_some_and(|call| call.request.is_instructed) {
+            return Ok(());
+        }
+        let flaws = changed_instructions(self.store, self.layout, &self.loader.gate);
+        flaws.first().map_or(Ok(()), |flaw| Err(flaw.to_string()))
     }
 
     fn code(&self) -> Vec<String> {

@@ -24,6 +24,8 @@ pub struct Request {
     pub vouched: std::collections::BTreeSet<String>,
     /// Whether the host can put a [`Question`] to the person at the client.
     pub can_ask: bool,
+    /// Whether the caller is a coding agent, which the project's instruction files steer.
+    pub is_instructed: bool,
     /// How long the caller would wait for an approver.
     pub wait_ms: u64,
 }

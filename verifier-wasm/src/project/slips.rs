@@ -86,8 +86,9 @@ impl<S: Store> Gatekeeper<S> {
         };
         self.store.remove(&slip_path(&self.layout, key)).ok()?;
         let context = Context { conversation, call_id, ..Context::default() };
+        let (arguments, is_instructed) = (arguments.into(), true);
         let request =
-            Request { tool, agent, arguments: arguments.into(), context, ..Request::default() };
+            Request { tool, agent, arguments, context, is_instructed, ..Request::default() };
         let mut attempt = self.attempt(request, false);
         if let Some((fingerprint, id)) = asked {
             attempt.answer = Some((fingerprint, true));

@@ -13,7 +13,10 @@ use toolstamp_verifier::{
     review::RUN_BY_OTHERS,
 };
 
-use crate::store::git;
+use crate::{
+    review::documents::Document,
+    store::{files, git},
+};
 
 pub(crate) fn coding_policy(agent: &str, stops_leaks: bool) -> Result<String> {
     let text = include_str!("policy.json").replace("\"dev\"", &json!(agent).to_string());
@@ -41,15 +44,10 @@ pub(crate) fn coding_scope(
             entries.push(entry);
         }
     };
-    let targets = |kind| tools.iter().flat_map(|tool| &tool.targets).any(|one| one.kind == kind);
-    let mut capabilities = tools.iter().flat_map(|tool| &tool.capabilities);
-    if capabilities.any(|name| name.starts_with("net"))
-        || targets(TargetKind::Url)
-        || targets(TargetKind::Host)
-    {
+    if tools.iter().any(uses_hosts) {
         add("allow", json!({"host": "*"}));
     }
-    if targets(TargetKind::Name) {
+    if tools.iter().flat_map(|tool| &tool.targets).any(|one| one.kind == TargetKind::Name) {
         repositories(root).iter().for_each(|name| add("allow", json!({"name": name})));
     }
     for path in RUN_BY_OTHERS {
@@ -59,6 +57,47 @@ pub(crate) fn coding_scope(
         add("deny", json!({"path": file.to_string_lossy()}));
     }
     Ok(format!("{scope:#}\n"))
+}
+
+/// What a scope that is kept lacks, of what a first one would have had.
+pub(crate) fn gaps(
+    documents: &[Document],
+    root: &Path,
+    secret_files: &BTreeSet<PathBuf>,
+) -> Vec<String> {
+    let scope = documents.iter().find(|document| document.name() == "scope");
+    let inside = secret_files.iter().filter_map(|file| file.strip_prefix(root).ok());
+    let open = inside.map(files::shown).filter(|file| scope.is_none_or(|s| !s.text.contains(file)));
+    let warning = |file| {
+        format!(
+            "{file} holds a secret; keep tools from it with `toolstamp review --deny read={file}`"
+        )
+    };
+    let mut gaps: Vec<_> = open.map(warning).collect();
+    let mut allowed = scope.into_iter().flat_map(|scope| entries(scope, "allow"));
+    let mut new = documents.iter().filter(|one| one.is_pending).flat_map(|one| &one.manifest);
+    if new.any(uses_hosts) && allowed.all(|entry| entry.get("host").or(entry.get("cidr")).is_none())
+    {
+        gaps.push("the scope allows no host, and a new tool uses the network; name some with `toolstamp review --allow host=HOST`, or all with 'host=*'".into());
+    }
+    gaps
+}
+
+/// Whether the policy has the rules that [`coding_policy`] adds against leaks.
+pub(crate) fn stops_leaks(documents: &[Document]) -> bool {
+    let policy = documents.iter().filter(|document| document.name() == "policy");
+    let mut ids =
+        policy.flat_map(|policy| entries(policy, "rules")).flat_map(|rule| rule.get("id"));
+    ids.any(|id| id == "no-leak")
+}
+
+fn entries<'a>(document: &'a Document, list: &str) -> &'a [Value] {
+    document.content.get(list).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+fn uses_hosts(tool: &Manifest) -> bool {
+    tool.capabilities.iter().any(|name| name.starts_with("net"))
+        || tool.targets.iter().any(|one| matches!(one.kind, TargetKind::Url | TargetKind::Host))
 }
 
 /// The `owner/name` of each of the project's remotes.

@@ -1,12 +1,17 @@
 //! Turns a layout into Landlock rules.
 
-use std::{io, os::fd::OwnedFd, path::Path};
+use std::{
+    io,
+    os::fd::{AsFd, OwnedFd},
+    path::Path,
+};
 
 use anyhow::{Context, Result};
 use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, NetPort, PathBeneath, Ruleset, RulesetAttr,
     RulesetCreatedAttr, RulesetStatus, Scope, make_bitflags,
 };
+use rustix::fs::{FileType, fstat};
 
 use super::{
     layout::{Content, Layout},
@@ -48,6 +53,14 @@ pub(super) fn restrict(layout: &Layout, plan: &Plan, has_broker: bool) -> Result
         }
         if let Some(rule) = rule(path, rights)? {
             ruleset = ruleset.add_rule(rule)?;
+        }
+    }
+    // A client may collect a shell's output in a file, which `/dev/stderr` then opens anew.
+    for stream in [io::stdout().as_fd(), io::stderr().as_fd()] {
+        if FileType::from_raw_mode(fstat(stream)?.st_mode).is_file() {
+            let rights = AccessFs::WriteFile | AccessFs::Truncate;
+            // The kernel takes no rule for a file that has no place, and restricts none.
+            let _ = (&mut ruleset).add_rule(PathBeneath::new(stream, rights));
         }
     }
     let status = ruleset.restrict_self()?;

@@ -79,6 +79,11 @@ enum Operator {
 display_as_serialized!(Operator);
 
 impl Condition {
+    /// Whether a call that lacks the argument cannot meet it, whatever the rule's effect.
+    pub(crate) fn needs_argument(&self) -> bool {
+        self.op == Operator::Exists && self.value == true
+    }
+
     pub(crate) fn holds(&self, inputs: &mut Inputs<'_>, effect: Effect) -> bool {
         let selected = self.argument.select(inputs.arguments).into_iter();
         effect.is_met_by(selected.map(|one| self.answer(one, inputs)))

@@ -102,7 +102,9 @@ impl<'a> Paths<'a> {
                 return Err(match withheld.entry {
                     Some(entry) => denied(&target, entry),
                     None => {
-                        format!("{target} is one of Toolstamp's own files, which no tool may write")
+                        format!(
+                            "{target} is one of Toolstamp's own files or an agent's settings, which no tool may write"
+                        )
                     }
                 });
             }

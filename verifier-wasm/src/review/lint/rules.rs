@@ -25,7 +25,8 @@ pub(super) fn lint(policy: &Policy, tools: &[Tool], findings: &mut Findings) {
         let cause = if !has_agent(policy, rule) {
             Some("none of its agents is in \"agents\"")
         } else if selected.is_empty() {
-            (!(shuts_out && rule.effect == Effect::Deny)).then_some("it selects no tool")
+            let is_meant = (shuts_out && rule.effect == Effect::Deny) || awaits_a_tier(rule);
+            (!is_meant).then_some("it selects no tool")
         } else if rule.effect != Effect::Deny && selected.iter().all(is_banned) {
             Some("a deny rule covers every tool that it selects")
         } else {
@@ -72,24 +73,34 @@ pub(super) fn unanswerable(policy: &Policy, findings: &mut Findings) {
     }
 }
 
+/// It restricts by tier alone, so it is there for tools that may come, and can hold no misspelling.
+fn awaits_a_tier(rule: &Rule) -> bool {
+    let by_name = rule.tools.is_some() || rule.capabilities.is_some() || rule.digests.is_some();
+    rule.effect != Effect::Allow && rule.tiers.is_some() && !by_name
+}
+
 fn has_agent(policy: &Policy, rule: &Rule) -> bool {
     let is_known = |pattern: &String| policy.agents.keys().any(|agent| overlap(pattern, agent));
     rule.agents.as_ref().is_none_or(|patterns| patterns.iter().any(is_known))
 }
 
 fn conditions(index: usize, rule: &Rule, tools: &[&Tool], findings: &mut Findings) {
-    let effect = match rule.effect {
-        Effect::Allow => "so the rule never matches",
-        Effect::Ask | Effect::Approve | Effect::Deny => {
-            "so the condition is in doubt, and always met"
-        }
-    };
+    let needed: Vec<_> = rule.when.iter().filter(|condition| condition.needs_argument()).collect();
     for (place, condition) in rule.when.iter().enumerate() {
         let (inputs, steps) =
             (tools.iter().map(|t| &t.manifest.input_schema), condition.argument.steps());
         let schemas: Vec<_> = inputs.flat_map(|input| schemas_at(input, steps)).collect();
         let examples = examples(&schemas);
+        let is_needed = needed.iter().any(|one| steps.starts_with(one.argument.steps()));
+        let effect = match rule.effect == Effect::Allow || (is_needed && schemas.is_empty()) {
+            true => "so the rule never matches",
+            false => "so the condition is in doubt, and always met",
+        };
         let (code, problem) = if schemas.is_empty() {
+            // Such a rule is for whichever tools have the argument, now or later.
+            if is_needed && rule.tools.is_none() && rule.after.is_some() {
+                continue;
+            }
             (FindingCode::UnknownArgument, "no tool of this rule has the argument")
         } else if !examples.is_empty() && !examples.iter().any(|one| condition.can_compare(one)) {
             (FindingCode::WrongType, "the value is of another type than the argument")

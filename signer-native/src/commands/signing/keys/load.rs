@@ -26,7 +26,7 @@ const NOT_A_KEY: &str =
 
 pub(super) fn from_variable() -> Result<Signer> {
     let text = env::var_os(VARIABLE).filter(|text| !text.is_empty()).with_context(|| {
-        format!("no key to sign with; pass --key FILE, or put a key's text in {VARIABLE}")
+        format!("no key to sign with; pass --key FILE (`init` and `review` keep theirs in ~/.config/toolstamp), or put a key's text in {VARIABLE}")
     })?;
     let text = Zeroizing::new(text.into_vec());
     ensure!(
