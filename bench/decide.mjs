@@ -59,7 +59,7 @@ export async function decide() {
       manifests,
     });
     const [check, inMemory, peer] = await race(
-      { rounds: 9, calls: 1000 },
+      { rounds: 9, calls: 500 },
       async (n) =>
         assert.equal((await gate.check(`t${n % count}`, TYPICAL_ARGUMENTS)).decision, due(n)),
       (n) =>

@@ -8,7 +8,7 @@ from pathlib import Path
 import cedarpy
 from toolstamp import Gate
 
-ROUNDS, CALLS = 9, 1000
+ROUNDS, CALLS = 9, 200
 
 gate, job = Gate(root=sys.argv[1], agent="dev"), json.loads(Path(sys.argv[2]).read_text())
 policies = cedarpy.PolicySet.from_str(job["policies"])

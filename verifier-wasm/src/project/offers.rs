@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// How many manifests one poll looks at, so that an idle gateway stays idle.
-const POLLED_AT_ONCE: usize = 500;
+const POLLED_AT_ONCE: usize = 250;
 
 /// Each tool by name, with what it may be shown as, or the denial that every call would get.
 type Offers<T> = Result<Vec<(String, Result<T, Decision>)>, String>;
