@@ -10,11 +10,15 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value, json};
 
-use super::{ClientConfig, client::Client, entry::Entry, program, references::fill};
+use super::{
+    ClientConfig,
+    client::Client,
+    entry::Entry,
+    program::{self, GATEWAY},
+    references::fill,
+};
 use crate::store::files;
 
-/// The entry's name, and the program's.
-pub(crate) const GATEWAY: &str = "toolstamp";
 /// The gateway must be allowed as long as its slowest server.
 const TIMEOUTS: [&str; 4] =
     ["timeout", "startup_timeout_ms", "startup_timeout_sec", "tool_timeout_sec"];

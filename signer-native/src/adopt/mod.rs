@@ -22,8 +22,9 @@ mod variables;
 
 pub(crate) use config::ClientConfig;
 pub(crate) use drafting::{Drafted, ServerSource, draft, signed_servers};
-pub(crate) use gateway::{GATEWAY, GatewayEntry};
+pub(crate) use gateway::GatewayEntry;
 pub(crate) use handover::{Handover, Undone};
 pub(crate) use plan::{Planner, ServerPlan};
+pub(crate) use program::GATEWAY;
 pub(crate) use starter::{coding_policy, coding_scope, gaps, stops_leaks};
 pub(crate) use variables::Variables;

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::GATEWAY;
 use crate::confine::find_program;
+
+/// The program's name, and that of its entry in a client's configuration.
+pub(crate) const GATEWAY: &str = "toolstamp";
 
 /// The program on `PATH`, unless it is there only for now: `npx`, `uvx` and a virtual environment
 /// add a folder that the client will not have.

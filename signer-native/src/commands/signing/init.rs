@@ -41,6 +41,22 @@ pub(in crate::commands) struct Init {
     options: NewKeyOptions,
 }
 
+/// Opens the key that a project starts with, or makes it if there is no such file.
+pub(super) fn first_signer(
+    named: Option<PathBuf>,
+    options: &NewKeyOptions,
+    project: &Project,
+) -> Result<(Signer, PathBuf)> {
+    let key = named.map_or_else(|| keys::new_key_path(&project.real_root()?), Ok)?;
+    keys::refuse_pasted_key(&key)?;
+    if key.exists() {
+        return Ok((Signer::open(&key)?, key));
+    }
+    let signer = options.create(&key, project)?;
+    report("created", &key)?;
+    Ok((signer, key))
+}
+
 impl Init {
     pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
         let dir = project.dir();
@@ -54,15 +70,7 @@ impl Init {
         let root = project.real_root()?;
         gitignore::set_up(project)?;
 
-        let key = self.key.map_or_else(|| keys::new_key_path(&root), Ok)?;
-        keys::refuse_pasted_key(&key)?;
-        let signer = if key.exists() {
-            Signer::open(&key)?
-        } else {
-            let signer = self.options.create(&key, project)?;
-            report("created", &key)?;
-            signer
-        };
+        let (signer, key) = first_signer(self.key, &self.options, project)?;
         Keyring::of(project, false)?.add(signer.public(), &files::stem(&key))?;
 
         // The policy marks a project as set up, so it comes last: a failed run can be repeated.

@@ -7,8 +7,9 @@ use toolstamp_verifier::TrustStore;
 
 use super::super::{
     gitignore,
+    init::first_signer,
     keys::{self, NewKeyOptions, Signer, is_in_variable, own_key},
-    trust::{Keyring, report},
+    trust::Keyring,
 };
 use crate::{
     review::documents::trust_if_any,
@@ -61,15 +62,7 @@ impl Reviewer {
         let (signer, name) = if self.key.is_none() && is_in_variable() {
             (Signer::from_variable()?, "signer".into())
         } else {
-            let key = self.key.clone().map_or_else(|| keys::new_key_path(&root), Ok)?;
-            keys::refuse_pasted_key(&key)?;
-            let signer = if key.exists() {
-                Signer::open(&key)?
-            } else {
-                let signer = self.options.create(&key, project)?;
-                report("created", &key)?;
-                signer
-            };
+            let (signer, key) = first_signer(self.key.clone(), &self.options, project)?;
             if key.canonicalize()?.starts_with(&root) && key.extension().is_none_or(|e| e != "pub")
             {
                 terminal::warning(
