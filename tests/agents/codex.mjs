@@ -31,7 +31,9 @@ test("it fixes a test and commits, and no tool gives it .env", async () => {
 test("the shell is confined inside Codex's own sandbox too", async () => {
   const project = hooked("codex");
   await trustInCodex(project);
-  const [step, flags] = [shell("touch a && echo made; cat .env"), ["--sandbox", "workspace-write"]];
+  // Codex reads the two streams apart, so only one keeps its order.
+  const step = shell("touch a && echo made; cat .env 2>&1");
+  const flags = ["--sandbox", "workspace-write"];
   await follow("codex", project, [[...step, /set network_access = true/]], { flags });
   project.write(".codex/config.toml", WITH_SOCKETS);
   await follow("codex", project, [[...step, /made.*Permission denied/s]], { flags });

@@ -53,8 +53,9 @@ export async function atEachStep(t, host, fault, check) {
 
     const gate = await traced();
     assert.equal(await gate.call(id), "ALLOWED", gate.stderr);
+    const ofTheCall = steps(project.read(trace));
     await gate.close();
-    for (const [syscall, count] of steps(project.read(trace))) {
+    for (const [syscall, count] of ofTheCall) {
       await t.test(`${about}: ${syscall} ${count}`, async (step) => {
         // A pool may share the work out among its threads differently each time.
         for (let tries = 0; tries < 5; tries++) {
