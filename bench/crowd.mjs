@@ -6,7 +6,16 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { openGate } from "toolstamp/node";
 import { withTestServer } from "../tests/support/gateway.mjs";
 import { connect } from "./gateway.mjs";
-import { duration, projectOf, RELEASE, race, row, run, TYPICAL_ARGUMENTS } from "./support.mjs";
+import {
+  duration,
+  growthRow,
+  projectOf,
+  RELEASE,
+  race,
+  row,
+  run,
+  TYPICAL_ARGUMENTS,
+} from "./support.mjs";
 
 const IDLE_SECONDS = 60;
 
@@ -17,9 +26,7 @@ export async function crowd() {
     Promise.all(Array.from({ length }, () => guarded(TYPICAL_ARGUMENTS)));
   const [all, part] = await race({ rounds: 3 }, together(40_000), together(10_000));
   await gate.close();
-  const result = `${(all / part).toFixed(1)}× the time`;
-  const work = "40,000 guarded calls at once in Node";
-  row(work, duration(all), `10,000, ${duration(part)}`, result, "linear", all < part * 5);
+  growthRow("40,000 guarded calls at once in Node", all, "a quarter", part, 4);
 }
 
 export async function tools() {

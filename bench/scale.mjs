@@ -7,7 +7,7 @@ import { createDecider } from "toolstamp";
 import { launchChromium } from "../tests/support/browser.mjs";
 import { REPOSITORY } from "../tests/support/needs.mjs";
 import { Key, manifest, policy } from "../tests/support/project.mjs";
-import { duration, growLog, projectOf, RELEASE, race, row, run } from "./support.mjs";
+import { duration, growLog, growthRow, projectOf, RELEASE, race, row, run } from "./support.mjs";
 
 /** Seconds and peak MiB of one run of the binary, as GNU time reports them. */
 function measured(...args) {
@@ -80,14 +80,7 @@ export async function linear() {
   };
   const [all, part] = await race({ rounds: 9 }, job(1000), job(100));
   const work = "Load and decide in wasm, 1,000 properties, rules and arguments";
-  row(
-    work,
-    duration(all),
-    `a tenth: ${duration(part)}`,
-    `${(all / part).toFixed(1)}× the time`,
-    "linear",
-    all < part * 13,
-  );
+  growthRow(work, all, "a tenth", part, 10);
 }
 
 export async function viewer() {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { createDecider } from "toolstamp";
 import { Key, manifest, policy } from "../tests/support/project.mjs";
-import { duration, race, row } from "./support.mjs";
+import { growthRow, race } from "./support.mjs";
 
 export async function schemas() {
   const key = new Key();
@@ -24,12 +24,5 @@ export async function schemas() {
   };
   const [all, part] = await race({ rounds: 5 }, job(20_000), job(2000));
   const work = "Load a schema in wasm, 20,000 references and patterns";
-  row(
-    work,
-    duration(all),
-    `a tenth: ${duration(part)}`,
-    `${(all / part).toFixed(1)}× the time`,
-    "linear",
-    all < part * 13,
-  );
+  growthRow(work, all, "a tenth", part, 10);
 }

@@ -103,3 +103,10 @@ export function speedRow(work, ours, peerName, peer, least) {
     ratio >= least,
   );
 }
+
+/** A job beside a smaller one. Linear growth may take up to 30% more than the sizes' ratio. */
+export function growthRow(work, all, partName, part, times) {
+  const result = `${(all / part).toFixed(1)}× the time`;
+  const peer = `${partName}: ${duration(part)}`;
+  row(work, duration(all), peer, result, "linear", all < part * times * 1.3);
+}
