@@ -40,7 +40,9 @@ function compileWasm() {
   const crate = ["-p", "toolstamp-verifier", "--crate-type", "cdylib"];
   const env = { ...process.env, PATH: pathWithWasmRust() };
   const build = ["--locked", ...crate, "--target", TARGET, "--profile", QUICK ? "dev" : "wasm"];
-  run("cargo", ["rustc", ...build, "--", `-Clink-arg=-zstack-size=${STACK_BYTES}`], env);
+  // SHA-2 and the byte searches have code for these instructions.
+  const simd = ["--config", `target.${TARGET}.rustflags=["-Ctarget-feature=+simd128"]`];
+  run("cargo", ["rustc", ...build, ...simd, "--", `-Clink-arg=-zstack-size=${STACK_BYTES}`], env);
   return join(targetDir, TARGET, QUICK ? "debug" : "wasm", "toolstamp_verifier.wasm");
 }
 
