@@ -2,9 +2,8 @@
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { withTestServer } from "../tests/support/gateway.mjs";
+import { connect } from "./gateway.mjs";
 import { duration, RELEASE, race, row, run } from "./support.mjs";
 
 const GLOBS = [
@@ -28,16 +27,12 @@ async function served(deny) {
   project.tool("t__echo", { ...echo, capabilities: ["fs.write"] });
   project.tool("noop", { capabilities: ["fs.write"], run: { command: ["true"] } });
   project.scope({ allow: [{ path: ".", access: "write" }], deny });
-  const client = new Client({ name: "bench", version: "1" });
-  const args = ["serve", "--agent", "dev"];
   if (deny.length > 0) plant(project);
-  await client.connect(new StdioClientTransport({ command: RELEASE, args, cwd: project.root }));
-  const call = async (name, values) =>
-    assert.ok(!(await client.callTool({ name, arguments: values })).isError);
+  const { client, call } = await connect(project, [RELEASE, "serve", "--agent", "dev"], "t__echo");
   return {
     client,
-    server: () => call("t__echo", { text: "hello" }),
-    command: () => call("noop", {}),
+    server: call,
+    command: async () => assert.ok(!(await client.callTool({ name: "noop" })).isError),
     alone: () => run(RELEASE, ["-C", project.root, "call", "noop", "--agent", "dev"]),
   };
 }
