@@ -1,11 +1,11 @@
 //! An audit that is fed files, and then answers questions about them.
 
-use std::{hint::black_box, mem::take};
+use std::mem::take;
 
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 
-use super::{KeyFiles, to_json};
+use super::{KeyFiles, make_room, to_json};
 use crate::{
     audit::{
         self, COLUMNS, Calls, EvidenceReader, FileKind, Lines, LoggedCall, NotEvidence, Part,
@@ -75,9 +75,7 @@ impl Sink {
 impl Audit {
     /// An audit of nothing yet, with room for a log of this many bytes.
     pub fn start(bytes: usize) -> Self {
-        // The allocator would ask for a page at a time, and the engine collects garbage for each.
-        // If there is no such room, the log may still fit.
-        let _ = black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes);
+        make_room(bytes);
         let sink = Sink(audit::Audit::replaying().taking_late_seals(), Calls::default());
         Self {
             sink,

@@ -2,7 +2,7 @@
 
 use wasm_bindgen::prelude::*;
 
-use super::{KeyFiles, host::JsHost, time, to_json};
+use super::{KeyFiles, host::JsHost, time, to_json, with_room};
 use crate::{
     documents::catalog::CatalogFiles,
     gate::{Call, Config, Gate, Source},
@@ -65,5 +65,5 @@ impl Decider {
 }
 
 fn source(content: Option<Vec<u8>>) -> Source {
-    content.map_or(Source::Absent, Source::Bytes)
+    content.map(with_room).map_or(Source::Absent, Source::Bytes)
 }

@@ -3,7 +3,7 @@
 
 use wasm_bindgen::prelude::*;
 
-use super::host::message;
+use super::{host::message, with_room};
 use crate::{
     base::{Digest, Time},
     project::{Fault, Handle, Listed, Stat, Store},
@@ -115,7 +115,7 @@ impl Store for JsStore {
     }
 
     fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Fault> {
-        self.js_read(path, offset as f64, limit).map_err(fault)
+        self.js_read(path, offset as f64, limit).map(with_room).map_err(fault)
     }
 
     fn digest(&self, path: &str) -> Result<Digest, Fault> {
