@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::store::{files, home};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Client {
+pub(crate) enum McpClient {
     ClaudeCode,
     ClaudeDesktop,
     Codex,
@@ -27,7 +27,7 @@ const IN_A_PROJECT: [&str; 5] = [
     ".gemini/settings.json",
 ];
 
-impl Client {
+impl McpClient {
     /// Any other file with `mcpServers` is read as Claude Code's, whose format others have taken.
     pub(super) fn of(path: &Path, content: &Value) -> Self {
         let is_in = |folder| path.parent().is_some_and(|parent| parent.ends_with(folder));
@@ -60,7 +60,7 @@ impl Client {
     }
 }
 
-impl fmt::Display for Client {
+impl fmt::Display for McpClient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::ClaudeCode => "Claude Code",

@@ -12,7 +12,7 @@ use serde_json::{Map, Number, Value, json};
 
 use super::{
     ClientConfig,
-    client::Client,
+    client::McpClient,
     entry::Entry,
     program::{self, GATEWAY},
     references::fill,
@@ -120,7 +120,7 @@ fn is_gateway(entry: &Entry) -> bool {
 /// A project's file is shared, so its entry names no path of this machine. A user's own file is
 /// read wherever the client runs, perhaps with a bare `PATH`, so its entry spells everything out.
 pub(super) fn new_entry(config: &ClientConfig, agent: &str) -> Result<Map<String, Value>> {
-    let is_shared = config.in_project().is_some() && config.client != Client::ClaudeDesktop;
+    let is_shared = config.in_project().is_some() && config.client != McpClient::ClaudeDesktop;
     let found = program::on_path(config.root());
     let program = match found {
         Some(_) if is_shared => GATEWAY.into(),
@@ -128,19 +128,19 @@ pub(super) fn new_entry(config: &ClientConfig, agent: &str) -> Result<Map<String
     };
     let root = match config.client {
         _ if !is_shared => Some(config.root().to_string_lossy()),
-        Client::Cursor | Client::VsCode => Some("${workspaceFolder}".into()),
+        McpClient::Cursor | McpClient::VsCode => Some("${workspaceFolder}".into()),
         _ => None,
     };
     let place = root.iter().flat_map(|root| ["-C", root]);
     let arguments: Vec<_> = place.chain(["serve", "--agent", agent]).collect();
 
     let mut entry = Map::new();
-    if config.client == Client::VsCode {
+    if config.client == McpClient::VsCode {
         entry.insert("type".into(), json!("stdio"));
     }
     entry.insert("command".into(), json!(program.to_string_lossy()));
     entry.insert("args".into(), json!(arguments));
-    if let (Client::ClaudeDesktop, Ok(path)) = (config.client, env::var("PATH")) {
+    if let (McpClient::ClaudeDesktop, Ok(path)) = (config.client, env::var("PATH")) {
         entry.insert("env".into(), json!({"PATH": path}));
     }
     Ok(entry)

@@ -2,7 +2,7 @@
 
 use std::{env, path::Path};
 
-use super::{ClientConfig, client::Client};
+use super::{ClientConfig, client::McpClient};
 use crate::store::files;
 
 /// Text from a client's file, with its references filled in.
@@ -28,8 +28,8 @@ pub(super) fn fill(written: &str, config: &ClientConfig) -> Filled {
     filled
 }
 
-fn next_reference(text: &str, client: Client) -> Option<(&str, &str, &str)> {
-    if matches!(client, Client::ClaudeDesktop | Client::Codex) {
+fn next_reference(text: &str, client: McpClient) -> Option<(&str, &str, &str)> {
+    if matches!(client, McpClient::ClaudeDesktop | McpClient::Codex) {
         return None;
     }
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
@@ -39,7 +39,7 @@ fn next_reference(text: &str, client: Client) -> Option<(&str, &str, &str)> {
         let (before, rest) = (text.get(..at)?, text.get(at + 1..)?);
         let (reference, after) = match rest.strip_prefix('{') {
             Some(inside) if last_brace > Some(at) => inside.split_once('}')?,
-            None if client == Client::Gemini => {
+            None if client == McpClient::Gemini => {
                 rest.split_at(rest.find(|c| !is_in_name(c)).unwrap_or(rest.len()))
             }
             _ => return None,
@@ -61,8 +61,8 @@ fn place(reference: &str, root: &Path) -> Option<String> {
     Some(path.to_string_lossy().into())
 }
 
-fn variable(reference: &str, client: Client) -> Option<String> {
-    if matches!(client, Client::Cursor | Client::VsCode) {
+fn variable(reference: &str, client: McpClient) -> Option<String> {
+    if matches!(client, McpClient::Cursor | McpClient::VsCode) {
         return env::var(reference.strip_prefix("env:")?).ok();
     }
     let (name, default) = reference.split_once(":-").unzip();

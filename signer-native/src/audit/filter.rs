@@ -4,7 +4,7 @@ use jiff::{Span, SpanRelativeTo, civil::Date};
 use serde::de::DeserializeOwned;
 use toolstamp_verifier::{
     Reason, Time, Verdict,
-    audit::{Agreement, Audit, Calls, Entry, LoggedCall},
+    audit::{Agreement, Audit, Calls, LoggedCall, PlacedRecord},
     documents::record::{DecisionRecord, Record, Status},
 };
 
@@ -62,7 +62,7 @@ impl Filter {
     }
 
     /// Adds the entry, unless it is a decision that cannot match, however its call ends.
-    pub(crate) fn keep(&self, entry: Entry, calls: &mut Calls) {
+    pub(crate) fn keep(&self, entry: PlacedRecord, calls: &mut Calls) {
         match &entry.record {
             Record::Decision(call) if !self.may_match(call) => calls.pass_over(&entry.chain, call),
             _ => calls.add(entry),

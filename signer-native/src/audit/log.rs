@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use flate2::read::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use toolstamp_verifier::audit::{
-    Agreement, Audit, Calls, CopiedHead, Entry, EvidenceReader, LoggedCall, NotEvidence, Part,
-    ProblemCode, Report,
+    Agreement, Audit, Calls, CopiedHead, EvidenceReader, LoggedCall, NotEvidence, Part,
+    PlacedRecord, ProblemCode, Report,
 };
 
 use super::{
@@ -84,7 +84,7 @@ impl LogSource {
     pub(crate) fn audit(
         &self,
         mut audit: Audit,
-        mut each: impl FnMut(&Audit, Entry) -> Result<()>,
+        mut each: impl FnMut(&Audit, PlacedRecord) -> Result<()>,
     ) -> Result<Audit> {
         self.read_some(&mut |part: Part<'_>| {
             audit.add(part).map_or(Ok(()), |entry| each(&audit, entry))

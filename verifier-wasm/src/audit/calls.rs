@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Agreement, Entry};
+use super::{Agreement, PlacedRecord};
 use crate::{
     base::{Digest, Time},
     documents::{
@@ -68,7 +68,10 @@ impl Starts {
 
 impl Calls {
     /// Keeps a decision, or joins an outcome to its decision if that was kept.
-    pub fn add(&mut self, Entry { chain, line, record, replay, catalog_signers }: Entry) {
+    pub fn add(
+        &mut self,
+        PlacedRecord { chain, line, record, replay, catalog_signers }: PlacedRecord,
+    ) {
         match record {
             Record::Decision(record) => {
                 if record.decision == Verdict::Allow {
@@ -111,7 +114,7 @@ impl Calls {
         let lines = lines.split(|byte| *byte == b'\n');
         for record in lines.filter_map(|line| serde_json::from_slice::<Record>(line).ok()) {
             let line = record.link().0.saturating_add(1);
-            self.add(Entry {
+            self.add(PlacedRecord {
                 chain: chain.into(),
                 line,
                 record,

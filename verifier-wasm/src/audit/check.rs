@@ -41,7 +41,7 @@ pub struct Audit {
 /// A record, and where it stands.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Entry {
+pub struct PlacedRecord {
     /// Its chain's file name.
     pub chain: String,
     /// Its line there, counted from 1.
@@ -95,14 +95,14 @@ impl Audit {
     }
 
     /// Takes the next part of the log, and gives the record if the part is one.
-    pub fn add(&mut self, part: Part<'_>) -> Option<Entry> {
+    pub fn add(&mut self, part: Part<'_>) -> Option<PlacedRecord> {
         match part {
             Part::Line(line) => {
                 let parsed = ParsedLine::of(line);
                 let (line, replay) = self.read(line, &parsed)?;
                 let (chain, record) = (self.current.clone(), parsed.record.ok()?);
                 let catalog_signers = self.catalog_signers(&record).unwrap_or_default();
-                return Some(Entry { chain, line, record, replay, catalog_signers });
+                return Some(PlacedRecord { chain, line, record, replay, catalog_signers });
             }
             Part::Key(file) => self.offered_keys.extend(PublicKey::parse(file)),
             Part::Seal(bytes) => self.seals.push(Seal::read(bytes)),

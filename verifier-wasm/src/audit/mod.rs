@@ -29,7 +29,7 @@ mod trial;
 pub use archived::{ARCHIVE_SUFFIX, ChainEnd, archived_chain};
 pub use calls::{CallSummary, Calls, LoggedCall};
 pub use cells::{COLUMNS, inert};
-pub use check::{Audit, Entry, Supplied};
+pub use check::{Audit, PlacedRecord, Supplied};
 pub use copy::CopiedHead;
 pub use documents::document_name;
 pub use evidence::{EvidenceReader, EvidenceWriter, NotEvidence};

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 use toolstamp_verifier::json::MAX_BYTES;
 
-use super::client::{self, Client};
+use super::client::{self, McpClient};
 use crate::store::files;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -20,7 +20,7 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 pub(crate) struct ClientConfig {
     /// Absolute, with no link among its folders.
     pub(crate) path: PathBuf,
-    pub(crate) client: Client,
+    pub(crate) client: McpClient,
     /// Each entry by its name, in the file's order.
     pub(crate) servers: Map<String, Value>,
     pub(super) content: Value,
@@ -113,7 +113,7 @@ impl ClientConfig {
 
     fn parse(path: &Path, text: String, root: &Path) -> Result<Self> {
         let content = read_settings(path, &text)?;
-        let client = Client::of(path, &content);
+        let client = McpClient::of(path, &content);
         let table = client.table(&content, root);
         let servers = servers(&content, &table)?;
         Ok(Self { path: path.into(), client, servers, content, text, root: root.into(), table })

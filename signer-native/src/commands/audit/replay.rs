@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use toolstamp_verifier::{
     Reason,
-    audit::{Audit, AuditVerdict, Entry, Prediction, Trial},
+    audit::{Audit, AuditVerdict, PlacedRecord, Prediction, Trial},
     documents::record::Record,
     text::visible,
 };
@@ -69,7 +69,7 @@ fn try_policy(log: LogSource, policy: &Path, as_json: bool) -> Result<ExitStatus
         Trial::new(&files::read_input(policy)?).context(policy.display().to_string())?;
     let (mut changed, mut unknown) = (0, 0);
     let (is_ordered, mut held) = (trial.remembers(), Vec::new());
-    let mut try_on = |audit: &Audit, entry: &Entry| -> Result<()> {
+    let mut try_on = |audit: &Audit, entry: &PlacedRecord| -> Result<()> {
         let Record::Decision(call) = &entry.record else { return Ok(()) };
         let prediction = trial.predict(audit, call);
         let to = match &prediction {
