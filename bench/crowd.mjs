@@ -26,7 +26,7 @@ export async function crowd() {
     Promise.all(Array.from({ length }, () => guarded(TYPICAL_ARGUMENTS)));
   const [all, part] = await race({ rounds: 3 }, together(40_000), together(10_000));
   await gate.close();
-  growthRow("40,000 guarded calls at once in Node", all, "a quarter", part, 4);
+  growthRow("40,000 guarded calls at once in Node", all, "a quarter", part, 5);
 }
 
 export async function tools() {

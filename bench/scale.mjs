@@ -80,7 +80,7 @@ export async function linear() {
   };
   const [all, part] = await race({ rounds: 9 }, job(1000), job(100));
   const work = "Load and decide in wasm, 1,000 properties, rules and arguments";
-  growthRow(work, all, "a tenth", part, 10);
+  growthRow(work, all, "a tenth", part, 13);
 }
 
 export async function viewer() {

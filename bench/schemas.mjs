@@ -24,5 +24,5 @@ export async function schemas() {
   };
   const [all, part] = await race({ rounds: 5 }, job(20_000), job(2000));
   const work = "Load a schema in wasm, 20,000 references and patterns";
-  growthRow(work, all, "a tenth", part, 10);
+  growthRow(work, all, "a tenth", part, 13);
 }

@@ -104,9 +104,9 @@ export function speedRow(work, ours, peerName, peer, least) {
   );
 }
 
-/** A job beside a smaller one. Linear growth may take up to 30% more than the sizes' ratio. */
-export function growthRow(work, all, partName, part, times) {
+/** A job beside a smaller one. It counts as linear if it takes under `most` times as long. */
+export function growthRow(work, all, partName, part, most) {
   const result = `${(all / part).toFixed(1)}× the time`;
   const peer = `${partName}: ${duration(part)}`;
-  row(work, duration(all), peer, result, "linear", all < part * times * 1.3);
+  row(work, duration(all), peer, result, "linear", all < part * most);
 }
