@@ -12,12 +12,12 @@ use std::{
 use rayon::prelude::*;
 use toolstamp_verifier::{
     Digest, Time,
-    project::{Chore, Fault, Handle, Listed, Scanned, Stat, Store},
+    project::{DiskTask, Handle, Listed, Scanned, Stat, Store, StoreError},
 };
 
 use super::{files, lock};
 
-/// Its clones share the open files, so that a chore can be done on another thread.
+/// Its clones share the open files, so that a disk task can be done on another thread.
 #[derive(Clone)]
 pub struct Disk {
     open: Arc<Mutex<HashMap<Handle, Arc<File>>>>,
@@ -48,17 +48,17 @@ impl Disk {
     }
 
     /// Blocks until the disk has it.
-    pub fn perform(&self, chore: &Chore) -> Result<(), Fault> {
-        match chore {
-            Chore::Put { path, bytes, private } => in_folder(path, |path| {
+    pub fn perform(&self, disk_task: &DiskTask) -> Result<(), StoreError> {
+        match disk_task {
+            DiskTask::Put { path, bytes, private } => in_folder(path, |path| {
                 let mode = if *private { 0o600 } else { 0o666 };
                 let written = files::replace(path, mode, |file| file.write_all(bytes));
-                written.map_err(|error| Fault::Other(error.to_string()))
+                written.map_err(|error| StoreError::Other(error.to_string()))
             }),
-            Chore::Claim(path) => {
+            DiskTask::Claim(path) => {
                 in_folder(path, |path| File::create_new(path).map(drop).map_err(fault))
             }
-            Chore::Sync(file, folder) => {
+            DiskTask::Sync(file, folder) => {
                 self.file(*file)?.sync_data().map_err(fault)?;
                 folder
                     .iter()
@@ -68,8 +68,11 @@ impl Disk {
         }
     }
 
-    fn file(&self, handle: Handle) -> Result<Arc<File>, Fault> {
-        lock(&self.open).get(&handle).cloned().ok_or_else(|| Fault::Other("it is closed".into()))
+    fn file(&self, handle: Handle) -> Result<Arc<File>, StoreError> {
+        lock(&self.open)
+            .get(&handle)
+            .cloned()
+            .ok_or_else(|| StoreError::Other("it is closed".into()))
     }
 
     fn keep(&self, file: File) -> Handle {
@@ -88,14 +91,16 @@ impl Store for Disk {
         (self.can_confine)()
     }
 
-    fn stat(&self, path: &str) -> Result<Stat, Fault> {
+    fn stat(&self, path: &str) -> Result<Stat, StoreError> {
         fs::metadata(path).map(stat).map_err(fault)
     }
 
-    fn read_link(&self, path: &str) -> Result<Option<String>, Fault> {
+    fn read_link(&self, path: &str) -> Result<Option<String>, StoreError> {
         use ErrorKind::{InvalidInput, NotADirectory, NotFound};
         match fs::read_link(path).map(|link| link.into_os_string().into_string()) {
-            Ok(link) => link.map(Some).map_err(|_| Fault::Other("the link is not UTF-8".into())),
+            Ok(link) => {
+                link.map(Some).map_err(|_| StoreError::Other("the link is not UTF-8".into()))
+            }
             Err(error) if matches!(error.kind(), InvalidInput | NotADirectory | NotFound) => {
                 Ok(None)
             }
@@ -103,7 +108,7 @@ impl Store for Disk {
         }
     }
 
-    fn list(&self, folder: &str) -> Result<Vec<Listed>, Fault> {
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, StoreError> {
         let listed = |entry: io::Result<fs::DirEntry>| {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
@@ -113,13 +118,13 @@ impl Store for Disk {
     }
 
     /// Asks through the open folder, which spares the kernel a walk of each path, and on every core.
-    fn scan(&self, folders: &[String]) -> Vec<Result<Scanned, Fault>> {
+    fn scan(&self, folders: &[String]) -> Vec<Result<Scanned, StoreError>> {
         let scanned = |entry: io::Result<fs::DirEntry>| {
             let entry = entry?;
             // A name that is not UTF-8 would pass for another, so it is refused.
             let name = entry.file_name().into_string();
             let found = match (&name, entry.file_type()?.is_symlink()) {
-                (Err(_), _) => Some(Err(Fault::Other("its name is not UTF-8".into()))),
+                (Err(_), _) => Some(Err(StoreError::Other("its name is not UTF-8".into()))),
                 (_, true) => None,
                 (_, false) => Some(entry.metadata().map(stat).map_err(fault)),
             };
@@ -132,7 +137,7 @@ impl Store for Disk {
         }
     }
 
-    fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Fault> {
+    fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, StoreError> {
         let (mut file, found) = files::open_regular(path.as_ref()).map_err(fault)?;
         let mut bytes = Vec::with_capacity(limit.min(found.len().saturating_sub(offset) as usize));
         file.seek(SeekFrom::Start(offset)).map_err(fault)?;
@@ -140,7 +145,7 @@ impl Store for Disk {
         Ok(bytes)
     }
 
-    fn digest(&self, path: &str) -> Result<Digest, Fault> {
+    fn digest(&self, path: &str) -> Result<Digest, StoreError> {
         files::digest(path.as_ref()).map_err(fault)
     }
 
@@ -159,7 +164,11 @@ impl Store for Disk {
 
     /// A process locks the first `cli-N.jsonl` that is free, so there are as many chains as there
     /// have been processes at once.
-    fn take_chain(&self, folder: &str, number: u32) -> Result<Option<(Handle, String)>, Fault> {
+    fn take_chain(
+        &self,
+        folder: &str,
+        number: u32,
+    ) -> Result<Option<(Handle, String)>, StoreError> {
         create_folder(folder.as_ref())?;
         let writer = match self.writer {
             Writer::Binary => "cli",
@@ -183,17 +192,17 @@ impl Store for Disk {
         }
     }
 
-    fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), Fault> {
+    fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), StoreError> {
         (&*self.file(file)?).write_all(bytes).map_err(fault)
     }
 
-    fn append_to(&self, path: &str, bytes: &[u8]) -> Result<(), Fault> {
+    fn append_to(&self, path: &str, bytes: &[u8]) -> Result<(), StoreError> {
         Path::new(path).parent().into_iter().try_for_each(create_folder)?;
         let opened = File::options().append(true).create(true).open(path);
         opened.and_then(|mut file| file.write_all(bytes)).map_err(fault)
     }
 
-    fn truncate(&self, file: Handle, length: u64) -> Result<(), Fault> {
+    fn truncate(&self, file: Handle, length: u64) -> Result<(), StoreError> {
         self.file(file)?.set_len(length).map_err(fault)
     }
 
@@ -201,13 +210,16 @@ impl Store for Disk {
         lock(&self.open).remove(&file);
     }
 
-    fn remove(&self, path: &str) -> Result<(), Fault> {
+    fn remove(&self, path: &str) -> Result<(), StoreError> {
         fs::remove_file(path).map_err(fault)
     }
 }
 
 /// Makes a file's folder before the file, and syncs it afterwards.
-fn in_folder(path: &str, make: impl FnOnce(&Path) -> Result<(), Fault>) -> Result<(), Fault> {
+fn in_folder(
+    path: &str,
+    make: impl FnOnce(&Path) -> Result<(), StoreError>,
+) -> Result<(), StoreError> {
     let path = Path::new(path);
     let folder = path.parent().unwrap_or(path);
     create_folder(folder)?;
@@ -216,8 +228,8 @@ fn in_folder(path: &str, make: impl FnOnce(&Path) -> Result<(), Fault>) -> Resul
 }
 
 /// A file in the folder's place must not pass for the file that a claim finds taken.
-fn create_folder(folder: &Path) -> Result<(), Fault> {
-    fs::create_dir_all(folder).map_err(|error| Fault::Other(error.to_string()))
+fn create_folder(folder: &Path) -> Result<(), StoreError> {
+    fs::create_dir_all(folder).map_err(|error| StoreError::Other(error.to_string()))
 }
 
 fn stat(found: fs::Metadata) -> Stat {
@@ -230,10 +242,10 @@ fn stat(found: fs::Metadata) -> Stat {
     }
 }
 
-fn fault(error: io::Error) -> Fault {
+fn fault(error: io::Error) -> StoreError {
     match error.kind() {
-        ErrorKind::NotFound => Fault::Absent,
-        ErrorKind::AlreadyExists => Fault::Exists,
-        _ => Fault::Other(error.to_string()),
+        ErrorKind::NotFound => StoreError::Absent,
+        ErrorKind::AlreadyExists => StoreError::Exists,
+        _ => StoreError::Other(error.to_string()),
     }
 }

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use toolstamp_disk::{Disk, Writer, layout_at, lock, path_text};
 use toolstamp_verifier::{
     documents::record::Status,
-    project::{self, Awaited, Gatekeeper, Layout, Passage},
+    project::{self, Awaited, CallHandle, Gatekeeper, Layout},
 };
 
 use crate::{failure, to_json};
@@ -27,9 +27,9 @@ pub(crate) struct Project {
 #[pyclass(frozen)]
 pub(crate) struct Request(project::Request);
 
-/// A [`Passage`].
+/// A [`CallHandle`].
 #[pyclass(frozen)]
-pub(crate) struct Call(Mutex<Passage>);
+pub(crate) struct Call(Mutex<CallHandle>);
 
 #[pymethods]
 impl Request {
@@ -153,7 +153,7 @@ impl Project {
         &self,
         py: Python<'_>,
         call: &Call,
-        work: impl FnOnce(&mut Passage, &mut Gatekeeper<Disk>) -> T + Send,
+        work: impl FnOnce(&mut CallHandle, &mut Gatekeeper<Disk>) -> T + Send,
     ) -> PyResult<T> {
         py.detach(|| {
             let mut call = lock(&call.0);
@@ -161,12 +161,12 @@ impl Project {
         })
     }
 
-    /// The gatekeeper is free while a chore is done, so other calls are decided meanwhile.
-    fn settled(&self, call: &mut Passage) -> PyResult<Option<Awaited>> {
+    /// The gatekeeper is free while a disk task is done, so other calls are decided meanwhile.
+    fn settled(&self, call: &mut CallHandle) -> PyResult<Option<Awaited>> {
         while call.waits() == Some(Awaited::Disk) {
             let _turn = lock(&self.turn);
-            let chore = self.with(|keeper| call.chore(keeper))?;
-            let result = chore.map_or(Ok(()), |chore| self.disk.perform(&chore));
+            let disk_task = self.with(|keeper| call.disk_task(keeper))?;
+            let result = disk_task.map_or(Ok(()), |disk_task| self.disk.perform(&disk_task));
             self.with(|keeper| call.resume(keeper, result))?;
         }
         Ok(call.waits())

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import ParamSpec, TypeVar, Unpack, cast
 
 from ._native import ToolstampError
-from ._passage import Passage
+from ._call import CallHandle
 from ._project import Project
 from ._request import Identity, Request
 from ._signature import Signature
@@ -37,14 +37,14 @@ class Caller:
     ) -> Decision:
         """The decision, once it is on disk."""
         with self._project.held() as project:
-            return Passage(project, self._request(tool, arguments, options)).record()
+            return CallHandle(project, self._request(tool, arguments, options)).record()
 
     async def authorize_async(
         self, tool: str, arguments: Arguments, **options: Unpack[CallOptions]
     ) -> Decision:
         """The same as `authorize`, for asyncio."""
         with self._project.held() as project:
-            return await Passage(project, self._request(tool, arguments, options)).record_async()
+            return await CallHandle(project, self._request(tool, arguments, options)).record_async()
 
     def guard(self, tool: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
         """A decorator for a function, plain or async, that then runs only when it is allowed.
@@ -90,7 +90,7 @@ class Caller:
             except ToolstampError as error:
                 if not self._denies_instead(request, error):
                     raise
-            raise DeniedError(Passage(project, request).record())
+            raise DeniedError(CallHandle(project, request).record())
 
     async def call_async(
         self, tool: str, arguments: Arguments, **options: Unpack[CallOptions]
@@ -104,7 +104,7 @@ class Caller:
             except ToolstampError as error:
                 if not self._denies_instead(request, error):
                     raise
-            raise DeniedError(await Passage(project, request).record_async())
+            raise DeniedError(await CallHandle(project, request).record_async())
 
     def _request(self, tool: str, arguments: Arguments, options: CallOptions) -> Request:
         return Request(self._who, tool, arguments, options)
@@ -121,18 +121,18 @@ class Caller:
 
     def _run(self, request: Request, handler: Callable[[dict[str, Json]], R]) -> R:
         with self._project.held() as project:
-            passage = Passage(project, request)
-            with passage.running(passage.record()) as arguments:
-                passage.output = result = _finished(handler(arguments))
+            handle = CallHandle(project, request)
+            with handle.running(handle.record()) as arguments:
+                handle.output = result = _finished(handler(arguments))
                 return result
 
     async def _run_async(
         self, request: Request, handler: Callable[[dict[str, Json]], Awaitable[R]]
     ) -> R:
         with self._project.held() as project:
-            passage = Passage(project, request)
-            with passage.running(await passage.record_async()) as arguments:
-                passage.output = result = _finished(await handler(arguments))
+            handle = CallHandle(project, request)
+            with handle.running(await handle.record_async()) as arguments:
+                handle.output = result = _finished(await handler(arguments))
                 return result
 
 

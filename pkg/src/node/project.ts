@@ -109,9 +109,9 @@ export class Project {
     this.#core.free();
   }
 
-  async #advance(call: wasm.Passage): Promise<void> {
-    const chore = this.#core.chore(call);
-    const done = chore && perform(JSON.parse(chore), () => call.content());
+  async #advance(call: wasm.CallHandle): Promise<void> {
+    const task = this.#core.diskTask(call);
+    const done = task && perform(JSON.parse(task), () => call.content());
     this.#core.resume(call, done ? await done.catch((thrown: unknown) => thrown) : undefined);
   }
 }

@@ -7,7 +7,7 @@ import { closeChain, takeChain } from "./chains.js";
 import { createFolder, hasCode, syncFolder, withFile, writeAtomically } from "./files.js";
 
 /** Work that waits for the disk. */
-export type Chore =
+export type DiskTask =
   { put: string; private: boolean } | { claim: string } | { sync: number; folder: string | null };
 
 const IF_PRESENT = { throwIfNoEntry: false } as const;
@@ -39,16 +39,16 @@ export const store: Store = {
 };
 
 /** `content` gives the bytes of a file that is to be put. */
-export async function perform(chore: Chore, content: () => Uint8Array): Promise<void> {
-  if ("sync" in chore) {
-    await fdatasync(chore.sync);
-    if (chore.folder) await syncFolder(chore.folder);
+export async function perform(task: DiskTask, content: () => Uint8Array): Promise<void> {
+  if ("sync" in task) {
+    await fdatasync(task.sync);
+    if (task.folder) await syncFolder(task.folder);
     return;
   }
-  const folder = dirname("put" in chore ? chore.put : chore.claim);
+  const folder = dirname("put" in task ? task.put : task.claim);
   createFolder(folder);
-  if ("put" in chore) await writeAtomically(chore.put, content(), chore.private ? 0o600 : 0o666);
-  else fs.writeFileSync(chore.claim, "", { flag: "wx" });
+  if ("put" in task) await writeAtomically(task.put, content(), task.private ? 0o600 : 0o666);
+  else fs.writeFileSync(task.claim, "", { flag: "wx" });
   await syncFolder(folder);
 }
 

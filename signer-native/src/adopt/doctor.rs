@@ -9,10 +9,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use toolstamp_verifier::Reason;
 
-use super::{ClientConfig, GatewayEntry, Handover, Variables, gateway, hooks};
+use super::{ClientConfig, GatewayEntry, Switchover, Variables, gateway, hooks};
 use crate::{
     confine::{self, find_program},
-    dispatch::{Dispatcher, Gatehouse, Health},
+    dispatch::{Dispatcher, Driver, Health},
     hooks::Client,
     review::documents::{self, Document},
     runtime,
@@ -61,8 +61,8 @@ impl Grade {
 pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'_>) -> Result<()> {
     let root = project.real_root()?;
     let (documents, mut configs) = (documents::read(project), Vec::new());
-    let handovers = Handover::all(&root)?;
-    let adopted = handovers.iter().map(|handover| handover.file.clone());
+    let switchovers = Switchover::all(&root)?;
+    let adopted = switchovers.iter().map(|switchover| switchover.file.clone());
     let mut of_clients = Vec::new();
     for read in ClientConfig::of_project(&root, adopted) {
         match read {
@@ -73,7 +73,7 @@ pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'
     of_clients.extend(configs.iter().flat_map(client));
     let mut variables = Variables::of_gateways(&configs);
     for config in &configs {
-        handovers.iter().for_each(|handover| handover.lend(config, &mut variables));
+        switchovers.iter().for_each(|switchover| switchover.lend(config, &mut variables));
     }
     let unknown = variables.export();
 
@@ -99,10 +99,10 @@ pub(crate) fn examine(project: &Project, agent: Option<String>, report: Report<'
     of_clients.into_iter().chain(unset(&documents, &unknown)).try_for_each(&mut *report)?;
 
     let agent = agent.or_else(|| configs.iter().find_map(|config| GatewayEntry::of(config)?.agent));
-    let agent = agent.or_else(|| Some(handovers.first()?.agent.clone()));
-    let dispatcher = match Gatehouse::open(project) {
+    let agent = agent.or_else(|| Some(switchovers.first()?.agent.clone()));
+    let dispatcher = match Driver::open(project) {
         Ok(gate) => {
-            let flaws = gate.keeper().instruction_flaws();
+            let flaws = gate.keeper().instruction_drift();
             for flaw in flaws {
                 report(Grade::Failed.of("instructions", flaw.to_string(), None))?;
             }

@@ -1,7 +1,7 @@
 //! Moves the servers of an MCP client behind the gateway.
 //!
 //! `adopt` reads the client's [`Config`], makes a [`Plan`] of each entry, has the importer draft it,
-//! and notes a [`Handover`]. Once `review` has settled a server's tools, the handover takes its entry
+//! and notes a [`Switchover`]. Once `review` has settled a server's tools, the switchover takes its entry
 //! out of the client's file and puts the gateway's in.
 
 mod client;
@@ -10,7 +10,6 @@ pub(crate) mod doctor;
 mod drafting;
 mod entry;
 mod gateway;
-mod handover;
 pub(crate) mod hooks;
 mod plan;
 mod program;
@@ -18,13 +17,14 @@ mod references;
 mod remote;
 mod secrets;
 mod starter;
+mod switchover;
 mod variables;
 
 pub(crate) use config::ClientConfig;
 pub(crate) use drafting::{Drafted, ServerSource, draft, signed_servers};
 pub(crate) use gateway::GatewayEntry;
-pub(crate) use handover::{Handover, Undone};
 pub(crate) use plan::{Planner, ServerPlan};
 pub(crate) use program::GATEWAY;
 pub(crate) use starter::{coding_policy, coding_scope, gaps, stops_leaks};
+pub(crate) use switchover::{Switchover, Undone};
 pub(crate) use variables::Variables;

@@ -9,9 +9,9 @@ use toolstamp_verifier::{documents::manifest::Manifest, text::visible};
 use super::{ExitStatus, signing::init};
 use crate::{
     adopt::{
-        self, ClientConfig, Drafted, GatewayEntry, Handover, Planner, ServerPlan, ServerSource,
+        self, ClientConfig, Drafted, GatewayEntry, Planner, ServerPlan, ServerSource, Switchover,
         Undone,
-        hooks::{Hookup, unhooked},
+        hooks::{HookSetup, unhooked},
     },
     hooks::{self, Client},
     review::documents,
@@ -103,7 +103,7 @@ impl Adopt {
                 adoption.draft(&plan.source, &planner)?;
             }
             plans.retain(|plan| adoption.tried.get(&plan.source.prefix) == Some(&true));
-            Handover::prepare(config, &adoption.agent, plans)?;
+            Switchover::prepare(config, &adoption.agent, plans)?;
         }
         for source in signed.iter().filter(|_| is_upgrade) {
             adoption.draft(source, &planner)?;
@@ -190,7 +190,7 @@ impl Adoption<'_> {
 
     fn draft_built_in(&mut self, client: Client, root: &Path) -> Result<()> {
         let drafted = hooks::draft(self.project, client, &[], std::slice::from_ref(&self.agent))?;
-        Hookup::prepare(root, client, &self.agent)?;
+        HookSetup::prepare(root, client, &self.agent)?;
         self.tried.insert(client.name().into(), true);
         let (title, tools) = (client.title(), counted(drafted.len(), "new built-in tool"));
         let label = paint(GOOD, "drafted  ");
@@ -209,8 +209,8 @@ impl Adoption<'_> {
             return Ok(ExitStatus::Refused);
         }
         let is_pending = documents::read(project)?.iter().any(|document| document.is_pending);
-        let is_waiting = Handover::all(&project.real_root()?)?.iter().any(Handover::is_waiting);
-        let lacks_hooks = Hookup::all(&project.real_root()?)?.iter().any(Hookup::is_waiting);
+        let is_waiting = Switchover::all(&project.real_root()?)?.iter().any(Switchover::is_waiting);
+        let lacks_hooks = HookSetup::all(&project.real_root()?)?.iter().any(HookSetup::is_waiting);
         terminal::message(match is_pending || is_waiting || lacks_hooks {
             true => "\nNext, read the drafts and sign them:\n  toolstamp review",
             false => "\nNothing has changed.",
@@ -269,7 +269,7 @@ impl Adoption<'_> {
 
 /// The project's files, and those adopted before. Only a project with neither gets the user's own.
 fn find(root: &Path, is_first: bool) -> Result<Vec<ClientConfig>> {
-    let adopted = Handover::all(root)?.into_iter().map(|handover| handover.file);
+    let adopted = Switchover::all(root)?.into_iter().map(|switchover| switchover.file);
     let mut configs =
         ClientConfig::of_project(root, adopted).into_iter().collect::<Result<Vec<_>>>()?;
     if configs.is_empty() && is_first {
@@ -294,26 +294,26 @@ fn find(root: &Path, is_first: bool) -> Result<Vec<ClientConfig>> {
 
 fn undo(file: Option<&Path>, root: &Path) -> Result<ExitStatus> {
     let file = file.map(ClientConfig::place).transpose()?;
-    let mut handovers = Handover::all(root)?;
-    handovers.retain(|handover| file.as_ref().is_none_or(|file| *file == handover.file));
-    let mut hookups = Hookup::all(root)?;
-    hookups.retain(|hookup| file.as_ref().is_none_or(|file| *file == hookup.file()));
+    let mut switchovers = Switchover::all(root)?;
+    switchovers.retain(|switchover| file.as_ref().is_none_or(|file| *file == switchover.file));
+    let mut hook_setups = HookSetup::all(root)?;
+    hook_setups.retain(|hook_setup| file.as_ref().is_none_or(|file| *file == hook_setup.file()));
     ensure!(
-        !handovers.is_empty() || !hookups.is_empty(),
+        !switchovers.is_empty() || !hook_setups.is_empty(),
         "there is nothing to undo: the copy of a client's file is kept only where it was adopted; elsewhere, take the file from git"
     );
     // The hooks went in last.
-    for hookup in hookups {
-        let file = adopt::hooks::settings_file(hookup.client);
-        hookup.undo()?;
+    for hook_setup in hook_setups {
+        let file = adopt::hooks::settings_file(hook_setup.client);
+        hook_setup.undo()?;
         terminal::result(format_args!(
             "{} {file}: it has no hook of ours",
             paint(GOOD, "restored ")
         ))?;
     }
-    for handover in handovers {
-        let file = files::shown(handover.file.strip_prefix(root).unwrap_or(&handover.file));
-        let (label, how) = match handover.undo()? {
+    for switchover in switchovers {
+        let file = files::shown(switchover.file.strip_prefix(root).unwrap_or(&switchover.file));
+        let (label, how) = match switchover.undo()? {
             Undone::Untouched => ("kept     ", "it had not been changed"),
             Undone::ByteForByte => ("restored ", "byte for byte"),
             Undone::AroundLaterEdits => {

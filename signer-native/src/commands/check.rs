@@ -3,7 +3,7 @@ use toolstamp_verifier::{Verdict, gate::StepResult};
 
 use super::{ExitStatus, request::CallOptions};
 use crate::{
-    dispatch::Gatehouse,
+    dispatch::Driver,
     store::project::Project,
     terminal::{self, BAD, FAINT, GOOD, paint},
 };
@@ -24,7 +24,7 @@ pub(super) struct Check {
 
 impl Check {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let gate = Gatehouse::open(project)?;
+        let gate = Driver::open(project)?;
         let request = self.call.read(&gate)?;
         let decision = gate.keeper().check(request);
         if self.json {

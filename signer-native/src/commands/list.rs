@@ -3,7 +3,7 @@ use toolstamp_verifier::text::{quoted, visible};
 
 use super::ExitStatus;
 use crate::{
-    dispatch::{Gatehouse, Withheld},
+    dispatch::{Driver, Withheld},
     store::project::Project,
     terminal,
 };
@@ -24,8 +24,7 @@ pub(super) struct List {
 
 impl List {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let offers =
-            Gatehouse::open(project)?.keeper().clearances(&self.agent).map_err(Error::msg)?;
+        let offers = Driver::open(project)?.keeper().clearances(&self.agent).map_err(Error::msg)?;
         let offered =
             || offers.iter().filter_map(|(_, offer)| Some(offer.as_ref().ok()?.manifest()));
         let width = offered().map(|tool| tool.name.len()).max().unwrap_or_default();

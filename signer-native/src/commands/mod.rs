@@ -160,7 +160,7 @@ impl From<Verdict> for ExitStatus {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    if let Some(status) = confine::run_if_warden() {
+    if let Some(status) = confine::run_if_supervisor() {
         return status;
     }
     let cli = Cli::parse();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result};
 use toolstamp_verifier::{gate::Context, project::Request};
 
-use crate::{dispatch::Gatehouse, store::files};
+use crate::{dispatch::Driver, store::files};
 
 #[derive(clap::Args)]
 pub(super) struct CallOptions {
@@ -39,7 +39,7 @@ pub(super) struct CallOptions {
 
 impl CallOptions {
     /// Reads the files that the options name, and gives the gate the text to vouch for.
-    pub(super) fn read(self, gate: &Gatehouse) -> Result<Request> {
+    pub(super) fn read(self, gate: &Driver) -> Result<Request> {
         let arguments = match self.args.strip_prefix('@').or((self.args == "-").then_some("-")) {
             Some(file) => files::read_input(Path::new(file))?,
             None => self.args.clone().into_bytes(),

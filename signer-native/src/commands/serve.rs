@@ -6,7 +6,7 @@ use url::Url;
 use super::ExitStatus;
 use crate::{
     confine,
-    dispatch::{Dispatcher, Gatehouse},
+    dispatch::{Dispatcher, Driver},
     gateway::{
         self, Gateway,
         http::{Admission, Issuer, Settings},
@@ -58,7 +58,7 @@ pub(super) struct Serve {
 impl Serve {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         confine::expect_many_calls();
-        let gate = Gatehouse::open(project)?;
+        let gate = Driver::open(project)?;
         let wait_ms = self.wait.map_or(0, |wait| wait.as_millis().try_into().unwrap_or(0));
         runtime::run(async |stop| {
             let gateway = Gateway::start(Dispatcher::new(gate), wait_ms);

@@ -3,7 +3,7 @@ use toolstamp_verifier::{Time, text::visible};
 
 use super::ExitStatus;
 use crate::{
-    dispatch::Gatehouse,
+    dispatch::Driver,
     store::{
         clock,
         project::Project,
@@ -58,7 +58,7 @@ impl Token {
                     is_name(&agent) && is_name(&person),
                     "--agent and --person take 1 to {MAX_NAME} visible characters"
                 );
-                let offers = Gatehouse::open(project)?.keeper().offers(&agent);
+                let offers = Driver::open(project)?.keeper().offers(&agent);
                 if !offers.iter().flatten().any(|(_, offer)| offer.is_ok()) {
                     terminal::warning(format_args!("the agent {agent} may call no tool yet"));
                 }

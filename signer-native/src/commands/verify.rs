@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use toolstamp_verifier::{
     Digest, Provenance, Reason, Time, TrustStore, Verification,
-    project::{Flaw, catalog_flaws, instruction_flaws},
+    project::{Drift, catalog_drift, instruction_drift},
 };
 
 use super::ExitStatus;
@@ -62,7 +62,7 @@ impl Verify {
             Ok(Checked { path, code, detail, signer, signed_at })
         };
         let mut results: Vec<Result<_>> = found.into_par_iter().map(|path| check(path?)).collect();
-        add_flaws(&mut results, flaws);
+        add_drift(&mut results, flaws);
 
         let mut output = BufWriter::new(anstream::stdout());
         for checked in results.iter().flatten() {
@@ -100,15 +100,15 @@ fn flaws(project: &Project) -> Result<Vec<Checked>> {
         ));
     }
     let (disk, layout) = (Disk::new(|| false), project.layout()?);
-    let checked = |code: &str, Flaw { path, detail, .. }: Flaw| Checked {
+    let checked = |code: &str, Drift { path, detail, .. }: Drift| Checked {
         path: project.dir().with_file_name(path).to_string_lossy().into(),
         code: code.into(),
         detail,
         signer: None,
         signed_at: None,
     };
-    let in_catalog = catalog_flaws(&disk, &layout).map_err(anyhow::Error::msg)?;
-    let mut changed = instruction_flaws(&disk, &layout);
+    let in_catalog = catalog_drift(&disk, &layout).map_err(anyhow::Error::msg)?;
+    let mut changed = instruction_drift(&disk, &layout);
     changed.retain(|flaw| in_catalog.iter().all(|other| other.detail != flaw.detail));
     let denied = Reason::CatalogDenied.to_string();
     let in_catalog = in_catalog.into_iter().map(|flaw| checked(&denied, flaw));
@@ -118,7 +118,7 @@ fn flaws(project: &Project) -> Result<Vec<Checked>> {
 }
 
 /// Each file keeps one line. A fault of its signature comes before any other.
-fn add_flaws(results: &mut Vec<Result<Checked>>, flaws: Vec<Checked>) {
+fn add_drift(results: &mut Vec<Result<Checked>>, flaws: Vec<Checked>) {
     let mut flaws: BTreeMap<_, _> = flaws.into_iter().map(|one| (one.path.clone(), one)).collect();
     for checked in results.iter_mut().flatten() {
         if let Some(flaw) = flaws.remove(&checked.path).filter(|_| checked.is_valid()) {

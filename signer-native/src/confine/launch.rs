@@ -14,10 +14,10 @@ use toolstamp_verifier::{
 
 use super::{
     Plan,
-    limits::Ceilings,
-    oversight::Oversight,
-    proxy::Entrance,
-    surroundings::{Invocation, Surroundings},
+    environment::{Environment, Invocation},
+    limits::Rlimits,
+    monitor::Monitor,
+    proxy::Listeners,
 };
 use crate::store::{logins, places};
 
@@ -75,8 +75,8 @@ impl Launch {
     }
 
     pub(super) fn plan(&self, root: &Path) -> Result<Plan> {
-        let Surroundings { program, arguments, mut environment, read, data } =
-            self.invocation.surroundings(root)?;
+        let Environment { program, arguments, mut environment, read, data } =
+            self.invocation.resolve(root)?;
         let places = self.invocation.places(root);
         let place = |path: &String| places.as_ref().map_or(Ok(root.join(path)), |at| at.path(path));
         let judged = |paths: &[String]| paths.iter().map(PathBuf::from).collect();
@@ -88,8 +88,7 @@ impl Launch {
         if !self.reach.network && self.reach.hosts.is_none() {
             environment.extend(OFFLINE_VARIABLES.map(|name| (name.into(), "true".into())));
         }
-        if let Some(shortfall) = Oversight::shortfall(&self.limits).filter(|_| self.reach.required)
-        {
+        if let Some(shortfall) = Monitor::shortfall(&self.limits).filter(|_| self.reach.required) {
             bail!("the policy requires confinement, but {shortfall}");
         }
         let mut plan = Plan {
@@ -112,8 +111,8 @@ impl Launch {
             patterns: self.reach.patterns.clone(),
             matches: Vec::new(),
             network: self.reach.network,
-            proxy: self.reach.hosts.as_ref().map(Entrance::of),
-            ceilings: Ceilings::of(&self.limits),
+            proxy: self.reach.hosts.as_ref().map(Listeners::of),
+            rlimits: Rlimits::of(&self.limits),
             namespaces: true,
             required: self.reach.required,
         };

@@ -1,18 +1,19 @@
 //! Has the kernel hold a tool to its reach.
 //!
-//! Three processes take part. The *warden* is this binary started again: it owns the temporary
+//! Three processes take part. The *supervisor* is this binary started again: it owns the temporary
 //! folder, keeps the boundary up while the tool runs, and ends the tool when the socket to its
-//! parent closes, for whatever reason. It forks the *keeper*, which confines itself, starts the
+//! parent closes, for whatever reason. It forks the *init*, which confines itself, starts the
 //! *tool* and reports on it. Both have one thread, so the set-up is ordinary code and not a closure
 //! between `fork` and `exec`.
 
+mod environment;
 mod folders;
+mod init;
 mod installation;
-mod keeper;
 mod launch;
 mod limits;
+mod monitor;
 mod offer;
-mod oversight;
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
 mod platform;
@@ -22,17 +23,16 @@ mod platform;
 mod process;
 mod protocol;
 mod proxy;
-mod surroundings;
+mod supervisor;
 mod toolchain;
-mod warden;
 
+pub(crate) use environment::Invocation;
 pub(crate) use folders::{is_system, is_too_wide, uv_project};
 pub(crate) use installation::{needs, package};
 pub(crate) use launch::Launch;
 pub(crate) use offer::{available, offer};
 pub(crate) use platform::expect_many_calls;
 pub(crate) use process::{Pipes, Process};
-pub(crate) use protocol::{Exit, Plan, WardenReport};
-pub(crate) use surroundings::Invocation;
+pub(crate) use protocol::{Exit, Plan, SupervisorReport};
+pub(crate) use supervisor::{command, run_if_supervisor};
 pub(crate) use toolchain::{find_program, is_interpreter};
-pub(crate) use warden::{command, run_if_warden};

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Result;
 
-use super::{Plan, WardenReport, command, platform, protocol::line};
+use super::{Plan, SupervisorReport, command, platform, protocol::line};
 
 /// What a tool would be held by here.
 pub(crate) struct Offer {
@@ -27,19 +27,19 @@ impl Offer {
 }
 
 /// Versions and settings would not tell, since a security module or a container may refuse any one
-/// step. So the first call confines a keeper that has no tool to start.
+/// step. So the first call confines an init that has no tool to start.
 pub(crate) fn offer() -> &'static Offer {
     static OFFER: LazyLock<Offer> = LazyLock::new(|| {
         let report = rehearse(true).and_then(|report| match report {
-            WardenReport::NoNamespaces => rehearse(false),
+            SupervisorReport::NoNamespaces => rehearse(false),
             report => Ok(report),
         });
-        let cause = match report.unwrap_or_else(WardenReport::from) {
-            WardenReport::Started { confinement, shortfall } => {
+        let cause = match report.unwrap_or_else(SupervisorReport::from) {
+            SupervisorReport::Started { confinement, shortfall } => {
                 return Offer { applied: confinement, shortfall };
             }
-            WardenReport::Failed(cause) => cause,
-            _ => "its warden ended early".into(),
+            SupervisorReport::Failed(cause) => cause,
+            _ => "its supervisor ended early".into(),
         };
         Offer { applied: Vec::new(), shortfall: Some(format!("no tool can be started: {cause}")) }
     });
@@ -51,17 +51,17 @@ pub(crate) fn available() -> bool {
     offer().shortfall.is_none()
 }
 
-fn rehearse(namespaces: bool) -> Result<WardenReport> {
+fn rehearse(namespaces: bool) -> Result<SupervisorReport> {
     let plan =
         Plan { root: "/".into(), temp_parent: env::temp_dir(), namespaces, ..Plan::default() };
     let (mut command, mut socket) = command()?;
-    let mut warden = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?;
+    let mut supervisor = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?;
     drop(command);
     let mut report = String::new();
     let asked = socket
         .write_all(&line(&plan)?)
         .and_then(|()| BufReader::new(socket).read_line(&mut report));
-    warden.wait()?;
+    supervisor.wait()?;
     asked?;
     Ok(serde_json::from_str(&report)?)
 }

@@ -1,4 +1,4 @@
-//! A confined process, seen through its warden.
+//! A confined process, seen through its supervisor.
 
 use std::{
     mem,
@@ -18,31 +18,31 @@ use toolstamp_verifier::{documents::record::Outcome, project::Ticket};
 
 use super::{
     Launch,
-    oversight::{Observation, Oversight},
+    monitor::{Monitor, Observation},
     platform::{self, Watch},
     protocol::line,
 };
 use crate::{
-    confine::{self, Exit, Plan, WardenReport},
+    confine::{self, Exit, Plan, SupervisorReport},
     terminal,
 };
 
 /// Dropping it ends the tool and all that the tool started.
 pub(crate) struct Process {
-    warden: Child,
+    supervisor: Child,
     channel: Mutex<Channel>,
     plan: Arc<Plan>,
-    oversight: Oversight,
+    monitor: Monitor,
     /// What the operating system enforces.
     pub(crate) confinement: Vec<String>,
 }
 
 type Reports = Lines<BufReader<UnixStream>>;
 
-/// The socket to the warden.
+/// The socket to the supervisor.
 struct Channel {
     reports: Reports,
-    /// `Err` once the boundary is beyond mending, and while a renewal is under way.
+    /// `Err` once the boundary is beyond remounting, and while a renewal is under way.
     watch: Result<Watch, Stale>,
 }
 
@@ -80,7 +80,7 @@ impl Process {
     ) -> Result<(Self, Pipes)> {
         let launch = Launch::of(ticket)?.for_person(person);
         let mut process = Self::begin(&launch, launch.plan(root)?, Stdio::piped).await?;
-        let pipes = Pipes { advisor: process.advisor(), ..Pipes::of(&mut process.warden)? };
+        let pipes = Pipes { advisor: process.advisor(), ..Pipes::of(&mut process.supervisor)? };
         Ok((process, pipes))
     }
 
@@ -101,21 +101,21 @@ impl Process {
         static SHORTFALL: Once = Once::new();
         let watch = Watch::begin(&mut plan).await?;
         loop {
-            let (mut warden, mut reports) = spawn(&plan, streams).await?;
+            let (mut supervisor, mut reports) = spawn(&plan, streams).await?;
             let (hosts, socket) = (launch.reach.hosts.as_ref(), reports.get_mut().get_ref());
-            let oversight = Oversight::start(hosts, launch.limits, warden.id(), socket).await?;
+            let monitor = Monitor::start(hosts, launch.limits, supervisor.id(), socket).await?;
             match report(&mut reports).await {
-                Some(WardenReport::Started { mut confinement, shortfall }) => {
+                Some(SupervisorReport::Started { mut confinement, shortfall }) => {
                     shortfall.inspect(|text| SHORTFALL.call_once(|| terminal::warning(text)));
-                    oversight.declare(&mut confinement);
+                    monitor.declare(&mut confinement);
                     let channel = Mutex::new(Channel { reports, watch: Ok(watch) });
                     let plan = Arc::new(plan);
-                    return Ok(Self { warden, channel, plan, oversight, confinement });
+                    return Ok(Self { supervisor, channel, plan, monitor, confinement });
                 }
-                Some(WardenReport::NoNamespaces) if plan.namespaces => plan.namespaces = false,
-                Some(WardenReport::Failed(cause)) => {
+                Some(SupervisorReport::NoNamespaces) if plan.namespaces => plan.namespaces = false,
+                Some(SupervisorReport::Failed(cause)) => {
                     drop(reports);
-                    let _ = warden.wait().await;
+                    let _ = supervisor.wait().await;
                     bail!(cause)
                 }
                 _ => bail!("the process that confines the tool ended before the tool started"),
@@ -141,13 +141,13 @@ impl Process {
 
     /// Call it when a call begins.
     pub(crate) fn observe(&self) -> Observation {
-        self.oversight.observe()
+        self.monitor.observe()
     }
 
     /// Adds the call's hosts, and the limit that ended it, to an outcome that has its status and
     /// exit. Returns what the caller should be told of them.
     pub(crate) fn conclude(&self, seen: Observation, outcome: &mut Outcome) -> Vec<String> {
-        self.oversight.conclude(seen, outcome)
+        self.monitor.conclude(seen, outcome)
     }
 
     /// See [`Advisor::explain`].
@@ -162,22 +162,22 @@ impl Process {
     /// Waits for the tool itself to exit. Nothing is lost if the wait is given up.
     pub(crate) async fn exit(&mut self) -> Exit {
         match report(&mut self.channel.get_mut().reports).await {
-            Some(WardenReport::Ended(exit)) => exit,
+            Some(SupervisorReport::Ended(exit)) => exit,
             _ => Exit::default(),
         }
     }
 
     /// Ends whatever still runs, and waits until it is gone.
     pub(crate) async fn end(mut self) {
-        self.oversight.shut_proxy();
+        self.monitor.shut_proxy();
         drop(self.channel);
-        let _ = self.warden.wait().await;
+        let _ = self.supervisor.wait().await;
     }
 }
 
 async fn spawn(plan: &Plan, streams: fn() -> Stdio) -> Result<(Child, Reports)> {
     let (command, socket) = confine::command()?;
-    let warden = (Command::from(command).stdin(streams()))
+    let supervisor = (Command::from(command).stdin(streams()))
         .stdout(streams())
         .stderr(streams())
         .spawn()
@@ -185,19 +185,19 @@ async fn spawn(plan: &Plan, streams: fn() -> Stdio) -> Result<(Child, Reports)> 
     socket.set_nonblocking(true)?;
     let mut socket = UnixStream::from_std(socket)?;
     socket.write_all(&line(plan)?).await?;
-    Ok((warden, BufReader::new(socket).lines()))
+    Ok((supervisor, BufReader::new(socket).lines()))
 }
 
 async fn renew(watch: &mut Watch, reports: &mut Reports) -> Result<()> {
     let Some(matches) = watch.changes().await? else { return Ok(()) };
     reports.get_mut().write_all(&line(&matches)?).await.context("it has ended")?;
     match report(reports).await {
-        Some(WardenReport::Renewed(renewed)) => renewed.map_err(anyhow::Error::msg),
+        Some(SupervisorReport::Renewed(renewed)) => renewed.map_err(anyhow::Error::msg),
         _ => bail!("it has ended"),
     }
 }
 
-async fn report(reports: &mut Reports) -> Option<WardenReport> {
+async fn report(reports: &mut Reports) -> Option<SupervisorReport> {
     serde_json::from_str(&reports.next_line().await.ok()??).ok()
 }
 

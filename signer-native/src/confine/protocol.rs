@@ -1,4 +1,4 @@
-//! What a warden and its parent tell each other, one JSON value to a line.
+//! What a supervisor and its parent tell each other, one JSON value to a line.
 
 use std::{
     ffi::OsString,
@@ -10,7 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use toolstamp_verifier::{Digest, documents::scope::PathPattern};
 
-use super::{limits::Ceilings, proxy::Entrance};
+use super::{limits::Rlimits, proxy::Listeners};
 
 /// What to start and what it may reach. Every path is absolute.
 #[derive(Default, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub(crate) struct Plan {
     /// `None` rehearses the confinement and starts nothing.
     pub(crate) program: Option<PathBuf>,
     pub(crate) arguments: Vec<String>,
-    /// Sent here and not inherited, so that a variable such as `LD_PRELOAD` misses the warden.
+    /// Sent here and not inherited, so that a variable such as `LD_PRELOAD` misses the supervisor.
     pub(crate) environment: Vec<(OsString, OsString)>,
     pub(crate) root: PathBuf,
     /// Where the private temporary folder goes.
@@ -41,15 +41,15 @@ pub(crate) struct Plan {
     /// Whether the tool has the machine's whole network.
     pub(crate) network: bool,
     /// Without that, the proxy that it has instead.
-    pub(crate) proxy: Option<Entrance>,
-    pub(crate) ceilings: Ceilings,
+    pub(crate) proxy: Option<Listeners>,
+    pub(crate) rlimits: Rlimits,
     pub(crate) namespaces: bool,
     /// Start nothing unless all of the confinement applies.
     pub(crate) required: bool,
 }
 
 /// A file or folder that the patterns judge otherwise than the folder around it. After the plan,
-/// a line with all of these asks the warden to renew the boundary.
+/// a line with all of these asks the supervisor to renew the boundary.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Match {
     /// Unlike a `PathBuf`, this can be sent if it is not UTF-8.
@@ -60,7 +60,7 @@ pub(crate) struct Match {
 
 /// `Started`, an answer to each renewal, and `Ended`; or one of the others alone.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum WardenReport {
+pub(crate) enum SupervisorReport {
     Started {
         confinement: Vec<String>,
         /// What this system leaves unconfined.
@@ -70,12 +70,12 @@ pub(crate) enum WardenReport {
     Renewed(Result<(), String>),
     Ended(Exit),
     /// The system refuses namespaces. A process cannot leave half-made ones, so going on without
-    /// them takes a new warden.
+    /// them takes a new supervisor.
     NoNamespaces,
     Failed(String),
 }
 
-impl WardenReport {
+impl SupervisorReport {
     /// A parent that is gone needs no report.
     pub(super) fn send(&self, mut socket: &UnixStream) {
         let _ = line(self).and_then(|line| socket.write_all(&line));
@@ -87,7 +87,7 @@ impl WardenReport {
 #[error("this system refuses user namespaces")]
 pub(super) struct NoNamespaces;
 
-impl From<anyhow::Error> for WardenReport {
+impl From<anyhow::Error> for SupervisorReport {
     fn from(error: anyhow::Error) -> Self {
         if error.is::<NoNamespaces>() {
             Self::NoNamespaces

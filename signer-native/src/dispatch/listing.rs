@@ -10,7 +10,7 @@ use toolstamp_verifier::{
     gate::{Clearance, Served},
 };
 
-use super::{Dispatcher, Withheld, site::Site};
+use super::{Dispatcher, Withheld, server_key::ServerKey};
 use crate::{store::lock, terminal};
 
 /// How long a list waits for the servers. A slower one's tools are listed, and checked when called.
@@ -29,7 +29,7 @@ pub(crate) enum Servers {
 
 /// The server that is asked about a tool.
 struct Witness {
-    site: Site,
+    server_key: ServerKey,
     clearance: Clearance,
     /// Whether it lacks some of the reach that it would have for a call.
     is_curtailed: bool,
@@ -59,8 +59,9 @@ impl Dispatcher {
             }
         }
         let witnesses = tools.iter().filter_map(|(witness, _)| witness.as_ref());
-        let witnesses: HashMap<_, _> = witnesses.map(|witness| (&witness.site, witness)).collect();
-        let for_calls = tools.iter().filter_map(|(_, tool)| Site::of(tool));
+        let witnesses: HashMap<_, _> =
+            witnesses.map(|witness| (&witness.server_key, witness)).collect();
+        let for_calls = tools.iter().filter_map(|(_, tool)| ServerKey::of(tool));
         self.pool.keep(&for_calls.chain(witnesses.keys().copied().cloned()).collect());
 
         let ask = |witness: &Witness| {
@@ -84,7 +85,7 @@ impl Dispatcher {
     /// Lets go of the servers that none of these agents' tools would be sent to any more.
     pub(crate) fn release_unneeded(&self, agents: &[String]) {
         let cleared = agents.iter().flat_map(|agent| self.gate.keeper().clearances(agent));
-        let needed = cleared.flatten().filter_map(|(_, offer)| Site::of(&offer.ok()?));
+        let needed = cleared.flatten().filter_map(|(_, offer)| ServerKey::of(&offer.ok()?));
         self.pool.keep(&needed.collect());
     }
 
@@ -100,18 +101,22 @@ impl Dispatcher {
 
     /// The server that takes the tool's calls if it is running, or else one with no reach into the scope.
     fn witness(&self, tool: &Clearance) -> Option<Witness> {
-        let for_calls = Site::of(tool).filter(|_| tool.manifest().method() == Method::Tool)?;
+        let for_calls = ServerKey::of(tool).filter(|_| tool.manifest().method() == Method::Tool)?;
         if self.pool.running(&for_calls).is_some() {
-            return Some(Witness { site: for_calls, clearance: tool.clone(), is_curtailed: false });
+            return Some(Witness {
+                server_key: for_calls,
+                clearance: tool.clone(),
+                is_curtailed: false,
+            });
         }
         let clearance = tool.for_listing();
-        let site = Site::of(&clearance)?;
-        Some(Witness { is_curtailed: site != for_calls, site, clearance })
+        let server_key = ServerKey::of(&clearance)?;
+        Some(Witness { is_curtailed: server_key != for_calls, server_key, clearance })
     }
 
     /// A server may well not start without its reach. Its tools are then checked when called.
     async fn refresh(self: Arc<Self>, clearance: Clearance, is_curtailed: bool, servers: Servers) {
-        let running = || self.pool.running(&Site::of(&clearance)?);
+        let running = || self.pool.running(&ServerKey::of(&clearance)?);
         let asked = async {
             let server = match servers {
                 Servers::Start => Some(self.pool.get(&clearance).await?),
@@ -128,7 +133,8 @@ impl Dispatcher {
 
     fn has_changed(&self, witness: &Witness) -> bool {
         let manifest = witness.clearance.manifest();
-        let listing = self.pool.running(&witness.site).and_then(|server| server.known_listing());
+        let listing =
+            self.pool.running(&witness.server_key).and_then(|server| server.known_listing());
         let pinned = manifest.run.as_ref().and_then(|run| run.upstream()).map(|up| up.definition);
         match listing.map(|listing| listing.served(manifest)) {
             Some(Served::Definition(found)) => Some(found) != pinned,

@@ -1,17 +1,17 @@
 //! Takes one call from request to outcome, whichever way its tool runs.
 
-mod checkup;
 mod command;
+mod driver;
 mod exchange;
 mod forward;
-mod gatehouse;
+mod health;
 mod limits;
 mod listing;
 mod pool;
 mod queue;
 mod results;
 mod server;
-mod site;
+mod server_key;
 mod withheld;
 
 use std::{
@@ -35,10 +35,10 @@ use toolstamp_verifier::{
 };
 
 pub(crate) use self::{
-    checkup::Health,
     command::Ran,
+    driver::Driver,
     exchange::{Forms, Relay},
-    gatehouse::Gatehouse,
+    health::Health,
     listing::Servers,
     queue::descriptors,
     withheld::Withheld,
@@ -51,7 +51,7 @@ use self::{
 
 /// A gate, and the servers that it has started.
 pub(crate) struct Dispatcher {
-    gate: Arc<Gatehouse>,
+    gate: Arc<Driver>,
     pool: Pool,
     queue: Arc<Queue>,
     /// What the operator has been told is withheld, for each agent.
@@ -83,7 +83,7 @@ pub(crate) enum Answer {
 }
 
 impl Dispatcher {
-    pub(crate) fn new(gate: Gatehouse) -> Self {
+    pub(crate) fn new(gate: Driver) -> Self {
         let gate = Arc::new(gate);
         let (pool, queue) = (Pool::new(gate.clone(), None), Queue::new().into());
         Self { gate, pool, queue, withheld: Mutex::default() }
@@ -95,7 +95,7 @@ impl Dispatcher {
         Self { pool: Pool::new(gate.clone(), person), gate, queue, withheld: Mutex::default() }
     }
 
-    pub(crate) fn gate(&self) -> &Gatehouse {
+    pub(crate) fn gate(&self) -> &Driver {
         &self.gate
     }
 

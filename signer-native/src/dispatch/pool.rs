@@ -1,4 +1,4 @@
-//! The upstream servers of one person: one for each distinct site, started on demand.
+//! The upstream servers of one person: one for each distinct key, started on demand.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,34 +10,34 @@ use tokio::sync::watch;
 
 use toolstamp_verifier::{Digest, gate::Clearance};
 
-use super::{Gatehouse, server::RunningServer, site::Site};
+use super::{Driver, server::RunningServer, server_key::ServerKey};
 use crate::store::lock;
 
 /// `None` while the server starts. All who wait for it get the same answer.
 type Slot = watch::Receiver<Option<Result<Arc<RunningServer>, String>>>;
 
 pub(super) struct Pool {
-    gate: Arc<Gatehouse>,
+    gate: Arc<Driver>,
     pub(super) person: Option<String>,
-    slots: Mutex<HashMap<Site, Slot>>,
+    slots: Mutex<HashMap<ServerKey, Slot>>,
 }
 
 impl Pool {
-    pub(super) fn new(gate: Arc<Gatehouse>, person: Option<String>) -> Self {
+    pub(super) fn new(gate: Arc<Driver>, person: Option<String>) -> Self {
         Self { gate, person, slots: Mutex::default() }
     }
 
     /// The running server, or a new one if it has failed. The start goes on if the caller gives up.
     pub(super) async fn get(&self, clearance: &Clearance) -> Result<Arc<RunningServer>> {
-        let site = Site::of(clearance).context("the tool has no server")?;
-        let mut slot = self.slot(site, clearance);
+        let server_key = ServerKey::of(clearance).context("the tool has no server")?;
+        let mut slot = self.slot(server_key, clearance);
         let started = slot.wait_for(Option::is_some).await?.clone();
         started.unwrap_or(Err(String::new())).map_err(|cause| anyhow!(cause))
     }
 
     /// The server, if it is running.
-    pub(super) fn running(&self, site: &Site) -> Option<Arc<RunningServer>> {
-        let started = lock(&self.slots).get(site)?.borrow().clone();
+    pub(super) fn running(&self, server_key: &ServerKey) -> Option<Arc<RunningServer>> {
+        let started = lock(&self.slots).get(server_key)?.borrow().clone();
         started?.ok().filter(|upstream| upstream.is_usable())
     }
 
@@ -53,8 +53,8 @@ impl Pool {
     }
 
     /// Lets go of the servers that have failed, or that no tool needs any more.
-    pub(super) fn keep(&self, needed: &HashSet<Site>) {
-        lock(&self.slots).retain(|site, slot| needed.contains(site) && is_usable(slot));
+    pub(super) fn keep(&self, needed: &HashSet<ServerKey>) {
+        lock(&self.slots).retain(|server_key, slot| needed.contains(server_key) && is_usable(slot));
     }
 
     /// Ends every server that no call is using, and waits until they are gone.
@@ -66,13 +66,13 @@ impl Pool {
         ends.collect::<tokio::task::JoinSet<_>>().join_all().await;
     }
 
-    fn slot(&self, site: Site, clearance: &Clearance) -> Slot {
+    fn slot(&self, server_key: ServerKey, clearance: &Clearance) -> Slot {
         let mut slots = lock(&self.slots);
-        if let Some(slot) = slots.get(&site).filter(|slot| is_usable(slot)) {
+        if let Some(slot) = slots.get(&server_key).filter(|slot| is_usable(slot)) {
             return slot.clone();
         }
         let (result, slot) = watch::channel(None);
-        slots.insert(site, slot.clone());
+        slots.insert(server_key, slot.clone());
         let (gate, clearance) = (self.gate.clone(), clearance.clone());
         let person = self.person.clone();
         tokio::spawn(async move {

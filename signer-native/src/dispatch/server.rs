@@ -18,7 +18,7 @@ use toolstamp_verifier::{
     gate::{Clearance, Job, Served},
 };
 
-use super::Gatehouse;
+use super::Driver;
 use crate::{
     confine::Process,
     mcp::Session,
@@ -50,7 +50,7 @@ pub(super) struct Listing {
 
 impl RunningServer {
     pub(super) async fn start(
-        gate: &Gatehouse,
+        gate: &Driver,
         clearance: &Clearance,
         person: Option<&str>,
     ) -> Result<Self> {

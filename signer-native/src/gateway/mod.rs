@@ -2,14 +2,14 @@
 
 mod answers;
 mod described;
-mod flight;
 mod handler;
 pub(crate) mod http;
 mod identity;
 mod question;
-mod roster;
 mod routing;
-mod seat;
+mod task;
+mod tool_list;
+mod user;
 
 use std::{
     collections::HashMap,
@@ -22,7 +22,7 @@ use rmcp::{ServiceExt, service::ServerInitializeError};
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use self::{handler::Handler, identity::Identity, roster::Roster, seat::Seat};
+use self::{handler::Handler, identity::Identity, tool_list::ToolList, user::User};
 use crate::{
     dispatch::{Dispatcher, Servers},
     mcp::ClientWire,
@@ -39,8 +39,8 @@ pub(crate) struct Gateway {
     dispatcher: Dispatcher,
     /// How long a call waits for an approver.
     wait_ms: u64,
-    rosters: Mutex<HashMap<String, Arc<Roster>>>,
-    seats: Mutex<HashMap<Identity, Arc<Seat>>>,
+    tool_lists: Mutex<HashMap<String, Arc<ToolList>>>,
+    users: Mutex<HashMap<Identity, Arc<User>>>,
     /// Each call holds it for reading, so that the end can wait for their outcomes.
     calls: Arc<RwLock<()>>,
     /// Ends every call and every subscription.
@@ -53,9 +53,9 @@ pub(crate) async fn serve(
     agent: String,
     stop: CancellationToken,
 ) -> Result<()> {
-    let roster = gateway.roster(&agent).await?;
+    let tool_list = gateway.tool_list(&agent).await?;
     let identity = Identity { agent, person: None };
-    let handler = Handler::new(gateway.clone(), roster, identity, Some(random_hex::<16>()?));
+    let handler = Handler::new(gateway.clone(), tool_list, identity, Some(random_hex::<16>()?));
     let served: Result<()> = match handler.serve_with_ct(ClientWire::new()?, stop).await {
         Ok(service) => service.waiting().await.map(drop).map_err(Into::into),
         Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {
@@ -72,8 +72,8 @@ impl Gateway {
         let gateway = Arc::new(Self {
             dispatcher,
             wait_ms,
-            rosters: Mutex::default(),
-            seats: Mutex::default(),
+            tool_lists: Mutex::default(),
+            users: Mutex::default(),
             calls: Arc::default(),
             halt: CancellationToken::new(),
         });
@@ -82,28 +82,28 @@ impl Gateway {
     }
 
     /// The first list says what is withheld, also if no client ever asks for one.
-    async fn roster(&self, agent: &str) -> Result<Arc<Roster>> {
-        let known = lock(&self.rosters).get(agent).cloned();
-        if let Some(roster) = known {
-            return Ok(roster);
+    async fn tool_list(&self, agent: &str) -> Result<Arc<ToolList>> {
+        let known = lock(&self.tool_lists).get(agent).cloned();
+        if let Some(tool_list) = known {
+            return Ok(tool_list);
         }
-        let roster = Arc::new(Roster::new(agent, self.dispatcher.apart(None)));
-        roster.refresh(Servers::AsTheyAre).await?;
-        Ok(lock(&self.rosters).entry(agent.into()).or_insert(roster).clone())
+        let tool_list = Arc::new(ToolList::new(agent, self.dispatcher.apart(None)));
+        tool_list.refresh(Servers::AsTheyAre).await?;
+        Ok(lock(&self.tool_lists).entry(agent.into()).or_insert(tool_list).clone())
     }
 
     /// Calls that name nobody go to the servers that the agent's list comes from.
-    fn seat(&self, roster: &Roster, identity: Identity) -> Result<Arc<Seat>> {
-        let mut seats = lock(&self.seats);
-        if let Some(seat) = seats.get(&identity) {
-            return Ok(seat.clone());
+    fn user(&self, tool_list: &ToolList, identity: Identity) -> Result<Arc<User>> {
+        let mut users = lock(&self.users);
+        if let Some(user) = users.get(&identity) {
+            return Ok(user.clone());
         }
-        ensure!(seats.len() < MAX_SEATS, "the gateway is at its limit of {MAX_SEATS} people");
+        ensure!(users.len() < MAX_SEATS, "the gateway is at its limit of {MAX_SEATS} people");
         let dispatcher = match identity.person.clone() {
-            None => roster.dispatcher.clone(),
+            None => tool_list.dispatcher.clone(),
             person => Arc::new(self.dispatcher.apart(person)),
         };
-        Ok(seats.entry(identity).or_insert(Arc::new(Seat::new(dispatcher))).clone())
+        Ok(users.entry(identity).or_insert(Arc::new(User::new(dispatcher))).clone())
     }
 
     async fn watch(self: Arc<Self>) {
@@ -111,18 +111,18 @@ impl Gateway {
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
             let generation = self.dispatcher.state().0;
-            let rosters: Vec<_> = lock(&self.rosters).values().cloned().collect();
-            for roster in rosters {
-                roster.keep_up(generation).await;
+            let tool_lists: Vec<_> = lock(&self.tool_lists).values().cloned().collect();
+            for tool_list in tool_lists {
+                tool_list.keep_up(generation).await;
             }
-            lock(&self.seats).retain(|_, seat| {
-                seat.expire_questions();
-                !seat.is_forsaken()
+            lock(&self.users).retain(|_, user| {
+                user.expire_questions();
+                !user.is_forsaken()
             });
             if known.replace(generation) != Some(generation) {
-                let seats = lock(&self.seats).clone();
-                for (identity, seat) in seats.into_iter().filter(|(who, _)| who.person.is_some()) {
-                    seat.dispatcher.release_unneeded(&[identity.agent]);
+                let users = lock(&self.users).clone();
+                for (identity, user) in users.into_iter().filter(|(who, _)| who.person.is_some()) {
+                    user.dispatcher.release_unneeded(&[identity.agent]);
                     tokio::task::yield_now().await;
                 }
             }
@@ -133,8 +133,8 @@ impl Gateway {
     async fn close(&self) {
         self.halt.cancel();
         let _idle = self.calls.write().await;
-        let mut all: Vec<_> = lock(&self.seats).values().map(|s| s.dispatcher.clone()).collect();
-        all.extend(lock(&self.rosters).values().map(|roster| roster.dispatcher.clone()));
+        let mut all: Vec<_> = lock(&self.users).values().map(|s| s.dispatcher.clone()).collect();
+        all.extend(lock(&self.tool_lists).values().map(|tool_list| tool_list.dispatcher.clone()));
         futures_util::future::join_all(all.iter().map(|dispatcher| dispatcher.close())).await;
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toolstamp_verifier::documents::manifest::{Manifest, Method};
 
-use super::{described::listed, roster::Offered};
+use super::{described::listed, tool_list::Offered};
 
 /// The manifest of the server that linked to it, or else lists it, has a template for it, or
 /// `admits` it. Failing all, the first, whose denial is then recorded.

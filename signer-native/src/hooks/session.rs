@@ -20,7 +20,7 @@ use super::{
     shell,
 };
 use crate::{
-    dispatch::Gatehouse,
+    dispatch::Driver,
     store::{files, home, project::Project},
     terminal,
 };
@@ -97,8 +97,8 @@ impl Hook<'_> {
     }
 
     /// The gateway decides the call, unless the agent's instructions have changed, which it does not see.
-    fn served(&self, gate: &Gatehouse, request: Request) -> Result<Reply> {
-        if gate.keeper().instruction_flaws().is_empty() {
+    fn served(&self, gate: &Driver, request: Request) -> Result<Reply> {
+        if gate.keeper().instruction_drift().is_empty() {
             gate.keeper().announce(&request).map_err(Error::msg)?;
             return Ok(Reply::Proceed { input: None, question: None });
         }
@@ -112,7 +112,7 @@ impl Hook<'_> {
     /// What the client is to run its own tool with, if not with what the model gave.
     fn input(
         &self,
-        gate: &Gatehouse,
+        gate: &Driver,
         work: Work,
         arguments: &mut Map<String, Value>,
     ) -> Result<Option<Map<String, Value>>> {
@@ -192,8 +192,8 @@ impl Hook<'_> {
         keeper.vouch_lastingly(&self.agent, session_id, prompt).map_err(Error::msg)
     }
 
-    fn open(&self) -> Result<Gatehouse> {
-        let gate = Gatehouse::open_briefly(self.project)?;
+    fn open(&self) -> Result<Driver> {
+        let gate = Driver::open_briefly(self.project)?;
         // A slip holds a call's arguments.
         home::create_private_folder(&gate.root().join(".toolstamp/calls"))
             .context("the call cannot be recorded")?;
@@ -216,7 +216,7 @@ impl Hook<'_> {
 }
 
 /// For a call that was expected to be denied, and that nothing is ready to run.
-fn overtaken(gate: &Gatehouse, ticket: Ticket) -> Result<Reply> {
+fn overtaken(gate: &Driver, ticket: Ticket) -> Result<Reply> {
     gate.finish(ticket, Outcome::of(Status::NotStarted));
     bail!("the project changed while the call was decided; make it again")
 }

@@ -19,7 +19,7 @@ use toolstamp_verifier::{
 use super::{Client, Event};
 use crate::{
     confine::{Exit, Plan, Process},
-    dispatch::Gatehouse,
+    dispatch::Driver,
     runtime,
     store::{files, project::Project},
     terminal,
@@ -61,7 +61,7 @@ pub(super) fn rewrite(
 /// Decides a held command for good, runs it on this process's streams, and gives its exit status.
 pub(crate) fn run(project: &Project, key: &str, command: &str, marks: bool) -> Result<u8> {
     ensure!(env::var_os("CODEX_SANDBOX_NETWORK_DISABLED").is_none(), CODEX_SOCKETS);
-    let gate = Gatehouse::open(project)?;
+    let gate = Driver::open(project)?;
     let progress = gate.keeper().take_up(key).context(
         "no hook holds this command: it has run already, or the client's own sandbox keeps .toolstamp/ from being written",
     )?;

@@ -54,7 +54,7 @@ pub(super) struct Needs {
     pub(super) is_local: bool,
 }
 
-struct Survey<'a> {
+struct CodePaths<'a> {
     needs: Needs,
     places: &'a Locations,
     notes: &'a mut Vec<String>,
@@ -71,26 +71,26 @@ impl Needs {
         let values = given.values.iter().map(|(name, value)| (name.clone(), places.spell(value)));
         let (variables, values) = (given.variables.clone(), values.collect());
         let needs = Self { variables, values, is_local: pins.known.is_local, ..Self::default() };
-        let mut survey = Survey { needs, places, notes };
+        let mut code_paths = CodePaths { needs, places, notes };
         let here = command.iter().map(|word| places.fill(word, &[], &[]));
         let here = here.collect::<Result<Vec<_>>>()?;
         let (word, arguments) = here.split_first().context("name the server after --")?;
 
-        survey.code(pins);
-        survey.runner(&files::stem(word.as_ref()), arguments, pins);
-        survey.known(pins);
-        let is_stored = survey.named(arguments, pins)?;
+        code_paths.code(pins);
+        code_paths.runner(&files::stem(word.as_ref()), arguments, pins);
+        code_paths.known(pins);
+        let is_stored = code_paths.named(arguments, pins)?;
         if let Some(file) = pins.known.store.filter(|_| !is_stored) {
-            survey.store(&places.root.join(file));
+            code_paths.store(&places.root.join(file));
         }
-        let mut needs = survey.needs;
+        let mut needs = code_paths.needs;
         let all = needs.paths.clone();
         needs.paths.retain(|inner| !all.iter().any(|outer| outer != inner && covers(outer, inner)));
         Ok(needs)
     }
 }
 
-impl Survey<'_> {
+impl CodePaths<'_> {
     /// A pinned program brings its own package along, wherever that is. What is in the project is
     /// named all the same, so that no tool may write it.
     fn code(&mut self, pins: &Pins) {

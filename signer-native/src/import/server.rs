@@ -83,7 +83,7 @@ impl ServerDraft {
             variables: self.needs.variables.clone(),
             portable: self.portable(false),
         };
-        let given = invocation.surroundings(root)?;
+        let given = invocation.resolve(root)?;
         let start = || async {
             let mut command = Command::new(&given.program);
             command.args(&given.arguments).current_dir(root).process_group(0);

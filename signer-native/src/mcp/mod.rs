@@ -2,7 +2,7 @@
 
 mod client_wire;
 mod elicitation;
-mod greeting;
+mod handshake;
 mod incoming;
 mod lines;
 mod login;

@@ -21,7 +21,7 @@ use toolstamp_verifier::{
 };
 
 use super::{
-    greeting::{self, Connection, PATIENCE},
+    handshake::{self, Connection, PATIENCE},
     incoming::Question,
     offerings::{Offerings, Resources, prompt_definition, resources_definition},
     remote::{Credentials, Failure, Mirrors},
@@ -53,18 +53,18 @@ impl Session {
     where
         F: Future<Output = Result<(P, Pipes)>>,
     {
-        let (connection, process) = greeting::local(start, elicits).await?;
+        let (connection, process) = handshake::local(start, elicits).await?;
         Ok((Self(connection), process))
     }
 
     /// With a remote server.
     pub(crate) async fn connect(endpoint: &Endpoint, elicits: bool) -> Result<Self> {
-        greeting::remote(Credentials::of(endpoint)?, elicits).await.map(Self)
+        handshake::remote(Credentials::of(endpoint)?, elicits).await.map(Self)
     }
 
     /// The same, as someone who has not logged in.
     pub(super) async fn connect_as_stranger(endpoint: &Endpoint) -> Result<Self> {
-        greeting::remote(Credentials::without_login(endpoint)?, false).await.map(Self)
+        handshake::remote(Credentials::without_login(endpoint)?, false).await.map(Self)
     }
 
     /// Closes a local server's input, or ends a remote session. The future waits a moment for the

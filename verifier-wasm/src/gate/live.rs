@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::{
     Clearance, Context, Host, Job, Judgement, Located, Permit, Reach, Served, Stored,
     checks::{self, Admitted, Case, Effects, Facts, Stop},
-    noted,
     permit::with_pinned_program,
-    placed::Placed,
+    record_fields,
+    resolved::ResolvedScope,
     tool::{Tool, ValidTool},
 };
 use crate::{
@@ -31,7 +31,7 @@ use crate::{
 pub(super) struct Live<'a> {
     case: Case<'a>,
     host: &'a dyn Host,
-    placed: Placed<'a>,
+    resolved: ResolvedScope<'a>,
     text: &'a [u8],
     arguments: Result<Value, ReadError>,
     checks: Checks,
@@ -49,7 +49,7 @@ impl<'a> Live<'a> {
         Self {
             case,
             host,
-            placed: Placed::new(case.settings, host),
+            resolved: ResolvedScope::new(case.settings, host),
             text,
             arguments: json::read_arguments(text),
             checks: Checks::default(),
@@ -91,7 +91,8 @@ impl<'a> Live<'a> {
         let standing = self.host.standing().ok().flatten();
         let described = tool.and_then(Tool::valid).zip(self.arguments.as_ref().ok());
         let described = described.filter(|_| self.checks.arguments == Some(true));
-        let values = described.map(|(tool, arguments)| noted::values(&tool.manifest, arguments));
+        let values =
+            described.map(|(tool, arguments)| record_fields::values(&tool.manifest, arguments));
         if permit.is_none() {
             self.effects.brings.clear();
         }
@@ -114,7 +115,7 @@ impl<'a> Live<'a> {
             arguments,
             targets: self.found.targets,
             checks: self.checks,
-            places: self.places.or_else(|| approval.as_ref().map(|_| self.placed.root())),
+            places: self.places.or_else(|| approval.as_ref().map(|_| self.resolved.root())),
             approval,
             require_signed_policy: settings.require_signed_policy,
             conversation: context.conversation,
@@ -158,7 +159,7 @@ impl<'a> Live<'a> {
         }
         let required =
             admitted.policy.confinement == Confinement::Required || self.holds_inside(manifest)?;
-        Ok(Reach { required, ..self.placed.reach(manifest, admitted.scope)? })
+        Ok(Reach { required, ..self.resolved.reach(manifest, admitted.scope)? })
     }
 
     /// Whether the tool writes within a folder, and the kernel will hold it there.
@@ -255,13 +256,13 @@ impl Facts for Live<'_> {
         if tool.manifest.targets.is_empty() {
             return Ok(());
         }
-        self.found = self.placed.extract(&tool.manifest, self.readable()?);
+        self.found = self.resolved.extract(&tool.manifest, self.readable()?);
         if let Some(problem) = self.found.problem.take() {
             return Err(Stop::Denied(Reason::OutOfScope, problem));
         }
         let holds_inside = self.holds_inside(&tool.manifest)?;
         let targets = &self.found.targets;
-        let (checked, places) = self.placed.judge(&tool.manifest, scope, targets, holds_inside);
+        let (checked, places) = self.resolved.judge(&tool.manifest, scope, targets, holds_inside);
         self.places = targets.iter().any(|target| target.access.is_some()).then_some(places);
         checked.map(|labels| self.effects.brings = labels)
     }

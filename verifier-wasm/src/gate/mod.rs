@@ -1,19 +1,19 @@
 //! Decides calls. A host gives a [`Gate`] its documents, and gives them again when they change.
 
 mod cataloged;
+mod checked_keys;
 mod checks;
+mod drafts;
 mod host;
-mod judged;
 mod judgement;
 mod live;
-mod noted;
 mod permit;
-mod placed;
+mod record_fields;
 mod recorded;
+mod resolved;
 mod settings;
 mod steps;
 mod stored;
-mod supposed;
 mod tool;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -34,8 +34,8 @@ use self::{
 };
 pub(crate) use self::{
     checks::{Effects, pins::changed_tree},
+    drafts::DraftGate,
     recorded::Recorded,
-    supposed::Supposed,
 };
 pub use crate::documents::scope::Reach;
 use crate::{
@@ -142,7 +142,7 @@ impl Gate {
     /// What the scope gives a tool, also one that a harness runs.
     pub(crate) fn reach(&self, tool: &str, host: &dyn Host) -> Option<Reach> {
         let (tool, scope) = (self.tools.get(tool)?.valid()?, self.settings.scope.content().ok()?);
-        placed::Placed::new(&self.settings, host).reach(&tool.manifest, scope).ok()
+        resolved::ResolvedScope::new(&self.settings, host).reach(&tool.manifest, scope).ok()
     }
 
     pub(crate) fn policy(&self) -> Option<&crate::documents::policy::Policy> {

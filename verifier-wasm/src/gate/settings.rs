@@ -95,7 +95,7 @@ impl Settings {
         }
     }
 
-    /// See [`Supposed`](super::Supposed).
+    /// See [`DraftGate`](super::DraftGate).
     pub(super) fn supposed(policy: Option<&Value>, scope: Option<&Value>) -> Self {
         let absent = policy.is_none().then(|| "there is no policy.json".into());
         let policy = Slot::supposed("policy.json", policy.map(Policy::parse));

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::{Source, Stored, judged::judged, settings::Settings};
+use super::{Source, Stored, checked_keys::judged, settings::Settings};
 use crate::{
     base::{
         Digest, Invalid, Time,

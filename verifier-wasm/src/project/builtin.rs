@@ -65,7 +65,7 @@ impl<S: Store> Gatekeeper<S> {
     /// that must leave out the rest. `None` if the tool cannot be called at all.
     pub fn readable(&mut self, tool: &str) -> Option<impl Fn(&str) -> bool + use<S>> {
         self.refresh(tool);
-        let reach = self.loader.gate.reach(tool, &self.machine(None, Ok(None)))?;
+        let reach = self.loader.gate.reach(tool, &self.host(None, Ok(None)))?;
         let root = format!("{}/", self.layout.root.trim_end_matches('/'));
         Some(move |path: &str| {
             let holds = |places: &[String]| places.iter().any(|place| is_within(path, place));

@@ -5,30 +5,18 @@
 //! a server or a person, it is handed a [`Progress`] that only the answer takes further.
 
 mod approvals;
-mod asking;
 mod builtin;
-mod catalog_memory;
-mod chain;
-mod flaws;
-mod instructions;
+mod call;
+mod config;
+mod fingerprints;
+mod host;
 mod journal;
 mod layout;
-mod loader;
 mod log;
-mod machine;
 mod offers;
-mod passage;
-mod program;
-mod progress;
-mod python;
-mod recording;
+mod pins;
 mod slips;
-mod stamps;
 mod store;
-mod survey;
-mod tree;
-mod tree_cache;
-mod tree_memory;
 mod vouching;
 mod words;
 
@@ -36,26 +24,26 @@ use std::cell::{Cell, OnceCell, RefCell};
 
 pub use approvals::{APPROVAL_SUFFIX, REQUEST_SUFFIX};
 pub use builtin::is_built_in;
-pub use flaws::{Flaw, catalog_flaws, instruction_flaws, open_register};
-pub use instructions::read_instructions;
-pub use layout::{EXTENSIONS, Layout};
-pub use passage::{Awaited, Passage};
-pub use program::{find_program, identify_program};
-pub use progress::{
+pub use call::handle::{Awaited, CallHandle};
+pub use call::progress::{
     Asked, Inquiry, Pending, Progress, Question, Refusal, Request, Ticket, Waiting,
 };
-pub use python::Launcher;
+pub use config::drift::{Drift, catalog_drift, instruction_drift, open_register};
+pub use config::instructions::read_instructions;
+pub use layout::{EXTENSIONS, Layout};
+pub use pins::program::{find_program, identify_program};
+pub use pins::python::Launcher;
+pub use pins::tree::{check_tree, list_tree, tree_list_path};
 pub use slips::Ended;
-pub use store::{Chore, Fault, Handle, Listed, Scanned, Stat, Store};
-pub use tree::{check_tree, list_tree, tree_list_path};
+pub use store::{DiskTask, Handle, Listed, Scanned, Stat, Store, StoreError};
 
 use self::{
+    call::progress::{Attempt, Stage},
+    config::loader::Loader,
+    host::{Memory, StoreHost},
     journal::Journal,
-    loader::Loader,
     log::Log,
-    machine::{Machine, Memory},
-    progress::{Attempt, Stage},
-    tree_memory::Occasion,
+    pins::tree_memory::Occasion,
     vouching::Vouching,
 };
 use crate::{
@@ -116,9 +104,7 @@ impl<S: Store> Gatekeeper<S> {
         self.refresh(&attempt.request.tool);
         self.memory.get_mut().trees.begin(Occasion::Check);
         let standing = self.standing(&attempt.request, false);
-        self.loader
-            .gate
-            .check(&self.call(&attempt.request), &self.machine(Some(&attempt), standing))
+        self.loader.gate.check(&self.call(&attempt.request), &self.host(Some(&attempt), standing))
     }
 
     /// The same for one of a sequence of imagined calls, which has a history of its own. `answer`
@@ -134,8 +120,8 @@ impl<S: Store> Gatekeeper<S> {
         self.memory.get_mut().trees.begin(Occasion::Check);
         let standing = history.standing(&attempt.request.ledger_names(), 0);
         let judge = |attempt: &Attempt| {
-            let machine = self.machine(Some(attempt), Ok(Some(standing.clone())));
-            self.loader.gate.decide(&self.call(&attempt.request), &machine)
+            let host = self.host(Some(attempt), Ok(Some(standing.clone())));
+            self.loader.gate.decide(&self.call(&attempt.request), &host)
         };
         attempt.answer = judge(&attempt).request.and_then(|asked| asked.fingerprint()).zip(answer);
         let judgement = judge(&attempt);
@@ -195,9 +181,9 @@ impl<S: Store> Gatekeeper<S> {
         let occasion = if attempt.dispatches { Occasion::Dispatch } else { Occasion::Check };
         self.memory.get_mut().trees.begin(occasion);
         let standing = self.standing(&attempt.request, true);
-        let machine = self.machine(Some(&attempt), standing);
-        let judgement = self.loader.gate.decide(&self.call(&attempt.request), &machine);
-        attempt.approval_seen = machine.approval_seen.get();
+        let host = self.host(Some(&attempt), standing);
+        let judgement = self.loader.gate.decide(&self.call(&attempt.request), &host);
+        attempt.approval_seen = host.approval_seen.get();
         if attempt.claimed.as_deref() != judgement.approval_nonce() {
             self.give_back(&mut attempt);
         }
@@ -278,14 +264,14 @@ impl<S: Store> Gatekeeper<S> {
         Call { tool, agent, arguments, time: self.store.now() }
     }
 
-    fn machine<'a>(
+    fn host<'a>(
         &'a self,
         attempt: Option<&'a Attempt>,
         standing: Result<Option<Standing>, String>,
-    ) -> Machine<'a> {
+    ) -> StoreHost<'a> {
         let Self { store, layout, loader, memory, vouching, .. } = self;
         let vouched = attempt.and_then(|call| vouching.of(&call.request.ledger_names()[0]));
-        Machine {
+        StoreHost {
             store,
             layout,
             loader,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Gatekeeper, Store, tree_memory::Occasion};
+use super::{Gatekeeper, Store, pins::tree_memory::Occasion};
 use crate::{
     documents::{Decision, manifest::Manifest},
     gate::Clearance,
@@ -26,9 +26,9 @@ impl<S: Store> Gatekeeper<S> {
     pub fn clearances(&mut self, agent: &str) -> Offers<Clearance> {
         let (names, time) = (self.refresh_all()?, self.store.now());
         self.memory.get_mut().trees.begin(Occasion::List);
-        let machine = self.machine(None, Ok(None));
+        let host = self.host(None, Ok(None));
         let clear =
-            |name: String| (name.clone(), self.loader.gate.clear(&name, agent, time, &machine));
+            |name: String| (name.clone(), self.loader.gate.clear(&name, agent, time, &host));
         Ok(names.into_iter().map(clear).collect())
     }
 

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{
     Gatekeeper, Layout, Progress, Question, Request, Store, Ticket, approvals, builtin,
-    chain::bookmark::Bookmark, store::read_document,
+    log::chain::bookmark::Bookmark, store::read_document,
 };
 use crate::{
     base::{Digest, json},

@@ -6,7 +6,7 @@ use crate::base::{Digest, Time, is_litter};
 
 /// Why the host could not do something.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum StoreError {
     /// Nothing is at the path.
     #[error("no such file or folder")]
     Absent,
@@ -43,7 +43,7 @@ pub struct Listed {
 }
 
 /// The names in a folder, each with what is there, or `None` for a symbolic link.
-pub type Scanned = Vec<(String, Option<Result<Stat, Fault>>)>;
+pub type Scanned = Vec<(String, Option<Result<Stat, StoreError>>)>;
 
 /// A file that the host holds open for appending.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,7 +51,7 @@ pub struct Handle(pub u32);
 
 /// Work that waits for the disk. A host does it where that holds nothing else up.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Chore {
+pub enum DiskTask {
     /// Create or replace a file, and the folders above it, so that a power cut leaves it whole.
     Put {
         /// Where it goes.
@@ -61,7 +61,7 @@ pub enum Chore {
         /// Whether only its owner may read it.
         private: bool,
     },
-    /// Create an empty file so that it outlasts a power cut, or fail with [`Fault::Exists`].
+    /// Create an empty file so that it outlasts a power cut, or fail with [`StoreError::Exists`].
     Claim(String),
     /// Wait until what was appended to the file is on disk, and the names in the folder too.
     Sync(Handle, Option<String>),
@@ -76,17 +76,17 @@ pub trait Store {
     fn can_confine(&self) -> bool;
 
     /// What is at a path.
-    fn stat(&self, path: &str) -> Result<Stat, Fault>;
+    fn stat(&self, path: &str) -> Result<Stat, StoreError>;
 
     /// The content of the symbolic link at a path; `None` for anything else or nothing.
-    fn read_link(&self, path: &str) -> Result<Option<String>, Fault>;
+    fn read_link(&self, path: &str) -> Result<Option<String>, StoreError>;
 
     /// A folder's entries, in any order.
-    fn list(&self, folder: &str) -> Result<Vec<Listed>, Fault>;
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, StoreError>;
 
     /// What each of these folders holds. A pinned folder has thousands of files, so a host may
     /// have a quicker way than this one.
-    fn scan(&self, folders: &[String]) -> Vec<Result<Scanned, Fault>> {
+    fn scan(&self, folders: &[String]) -> Vec<Result<Scanned, StoreError>> {
         let scan = |folder: &String| {
             let entries = self.list(folder)?.into_iter().map(|Listed { name, is_link }| {
                 let stat = (!is_link).then(|| self.stat(&format!("{folder}/{name}")));
@@ -98,43 +98,44 @@ pub trait Store {
     }
 
     /// Up to `limit` bytes of a regular file, from `offset`.
-    fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Fault>;
+    fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, StoreError>;
 
     /// The digest of a regular file's bytes.
-    fn digest(&self, path: &str) -> Result<Digest, Fault>;
+    fn digest(&self, path: &str) -> Result<Digest, StoreError>;
 
     /// Replaces a file that only saves work, if that is easily done. Nothing waits for the disk.
     fn cache(&self, _path: &str, _bytes: &[u8]) {}
 
     /// Opens or creates the host's chain of this number, and the folder too, so that no other
     /// writer has it until it is closed. Gives its path, or `None` if another writer has it now.
-    fn take_chain(&self, folder: &str, number: u32) -> Result<Option<(Handle, String)>, Fault>;
+    fn take_chain(&self, folder: &str, number: u32)
+    -> Result<Option<(Handle, String)>, StoreError>;
 
     /// Adds to the end of an open file.
-    fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), Fault>;
+    fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), StoreError>;
 
     /// Adds to the end of a file that others add to as well, in one write. It creates the file and
     /// its folder.
-    fn append_to(&self, path: &str, bytes: &[u8]) -> Result<(), Fault>;
+    fn append_to(&self, path: &str, bytes: &[u8]) -> Result<(), StoreError>;
 
     /// Cuts an open file back to this length.
-    fn truncate(&self, file: Handle, length: u64) -> Result<(), Fault>;
+    fn truncate(&self, file: Handle, length: u64) -> Result<(), StoreError>;
 
     /// Lets go of an open file.
     fn close(&self, file: Handle);
 
     /// Removes a file.
-    fn remove(&self, path: &str) -> Result<(), Fault>;
+    fn remove(&self, path: &str) -> Result<(), StoreError>;
 }
 
-impl Fault {
+impl StoreError {
     /// The fault in words, after what was tried and where.
     pub(super) fn at(&self, doing: &str, path: &str) -> String {
         format!("cannot {doing} {path}: {self}")
     }
 }
 
-impl Chore {
+impl DiskTask {
     /// Where it works, for a message.
     pub(super) fn place(&self) -> &str {
         match self {
@@ -145,14 +146,14 @@ impl Chore {
 }
 
 /// A document's bytes, up to one past the reader's limit, so that the reader refuses a larger one.
-pub(super) fn read_document(store: &dyn Store, path: &str) -> Result<Vec<u8>, Fault> {
+pub(super) fn read_document(store: &dyn Store, path: &str) -> Result<Vec<u8>, StoreError> {
     store.read(path, 0, crate::base::json::MAX_BYTES + 1)
 }
 
 /// A folder's entries, sorted, less any litter. A missing folder has none.
 pub(super) fn entries(store: &dyn Store, folder: &str) -> Result<Vec<Listed>, String> {
     let mut found = match store.list(folder) {
-        Err(Fault::Absent) => Vec::new(),
+        Err(StoreError::Absent) => Vec::new(),
         listed => listed.map_err(|fault| fault.at("list", folder))?,
     };
     found.retain(|entry| !is_litter(&entry.name));

@@ -7,7 +7,7 @@ use super::{
     store::{JsStore, fault},
     to_json,
 };
-use crate::project::{self, Awaited, Chore, Gatekeeper};
+use crate::project::{self, Awaited, DiskTask, Gatekeeper};
 
 /// A [`Gatekeeper`].
 #[wasm_bindgen]
@@ -17,11 +17,11 @@ pub struct Project(Gatekeeper<JsStore>);
 #[wasm_bindgen]
 pub struct Request(project::Request);
 
-/// A [`project::Passage`], and the chore that it was last given.
+/// A [`project::CallHandle`], and the disk task that it was last given.
 #[wasm_bindgen]
-pub struct Passage {
-    call: project::Passage,
-    chore: Option<Chore>,
+pub struct CallHandle {
+    call: project::CallHandle,
+    disk_task: Option<DiskTask>,
 }
 
 #[wasm_bindgen]
@@ -73,35 +73,36 @@ impl Project {
     }
 
     /// Begins a call.
-    pub fn authorize(&mut self, request: Request) -> Passage {
-        Passage { call: self.0.authorize(request.0).into(), chore: None }
+    pub fn authorize(&mut self, request: Request) -> CallHandle {
+        CallHandle { call: self.0.authorize(request.0).into(), disk_task: None }
     }
 
-    /// The JSON of the chore that the call needs now, if it needs one.
-    pub fn chore(&mut self, passage: &mut Passage) -> Option<String> {
-        passage.chore = passage.call.chore(&mut self.0);
-        let described = match passage.chore.as_ref()? {
-            Chore::Put { path, private, .. } => json!({"put": path, "private": private}),
-            Chore::Claim(path) => json!({"claim": path}),
-            Chore::Sync(file, folder) => json!({"sync": file.0, "folder": folder}),
+    /// The JSON of the disk task that the call needs now, if it needs one.
+    #[wasm_bindgen(js_name = diskTask)]
+    pub fn disk_task(&mut self, handle: &mut CallHandle) -> Option<String> {
+        handle.disk_task = handle.call.disk_task(&mut self.0);
+        let described = match handle.disk_task.as_ref()? {
+            DiskTask::Put { path, private, .. } => json!({"put": path, "private": private}),
+            DiskTask::Claim(path) => json!({"claim": path}),
+            DiskTask::Sync(file, folder) => json!({"sync": file.0, "folder": folder}),
         };
         Some(described.to_string())
     }
 
-    /// Goes on after the chore, given what that threw.
-    pub fn resume(&mut self, passage: &mut Passage, thrown: JsValue) {
+    /// Goes on after the disk task, given what that threw.
+    pub fn resume(&mut self, handle: &mut CallHandle, thrown: JsValue) {
         let result = if thrown.is_undefined() { Ok(()) } else { Err(fault(thrown)) };
-        passage.call.resume(&mut self.0, result);
+        handle.call.resume(&mut self.0, result);
     }
 
     /// Goes on with the answer to the call's question.
-    pub fn answer(&mut self, passage: &mut Passage, answer: Option<bool>) {
-        passage.call.answer(&mut self.0, answer);
+    pub fn answer(&mut self, handle: &mut CallHandle, answer: Option<bool>) {
+        handle.call.answer(&mut self.0, answer);
     }
 
     /// Looks whether an approver has answered.
-    pub fn look(&mut self, passage: &mut Passage, gives_up: bool) {
-        passage.call.look(&mut self.0, gives_up);
+    pub fn look(&mut self, handle: &mut CallHandle, gives_up: bool) {
+        handle.call.look(&mut self.0, gives_up);
     }
 
     /// Takes what a person typed.
@@ -123,18 +124,18 @@ impl Project {
     /// Records how an allowed call ended. Gives the cause if that fails.
     pub fn finish(
         &mut self,
-        passage: &mut Passage,
+        handle: &mut CallHandle,
         status: &str,
         output: Option<String>,
     ) -> Result<Option<String>, JsError> {
         let status = serde_json::from_value(status.into())?;
         let output = output.map(|digest| digest.parse()).transpose().map_err(JsError::new)?;
-        Ok(passage.call.finish(&mut self.0, status, output).err())
+        Ok(handle.call.finish(&mut self.0, status, output).err())
     }
 }
 
 #[wasm_bindgen]
-impl Passage {
+impl CallHandle {
     /// What the call waits for, if anything.
     pub fn waits(&self) -> Option<Awaited> {
         self.call.waits()
@@ -145,10 +146,10 @@ impl Passage {
         to_json(&self.call.question())
     }
 
-    /// The content of the file that the chore is to put.
+    /// The content of the file that the disk task is to put.
     pub fn content(&self) -> Vec<u8> {
-        match &self.chore {
-            Some(Chore::Put { bytes, .. }) => bytes.to_vec(),
+        match &self.disk_task {
+            Some(DiskTask::Put { bytes, .. }) => bytes.to_vec(),
             _ => Vec::new(),
         }
     }

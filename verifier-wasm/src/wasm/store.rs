@@ -6,7 +6,7 @@ use wasm_bindgen::prelude::*;
 use super::{host::message, with_room};
 use crate::{
     base::{Digest, Time},
-    project::{Fault, Handle, Listed, Stat, Store},
+    project::{Handle, Listed, Stat, Store, StoreError},
 };
 
 #[wasm_bindgen(typescript_custom_section)]
@@ -92,8 +92,8 @@ impl Store for JsStore {
         false
     }
 
-    fn stat(&self, path: &str) -> Result<Stat, Fault> {
-        let found = self.js_stat(path).map_err(fault)?.ok_or(Fault::Absent)?;
+    fn stat(&self, path: &str) -> Result<Stat, StoreError> {
+        let found = self.js_stat(path).map_err(fault)?.ok_or(StoreError::Absent)?;
         let changed = found.changed_ms();
         let whole = (changed as i64).saturating_mul(1_000_000);
         Ok(Stat {
@@ -105,40 +105,44 @@ impl Store for JsStore {
         })
     }
 
-    fn read_link(&self, path: &str) -> Result<Option<String>, Fault> {
+    fn read_link(&self, path: &str) -> Result<Option<String>, StoreError> {
         self.js_read_link(path).map_err(fault)
     }
 
-    fn list(&self, folder: &str) -> Result<Vec<Listed>, Fault> {
+    fn list(&self, folder: &str) -> Result<Vec<Listed>, StoreError> {
         let text = self.js_list(folder).map_err(fault)?;
-        serde_json::from_str(&text).map_err(|error| Fault::Other(error.to_string()))
+        serde_json::from_str(&text).map_err(|error| StoreError::Other(error.to_string()))
     }
 
-    fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, Fault> {
+    fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, StoreError> {
         self.js_read(path, offset as f64, limit).map(with_room).map_err(fault)
     }
 
-    fn digest(&self, path: &str) -> Result<Digest, Fault> {
+    fn digest(&self, path: &str) -> Result<Digest, StoreError> {
         self.js_digest(path)
             .map_err(fault)?
             .parse()
-            .map_err(|cause: &str| Fault::Other(cause.into()))
+            .map_err(|cause: &str| StoreError::Other(cause.into()))
     }
 
-    fn take_chain(&self, folder: &str, number: u32) -> Result<Option<(Handle, String)>, Fault> {
+    fn take_chain(
+        &self,
+        folder: &str,
+        number: u32,
+    ) -> Result<Option<(Handle, String)>, StoreError> {
         let taken = self.js_take_chain(folder, number).map_err(fault)?;
         Ok(taken.map(|chain| (Handle(chain.file()), chain.path())))
     }
 
-    fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), Fault> {
+    fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), StoreError> {
         self.js_append(file.0, bytes).map_err(fault)
     }
 
-    fn append_to(&self, path: &str, bytes: &[u8]) -> Result<(), Fault> {
+    fn append_to(&self, path: &str, bytes: &[u8]) -> Result<(), StoreError> {
         self.js_append_to(path, bytes).map_err(fault)
     }
 
-    fn truncate(&self, file: Handle, length: u64) -> Result<(), Fault> {
+    fn truncate(&self, file: Handle, length: u64) -> Result<(), StoreError> {
         self.js_truncate(file.0, length as f64).map_err(fault)
     }
 
@@ -147,16 +151,16 @@ impl Store for JsStore {
         let _ = self.js_close(file.0);
     }
 
-    fn remove(&self, path: &str) -> Result<(), Fault> {
+    fn remove(&self, path: &str) -> Result<(), StoreError> {
         self.js_remove(path).map_err(fault)
     }
 }
 
-pub(super) fn fault(thrown: JsValue) -> Fault {
+pub(super) fn fault(thrown: JsValue) -> StoreError {
     let code = thrown.unchecked_ref::<Fields>().code().ok().and_then(|code| code.as_string());
     match code.as_deref() {
-        Some("ENOENT") => Fault::Absent,
-        Some("EEXIST") => Fault::Exists,
-        _ => Fault::Other(message(thrown)),
+        Some("ENOENT") => StoreError::Absent,
+        Some("EEXIST") => StoreError::Exists,
+        _ => StoreError::Other(message(thrown)),
     }
 }

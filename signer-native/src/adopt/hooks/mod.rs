@@ -25,9 +25,9 @@ const OR_BLOCK: &str =
     " || { echo 'The toolstamp hook failed, so the call may not run.' >&2; exit 2; }";
 
 /// The hooks of one client, from the moment that its tools are drafted. The record lies outside the
-/// project, as a [`Handover`](super::Handover) does.
+/// project, as a [`Switchover`](super::Switchover) does.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Hookup {
+pub(crate) struct HookSetup {
     pub(crate) client: Client,
     agent: String,
     root: PathBuf,
@@ -54,7 +54,7 @@ pub(crate) fn unhooked(root: &Path) -> impl Iterator<Item = Client> {
     })
 }
 
-impl Hookup {
+impl HookSetup {
     pub(crate) fn all(root: &Path) -> Result<Vec<Self>> {
         let mut all = Vec::new();
         for path in Client::ALL.into_iter().filter_map(|client| record(root, client).ok()) {

@@ -14,7 +14,7 @@ use toolstamp_verifier::{
 pub(super) use self::stream::Calls;
 use super::{ExitStatus, asking, request::CallOptions};
 use crate::{
-    dispatch::{Answer, Caller, Dispatcher, Gatehouse},
+    dispatch::{Answer, Caller, Dispatcher, Driver},
     runtime,
     store::{files, project::Project},
     terminal,
@@ -65,7 +65,7 @@ struct Ended<'a> {
 
 impl Call {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let gate = Gatehouse::open(project)?;
+        let gate = Driver::open(project)?;
         let wait_ms = self.wait.map_or(0, |wait| wait.as_millis().try_into().unwrap_or(0));
         let (call, dispatcher) =
             (Request { wait_ms, ..self.call.read(&gate)? }, Dispatcher::new(gate));

@@ -28,7 +28,7 @@ use toolstamp_verifier::{
 use super::{ExitStatus, Printed};
 use crate::{
     confine,
-    dispatch::{Caller, Dispatcher, Gatehouse},
+    dispatch::{Caller, Dispatcher, Driver},
     runtime,
     store::project::Project,
 };
@@ -69,7 +69,7 @@ struct Reply<'a> {
 impl Calls {
     pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
         confine::expect_many_calls();
-        let dispatcher = Arc::new(Dispatcher::new(Gatehouse::open(project)?));
+        let dispatcher = Arc::new(Dispatcher::new(Driver::open(project)?));
         runtime::run(async |stop| {
             let mut calls = JoinSet::new();
             let ended = answer(&dispatcher, project, &mut calls, &stop).await;

@@ -1,7 +1,7 @@
 use anyhow::{Result, anyhow};
 use toolstamp_verifier::{
     documents::{catalog::endorsement, manifest::Tier},
-    project::{catalog_flaws, instruction_flaws},
+    project::{catalog_drift, instruction_drift},
 };
 
 use super::consent::{self, Consent};
@@ -86,9 +86,9 @@ impl Endorse {
 /// Says what still waits for more signers.
 pub(super) fn tell_what_is_left(project: &Project) -> Result<()> {
     let (disk, layout) = (Disk::new(|| false), project.layout()?);
-    let mut flaws = catalog_flaws(&disk, &layout).map_err(anyhow::Error::msg)?;
+    let mut flaws = catalog_drift(&disk, &layout).map_err(anyhow::Error::msg)?;
     if flaws.is_empty() {
-        flaws = instruction_flaws(&disk, &layout);
+        flaws = instruction_drift(&disk, &layout);
     }
     if let Some(first) = flaws.first() {
         let waiting = counted(flaws.len(), "document");

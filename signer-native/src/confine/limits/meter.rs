@@ -32,13 +32,13 @@ struct Shared {
 }
 
 impl Meter {
-    /// Where /proc hides other users' processes, it hides the keeper too.
+    /// Where /proc hides other users' processes, it hides the init too.
     pub(in crate::confine) fn is_available() -> bool {
         procfs::process::Process::new(1).and_then(|first| first.stat()).is_ok()
     }
 
-    pub(in crate::confine) fn start(warden: u32, limits: ResourceLimits) -> io::Result<Self> {
-        let (shared, tree) = (Arc::new(Shared::default()), Tree::below(warden)?);
+    pub(in crate::confine) fn start(supervisor: u32, limits: ResourceLimits) -> io::Result<Self> {
+        let (shared, tree) = (Arc::new(Shared::default()), Tree::below(supervisor)?);
         let weak = Arc::downgrade(&shared);
         thread::Builder::new().name("meter".into()).spawn(move || watch(tree, limits, &weak))?;
         Ok(Self(shared))

@@ -4,9 +4,9 @@
 //! process alone, and control groups need rights that users seldom have. So a [`Meter`] outside the
 //! confinement adds up all of the tool's processes many times a second, and ends them together.
 
-mod ceilings;
 #[cfg(target_os = "linux")]
 mod meter;
+mod rlimits;
 #[cfg(target_os = "linux")]
 mod tree;
 
@@ -15,9 +15,9 @@ use toolstamp_verifier::documents::{
     record::Outcome,
 };
 
-pub(super) use self::ceilings::Ceilings;
 #[cfg(target_os = "linux")]
 pub(super) use self::meter::Meter;
+pub(super) use self::rlimits::Rlimits;
 
 /// Whether these limits take a [`Meter`].
 pub(super) fn need_meter(limits: &ResourceLimits) -> bool {

@@ -1,4 +1,4 @@
-//! The processes below a warden, as /proc shows them from outside the confinement.
+//! The processes below a supervisor, as /proc shows them from outside the confinement.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -13,9 +13,9 @@ use rustix::process::{Pid, Signal, kill_process};
 type Listed = (i32, u64);
 
 pub(super) struct Tree {
-    warden: i32,
-    /// The warden's only child. It starts the tool, and inherits its orphans.
-    keeper: Option<i32>,
+    supervisor: i32,
+    /// The supervisor's only child. It starts the tool, and inherits its orphans.
+    init: Option<i32>,
     /// When each process of the tree started, which tells it from a later one with its id.
     members: HashMap<i32, u64>,
     /// The rest of the machine's processes, each of which is read only once.
@@ -32,9 +32,9 @@ pub(super) struct Usage {
 }
 
 impl Tree {
-    pub(super) fn below(warden: u32) -> io::Result<Self> {
-        let warden = warden.try_into().map_err(io::Error::other)?;
-        Ok(Self { warden, keeper: None, members: HashMap::new(), strangers: HashSet::new() })
+    pub(super) fn below(supervisor: u32) -> io::Result<Self> {
+        let supervisor = supervisor.try_into().map_err(io::Error::other)?;
+        Ok(Self { supervisor, init: None, members: HashMap::new(), strangers: HashSet::new() })
     }
 
     pub(super) fn measure(&mut self) -> Usage {
@@ -42,7 +42,7 @@ impl Tree {
         for stat in self.refresh() {
             // A process that has been waited for lives on in its parent's figures.
             ticks += (stat.cutime + stat.cstime).unsigned_abs();
-            if Some(stat.pid) != self.keeper {
+            if Some(stat.pid) != self.init {
                 ticks += stat.utime + stat.stime;
                 usage.processes += u64::from(stat.state != 'Z' || stat.num_threads > 1);
                 usage.memory_bytes_at_most += resident_bytes(&stat);
@@ -54,7 +54,7 @@ impl Tree {
 
     /// Memory that no file on disk backs, with each shared page counted once. This is slow to read.
     pub(super) fn memory_bytes(&self) -> u64 {
-        let tools = self.members.keys().filter(|pid| Some(**pid) != self.keeper);
+        let tools = self.members.keys().filter(|pid| Some(**pid) != self.init);
         let bytes = |pid: &i32| {
             let process = Process::new(*pid).ok()?;
             // A process can keep its shares to itself, but not its total.
@@ -63,9 +63,9 @@ impl Tree {
         tools.filter_map(bytes).sum()
     }
 
-    /// The keeper goes first: a PID namespace ends with it, and the warden then ends its group.
+    /// The init goes first: a PID namespace ends with it, and the supervisor then ends its group.
     pub(super) fn kill(&self) {
-        for pid in self.keeper.iter().chain(self.members.keys()) {
+        for pid in self.init.iter().chain(self.members.keys()) {
             let is_same =
                 stat(*pid).is_some_and(|now| self.members.get(pid) == Some(&now.starttime));
             if let Some(pid) = Pid::from_raw(*pid).filter(|_| is_same) {
@@ -88,12 +88,12 @@ impl Tree {
         let mut outside: HashSet<_> = self.strangers.iter().map(|(pid, _)| *pid).collect();
         let (before, mut found) = (std::mem::take(&mut self.members), Vec::new());
         for (stat, listed) in read {
-            if stat.ppid == self.warden {
-                self.keeper = Some(stat.pid);
+            if stat.ppid == self.supervisor {
+                self.init = Some(stat.pid);
             }
-            // Without a PID namespace, an orphan is known only by the keeper's session.
+            // Without a PID namespace, an orphan is known only by the init's session.
             if self.members.contains_key(&stat.ppid)
-                || [Some(stat.pid), Some(stat.session)].contains(&self.keeper)
+                || [Some(stat.pid), Some(stat.session)].contains(&self.init)
                 || before.get(&stat.pid) == Some(&stat.starttime)
             {
                 self.members.insert(stat.pid, stat.starttime);

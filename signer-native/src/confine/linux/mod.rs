@@ -5,18 +5,18 @@
 
 mod broker;
 mod explain;
+mod fd_passing;
 mod filter;
-mod handover;
+mod gaps;
 mod landlock;
 mod layout;
 mod links;
-mod mend;
+mod mount_sources;
 mod mounts;
 mod namespaces;
 mod placeholder;
+mod remount;
 mod search;
-mod shortfall;
-mod stock;
 mod system;
 mod view;
 mod watch;
@@ -41,10 +41,10 @@ use rustix::{
 
 pub(crate) use self::watch::expect_many_calls;
 use self::{
-    broker::Broker, layout::Layout, namespaces::Namespaces, placeholder::Placeholders,
-    shortfall::Applied,
+    broker::Broker, gaps::Applied, layout::Layout, namespaces::Namespaces,
+    placeholder::Placeholders,
 };
-pub(super) use self::{explain::explain, shortfall::remedy, watch::Watch};
+pub(super) use self::{explain::explain, gaps::remedy, watch::Watch};
 use super::{Plan, protocol::NoNamespaces};
 
 /// Still this program when an upgrade has replaced its file.
@@ -62,7 +62,7 @@ pub(super) struct Sandbox {
 }
 
 impl Sandbox {
-    /// The warden's part, before it forks the keeper.
+    /// The supervisor's part, before it forks the init.
     pub(super) fn prepare(plan: &Plan, temp: &Path) -> Result<Self> {
         let layout = Layout::new(plan, Some(temp))?;
         let mut placeholders = Placeholders::default();
@@ -81,11 +81,11 @@ impl Sandbox {
         })
     }
 
-    /// The keeper's part. Returns the names of what applied, and what did not in words.
+    /// The init's part. Returns the names of what applied, and what did not in words.
     pub(super) fn enter(
         &self,
         plan: &Plan,
-        warden: UnixStream,
+        supervisor: UnixStream,
     ) -> Result<(Vec<String>, Option<String>)> {
         if plan.namespaces {
             process::set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -95,7 +95,7 @@ impl Sandbox {
         // A rehearsal has nothing to guard, but must find out whether it could.
         let is_needed = !self.layout.brokered.is_empty() || plan.program.is_none();
         let listener = (plan.namespaces && is_needed).then(broker::install).and_then(Result::ok);
-        listener.as_ref().map(|listener| handover::send(warden, listener)).transpose()?;
+        listener.as_ref().map(|listener| fd_passing::send(supervisor, listener)).transpose()?;
         let landlock = landlock::restrict(&self.layout, plan, listener.is_some())?;
         let sockets = filter::close_sockets(filter::Sockets::of(plan, landlock)).is_ok();
         let broker = listener.is_some() || !is_needed;
@@ -110,11 +110,11 @@ impl Sandbox {
         Ok((names.collect(), applied.shortfall()))
     }
 
-    /// The warden's part again, once it has forked. It waits until the keeper is in the view.
-    pub(super) fn take_post(&mut self, keeper: UnixStream) -> io::Result<()> {
+    /// The supervisor's part again, once it has forked. It waits until the init is in the view.
+    pub(super) fn take_post(&mut self, init: UnixStream) -> io::Result<()> {
         if self.namespaces.is_some() {
             Namespaces::stand_by()?;
-            self.broker = handover::receive(keeper)?.map(Broker::new);
+            self.broker = fd_passing::receive(init)?.map(Broker::new);
         }
         Ok(())
     }
@@ -134,21 +134,21 @@ impl Sandbox {
     pub(super) fn renew(&mut self, plan: &Plan) -> Result<()> {
         let Some(namespaces) = &mut self.namespaces else { return Ok(()) };
         let root = File::open("/")?.into();
-        let mended = namespaces.step_outside().map_err(Into::into).and_then(|()| {
+        let remounted = namespaces.step_outside().map_err(Into::into).and_then(|()| {
             let layout = Layout::new(plan, Some(&self.temp))?;
-            mend::mend(&layout, &root, namespaces).map(|()| layout)
+            remount::remount(&layout, &root, namespaces).map(|()| layout)
         });
         if namespaces.step_inside().and_then(|()| Namespaces::stand_by()).is_err() {
             // From outside, the broker would make the tool's files past its covers.
             self.broker = None;
         }
-        self.layout = mended?;
+        self.layout = remounted?;
         Ok(())
     }
 }
 
 fn drop_privileges() -> io::Result<()> {
-    // The keeper holds the socket to the parent, which the tool must not borrow through /proc.
+    // The init holds the socket to the parent, which the tool must not borrow through /proc.
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     // Otherwise root would get its capabilities back by starting a program.
     thread::set_no_new_privs(true)?;

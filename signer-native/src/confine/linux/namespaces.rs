@@ -1,6 +1,6 @@
-//! The namespaces of one tool, as its warden holds them.
+//! The namespaces of one tool, as its supervisor holds them.
 //!
-//! The warden has two mount namespaces. It shares the *view* with the tool, so that a path means
+//! The supervisor has two mount namespaces. It shares the *view* with the tool, so that a path means
 //! the same to both. It steps *outside* to look at the real disk.
 
 use std::{
@@ -15,14 +15,14 @@ use rustix::{
     thread::{self, CapabilitySet, LinkNameSpaceType, UnshareFlags},
 };
 
-use super::stock::Stock;
+use super::mount_sources::MountSources;
 
 pub(super) struct Namespaces {
     outside: OwnedFd,
     view: OwnedFd,
-    /// The machine's /proc, which numbers processes as the warden does.
+    /// The machine's /proc, which numbers processes as the supervisor does.
     pub(super) processes: OwnedFd,
-    pub(super) stock: Stock,
+    pub(super) sources: MountSources,
 }
 
 impl Namespaces {
@@ -42,9 +42,10 @@ impl Namespaces {
         }
 
         let current = || File::open("/proc/self/ns/mnt").map(OwnedFd::from);
-        let (outside, processes, stock) = (current()?, File::open("/proc")?, Stock::create()?);
+        let (outside, processes, sources) =
+            (current()?, File::open("/proc")?, MountSources::create()?);
         unshare(UnshareFlags::NEWNS)?;
-        Ok(Self { outside, view: current()?, processes: processes.into(), stock })
+        Ok(Self { outside, view: current()?, processes: processes.into(), sources })
     }
 
     /// Also takes up the capabilities that mounting needs.
@@ -57,14 +58,14 @@ impl Namespaces {
         step_into(&self.view)
     }
 
-    /// Leaves the warden no more power over files than the tool has.
+    /// Leaves the supervisor no more power over files than the tool has.
     pub(super) fn stand_by() -> io::Result<()> {
         use_capabilities(CapabilitySet::SYS_PTRACE)
     }
 }
 
 impl Drop for Namespaces {
-    /// The warden's folders can be removed only from outside.
+    /// The supervisor's folders can be removed only from outside.
     fn drop(&mut self) {
         let _ = self.step_outside();
     }

@@ -18,18 +18,18 @@ use rustix::{
 use super::{
     layout::{Content, Layout},
     links::{self, is_folder},
+    mount_sources::MountSources,
     mounts::{attach, bind, freeze},
-    stock::Stock,
 };
 use crate::confine::protocol::NoNamespaces;
 
-/// The caller is in a mount namespace that only its warden shares.
+/// The caller is in a mount namespace that only its supervisor shares.
 pub(super) fn enter(layout: &Layout) -> Result<()> {
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
         .context(NoNamespaces)?;
-    let mut stock = Stock::inherited()?;
+    let mut sources = MountSources::inherited()?;
     let top = Path::new("/");
-    let root = stock.make(layout, top, layout.at(top))?.context("the layout has no root")?;
+    let root = sources.make(layout, top, layout.at(top))?.context("the layout has no root")?;
     // Paths still lead through the old root, which the new one only lies on.
     attach(&root, File::open(top)?)?;
     let view = View { layout, root: &root };
@@ -42,7 +42,7 @@ pub(super) fn enter(layout: &Layout) -> Result<()> {
     // These are frozen once all that they hold has its place.
     let mut unfinished: Vec<OwnedFd> = Vec::new();
     for (path, &content) in layout.entries.iter().skip(1) {
-        let mount = view.add(&mut stock, path, content).with_context(|| failed(path))?;
+        let mount = view.add(&mut sources, path, content).with_context(|| failed(path))?;
         let Some(mount) = mount else { continue };
         if matches!(content, Content::Empty | Content::Hidden) {
             match view.has_inner(path) {
@@ -74,8 +74,13 @@ struct View<'a> {
 }
 
 impl View<'_> {
-    fn add(&self, stock: &mut Stock, path: &Path, content: Content) -> io::Result<Option<OwnedFd>> {
-        let Some(mount) = stock.make(self.layout, path, content)? else { return Ok(None) };
+    fn add(
+        &self,
+        sources: &mut MountSources,
+        path: &Path,
+        content: Content,
+    ) -> io::Result<Option<OwnedFd>> {
+        let Some(mount) = sources.make(self.layout, path, content)? else { return Ok(None) };
         match self.attach(path, &mount) {
             // It was removed a moment ago, which leaves nothing to cover.
             Err(error) if is_missing(&error) && self.layout.is_cover(path, content) => Ok(None),

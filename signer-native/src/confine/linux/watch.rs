@@ -1,4 +1,4 @@
-//! Tells a warden's parent, cheaply, whether the disk has changed under a tool's view.
+//! Tells a supervisor's parent, cheaply, whether the disk has changed under a tool's view.
 
 use std::{
     fs,
@@ -36,10 +36,10 @@ pub(crate) fn expect_many_calls() {
     STAYING.store(true, Ordering::Relaxed);
 }
 
-/// The disk as it was just before the view was last built or mended.
+/// The disk as it was just before the view was last built or remounted.
 pub(in crate::confine) struct Watch {
     paths: Vec<PathBuf>,
-    stamps: Option<Vec<Option<Stamp>>>,
+    fingerprints: Option<Vec<Option<Stamp>>>,
     /// `None` if no pattern bears on the tool.
     patterns: Option<Patterns>,
     matches: Matches,
@@ -64,24 +64,25 @@ impl Watch {
         let patterns = Some(Patterns::of(plan)).filter(|patterns| {
             given().any(|path| patterns.reach_into(path.canonicalize().as_ref().unwrap_or(path)))
         });
-        let mut watch = Self { paths, stamps: None, patterns, matches: Arc::new([]) };
+        let mut watch = Self { paths, fingerprints: None, patterns, matches: Arc::new([]) };
         plan.matches = watch.changes().await?.unwrap_or_default();
         Ok(watch)
     }
 
-    /// The matches with which to mend the view; `None` if it cannot be out of date.
+    /// The matches with which to remount the view; `None` if it cannot be out of date.
     pub(in crate::confine) async fn changes(&mut self) -> Result<Option<Vec<Match>>> {
         let settled = SystemTime::now() - TICK;
-        let stamps: Vec<_> = self.paths.iter().map(Stamp::of).collect();
+        let fingerprints: Vec<_> = self.paths.iter().map(Stamp::of).collect();
         let matches = match &self.patterns {
             Some(patterns) => search(patterns).await?,
             None => self.matches.clone(),
         };
-        if self.stamps.as_ref() == Some(&stamps) && Arc::ptr_eq(&matches, &self.matches) {
+        if self.fingerprints.as_ref() == Some(&fingerprints) && Arc::ptr_eq(&matches, &self.matches)
+        {
             return Ok(None);
         }
-        let are_settled = stamps.iter().flatten().all(|stamp| stamp.time < settled);
-        (self.stamps, self.matches) = (are_settled.then_some(stamps), matches);
+        let are_settled = fingerprints.iter().flatten().all(|stamp| stamp.time < settled);
+        (self.fingerprints, self.matches) = (are_settled.then_some(fingerprints), matches);
         Ok(Some(self.matches.to_vec()))
     }
 }

@@ -18,8 +18,8 @@ use toolstamp_verifier::documents::scope::Destination;
 
 use super::{
     Stream,
+    dialer::{Connection, Dialer, Failure},
     names::StandIns,
-    outside::{Connection, Failure, Outside},
     tunnel,
 };
 use crate::store::lock;
@@ -28,13 +28,13 @@ type Reply = Response<Either<Incoming, String>>;
 
 /// One connection of the tool's. Each request on it is judged by itself.
 struct Exchange {
-    outside: Arc<Outside>,
+    outside: Arc<Dialer>,
     stand_ins: Arc<StandIns>,
     /// The tunnels and hosts' connections, which end with this.
     tasks: Mutex<JoinSet<()>>,
 }
 
-pub(super) async fn serve(tool: TcpStream, outside: Arc<Outside>, stand_ins: Arc<StandIns>) {
+pub(super) async fn serve(tool: TcpStream, outside: Arc<Dialer>, stand_ins: Arc<StandIns>) {
     let exchange = Exchange { outside, stand_ins, tasks: Mutex::default() };
     let service =
         service_fn(|request| async { Ok::<_, Infallible>(exchange.reply(request).await) });

@@ -3,15 +3,15 @@
 //! The tool's network namespace has no route to anywhere else. A program that reads `https_proxy`
 //! names its host to the proxy (`http`). For any other program, every name resolves to a stand-in
 //! address (`names`) at which the proxy listens too. Either way the connection is made by
-//! [`Outside`], which asks the verifier.
+//! [`Dialer`], which asks the verifier.
 
-mod entrance;
+mod dialer;
 mod http;
 mod journal;
+mod listeners;
 mod names;
 #[cfg(target_os = "linux")]
 mod netlink;
-mod outside;
 mod tunnel;
 mod upstream;
 
@@ -29,8 +29,8 @@ use toolstamp_verifier::documents::{
     scope::{Destination, HostRules},
 };
 
-pub(super) use self::{entrance::Entrance, journal::Page};
-use self::{names::StandIns, outside::Outside};
+use self::{dialer::Dialer, names::StandIns};
+pub(super) use self::{journal::Page, listeners::Listeners};
 use crate::terminal;
 
 /// Further connections of one tool wait. Each takes two of this process's descriptors.
@@ -44,15 +44,15 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 /// Serves one tool. Dropping it closes every connection.
 pub(super) struct Proxy {
-    outside: Arc<Outside>,
+    outside: Arc<Dialer>,
     _tasks: JoinSet<()>,
 }
 
 impl Proxy {
-    /// `None` if the warden has failed, in which case its report says why.
-    pub(super) async fn start(rules: &HostRules, warden: &UnixStream) -> Result<Option<Self>> {
-        let Some(sockets) = entrance::receive(warden).await? else { return Ok(None) };
-        let outside = Arc::new(Outside::new(rules.clone()));
+    /// `None` if the supervisor has failed, in which case its report says why.
+    pub(super) async fn start(rules: &HostRules, supervisor: &UnixStream) -> Result<Option<Self>> {
+        let Some(sockets) = listeners::receive(supervisor).await? else { return Ok(None) };
+        let outside = Arc::new(Dialer::new(rules.clone()));
         let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         let stand_ins = Arc::new(StandIns::default());
         let mut tasks = JoinSet::new();
@@ -109,7 +109,7 @@ where
 }
 
 /// The address that the tool dialled says where it wants to go. A refusal can only hang up.
-async fn serve_direct(tool: TcpStream, outside: Arc<Outside>, stand_ins: Arc<StandIns>) {
+async fn serve_direct(tool: TcpStream, outside: Arc<Dialer>, stand_ins: Arc<StandIns>) {
     let dialled = tool.local_addr().ok();
     let dialled = dialled.and_then(|at| Destination::new(None, &at.ip().to_string(), at.port()));
     let Some(destination) = dialled.map(|dialled| stand_ins.meant_by(dialled)) else { return };

@@ -12,7 +12,7 @@ use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE, 
 use tokio::net::UdpSocket;
 use toolstamp_verifier::documents::scope::Destination;
 
-use super::outside::Outside;
+use super::dialer::Dialer;
 use crate::store::lock;
 
 /// The tool's own address, which the stand-ins follow. A reserved range will not do, since tools
@@ -55,7 +55,7 @@ impl StandIns {
     }
 }
 
-pub(super) async fn serve(socket: UdpSocket, outside: Arc<Outside>, stand_ins: Arc<StandIns>) {
+pub(super) async fn serve(socket: UdpSocket, outside: Arc<Dialer>, stand_ins: Arc<StandIns>) {
     let mut buffer = [0; 512];
     while let Ok((length, tool)) = socket.recv_from(&mut buffer).await {
         if let Some(reply) = buffer.get(..length).and_then(|q| answer(q, &outside, &stand_ins)) {
@@ -64,7 +64,7 @@ pub(super) async fn serve(socket: UdpSocket, outside: Arc<Outside>, stand_ins: A
     }
 }
 
-fn answer(query: &[u8], outside: &Outside, stand_ins: &StandIns) -> Option<Vec<u8>> {
+fn answer(query: &[u8], outside: &Dialer, stand_ins: &StandIns) -> Option<Vec<u8>> {
     let query = Packet::parse(query).ok()?;
     let question = query.questions.first()?;
     let mut reply = Packet::new_reply(query.id());

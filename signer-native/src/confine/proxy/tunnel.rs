@@ -8,7 +8,7 @@ use toolstamp_verifier::documents::scope::Destination;
 
 use super::{
     Stream,
-    outside::{Connection, Outside},
+    dialer::{Connection, Dialer},
 };
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -16,12 +16,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// How a TLS handshake starts: the record's type, and the major version.
 const TLS_START: [u8; 2] = [0x16, 0x03];
 
-pub(super) async fn relay(
-    tool: impl Stream,
-    host: Connection,
-    to: &Destination,
-    outside: &Outside,
-) {
+pub(super) async fn relay(tool: impl Stream, host: Connection, to: &Destination, outside: &Dialer) {
     let Connection { stream, stay: _stay } = host;
     let ((mut from_tool, mut to_tool), (from_host, mut to_host)) = (split(tool), split(stream));
     let outward = async {

@@ -29,8 +29,8 @@ use super::{
     answers::{other_result, tool_result},
     described,
     identity::Identity,
-    roster::{Offered, Roster},
     routing,
+    tool_list::{Offered, ToolList},
 };
 use crate::{
     dispatch::Servers,
@@ -42,7 +42,7 @@ const PAGE: usize = 1000;
 
 pub(super) struct Handler {
     gateway: Arc<Gateway>,
-    roster: Arc<Roster>,
+    tool_list: Arc<ToolList>,
     identity: Identity,
     /// The conversation of a client on the standard streams.
     connection: Option<String>,
@@ -52,15 +52,15 @@ pub(super) struct Handler {
 impl Handler {
     pub(super) fn new(
         gateway: Arc<Gateway>,
-        roster: Arc<Roster>,
+        tool_list: Arc<ToolList>,
         identity: Identity,
         connection: Option<String>,
     ) -> Self {
-        Self { gateway, roster, identity, connection, gone: CancellationToken::new() }
+        Self { gateway, tool_list, identity, connection, gone: CancellationToken::new() }
     }
 
     async fn offered(&self, servers: Servers) -> Result<Offered, ErrorData> {
-        self.roster.refresh(servers).await.map_err(internal)
+        self.tool_list.refresh(servers).await.map_err(internal)
     }
 
     /// The signed lists of every server, less any entry that is malformed.
@@ -84,7 +84,7 @@ impl ServerHandler for Handler {
             .enable_prompts_list_changed()
             .enable_resources()
             .enable_resources_list_changed();
-        let (mut capabilities, offered) = (all.build(), self.roster.offered());
+        let (mut capabilities, offered) = (all.build(), self.tool_list.offered());
         capabilities.prompts.take_if(|_| !offered.has(Method::Prompt));
         capabilities.resources.take_if(|_| !offered.has(Method::Resources));
         ServerConfig::new(capabilities).with_server_info(implementation())
@@ -92,7 +92,7 @@ impl ServerHandler for Handler {
 
     /// With it, the headers that repeat an argument are checked against the body.
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        self.roster.offered().get(name).map(described::tool)
+        self.tool_list.offered().get(name).map(described::tool)
     }
 
     async fn list_tools(
@@ -114,14 +114,14 @@ impl ServerHandler for Handler {
         params: CallToolRequestParams,
         request: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (seat, mut call) = self.begin(&request)?;
+        let (user, mut call) = self.begin(&request)?;
         let http = request.extensions.get::<http::request::Parts>();
         let raw = request.extensions.get::<RawArguments>();
         let raw = raw.or_else(|| http?.extensions.get::<RawArguments>());
         call.arguments = raw.map(|raw| raw.0.clone().into_bytes()).unwrap_or_default();
         call.tool = params.name.to_string();
         let again = (params.request_state, params.input_responses);
-        Ok(match self.pursue(&seat, call, again, &request).await? {
+        Ok(match self.pursue(&user, call, again, &request).await? {
             Reply::Done(answer) => tool_result(*answer).into(),
             Reply::Asks(question) => question.into(),
         })
@@ -143,9 +143,9 @@ impl ServerHandler for Handler {
         params: GetPromptRequestParams,
         request: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        let (seat, mut call) = self.begin(&request)?;
+        let (user, mut call) = self.begin(&request)?;
         // A tool must not be run by this way. What is withheld goes on, to have its denial recorded.
-        let offers = seat.dispatcher.gate().keeper().offers(&call.agent);
+        let offers = user.dispatcher.gate().keeper().offers(&call.agent);
         let offers = offers.map_err(|cause| ErrorData::internal_error(cause, None))?;
         let found = offers.into_iter().find(|(name, _)| *name == params.name);
         if found.and_then(|(_, offer)| offer.ok()).is_some_and(|one| one.method() != Method::Prompt)
@@ -155,7 +155,7 @@ impl ServerHandler for Handler {
         call.arguments = json!(params.arguments.unwrap_or_default()).to_string().into_bytes();
         call.tool = params.name;
         let again = (params.request_state, params.input_responses);
-        match self.pursue(&seat, call, again, &request).await? {
+        match self.pursue(&user, call, again, &request).await? {
             Reply::Done(answer) => other_result(*answer, None).map(GetPromptResponse::Complete),
             Reply::Asks(question) => Ok(question.into()),
         }
@@ -182,14 +182,14 @@ impl ServerHandler for Handler {
         params: ReadResourceRequestParams,
         request: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let (seat, mut call) = self.begin(&request)?;
-        let (offered, arguments) = (self.roster.offered(), json!({"uri": params.uri}));
+        let (user, mut call) = self.begin(&request)?;
+        let (offered, arguments) = (self.tool_list.offered(), json!({"uri": params.uri}));
         call.arguments = arguments.to_string().into_bytes();
         let admits = |manifest: &Manifest| {
             let trial = Request { tool: manifest.name.clone(), ..call.clone() };
-            seat.dispatcher.gate().keeper().check(trial).reason != Reason::ArgumentsInvalid
+            user.dispatcher.gate().keeper().check(trial).reason != Reason::ArgumentsInvalid
         };
-        let linked_by = seat.linked_by(&params.uri);
+        let linked_by = user.linked_by(&params.uri);
         let Some(reader) = routing::reader(&offered, &params.uri, linked_by.as_deref(), admits)
         else {
             let problem = "no signed manifest lets this agent read resources";
@@ -197,7 +197,7 @@ impl ServerHandler for Handler {
         };
         call.tool = reader.name.clone();
         let again = (params.request_state, params.input_responses);
-        match self.pursue(&seat, call, again, &request).await? {
+        match self.pursue(&user, call, again, &request).await? {
             Reply::Done(answer) => {
                 other_result(*answer, Some(arguments)).map(ReadResourceResponse::Complete)
             }
@@ -206,7 +206,7 @@ impl ServerHandler for Handler {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let (mut changes, peer) = (self.roster.changes(), context.peer);
+        let (mut changes, peer) = (self.tool_list.changes(), context.peer);
         tokio::spawn(self.gone.clone().run_until_cancelled_owned(async move {
             while let Some(lists) = changes.next().await {
                 for list in lists {
@@ -226,7 +226,7 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut changes = self.roster.changes();
+        let mut changes = self.tool_list.changes();
         loop {
             let lists = tokio::select! {
                 () = context.cancelled() => return Ok(()),

@@ -1,12 +1,12 @@
 //! Streamable HTTP: one gateway for many clients.
 
 mod access;
-mod desk;
-mod front;
 mod issuer;
 mod jwt;
 mod origins;
 mod refusal;
+mod router;
+mod sessions;
 
 use std::{convert::Infallible, io::Write, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 pub(crate) use self::{access::Admission, issuer::Issuer};
-use self::{front::Front, origins::Origins};
+use self::{origins::Origins, router::Front};
 use super::Gateway;
 use crate::{dispatch::descriptors, terminal};
 
@@ -57,7 +57,7 @@ pub(crate) async fn serve(
     let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
     let local = Url::parse(&format!("http://{}/mcp", listener.local_addr()?))?;
     if let Admission::Open(agent) = &access {
-        gateway.roster(agent).await?;
+        gateway.tool_list(agent).await?;
     }
     let limit = (descriptors() / 2).min(MAX_CONNECTIONS);
     let origins = Origins { url: url.unwrap_or_else(|| local.clone()), others: origins };

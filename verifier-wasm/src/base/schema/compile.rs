@@ -11,7 +11,7 @@ use super::{
     Schema,
     keyword::{Draft, Form, TYPES, is_schema, only_describes},
     node::{Assertion, Check, Choices, Measure, Members, Node},
-    places::{Flaw, Place, Places, Target, split},
+    places::{Drift, Place, Places, Target, split},
 };
 use crate::base::{
     pattern::{MAX_INSTRUCTIONS, Pattern},
@@ -19,7 +19,7 @@ use crate::base::{
 };
 
 /// The schema is of use only if there is no flaw.
-pub(super) fn compile(schema: &Value) -> (Schema, Vec<Flaw<'_>>) {
+pub(super) fn compile(schema: &Value) -> (Schema, Vec<Drift<'_>>) {
     let places = Places::of(schema);
     let mut compiler =
         Compiler { places, pending: Vec::new(), wanted: BTreeSet::new(), room: MAX_INSTRUCTIONS };
@@ -71,7 +71,7 @@ impl<'a> Compiler<'a> {
 
     fn node(&mut self, place: Place<'a>) -> Node {
         if !is_schema(place.schema) {
-            self.places.flaws.push(Flaw::mistake(
+            self.places.flaws.push(Drift::mistake(
                 place.schema,
                 "expected a schema, which is an object, true or false",
             ));
@@ -97,7 +97,7 @@ impl<'a> Compiler<'a> {
             let Some(form) = Form::of(keyword, place.draft).filter(|_| is_read) else { continue };
             match form.refusal(value) {
                 Some(expected) => {
-                    self.places.flaws.push(Flaw::mistake(value, format!("expected {expected}")))
+                    self.places.flaws.push(Drift::mistake(value, format!("expected {expected}")))
                 }
                 None => _ = keywords.insert(keyword, value),
             }
@@ -106,7 +106,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn pattern(&mut self, source: &str, value: &'a Value) -> Option<Pattern> {
-        let flaw = |problem| Flaw { value, problem, is_mistake: true };
+        let flaw = |problem| Drift { value, problem, is_mistake: true };
         Pattern::compile(source, &mut self.room)
             .map_err(|problem| self.places.flaws.push(flaw(problem)))
             .ok()

@@ -86,7 +86,7 @@ fn too_much(_: Exhausted) -> String {
     )
 }
 
-fn placed(schema: &Value, flaw: places::Flaw<'_>) -> Invalid {
+fn placed(schema: &Value, flaw: places::Drift<'_>) -> Invalid {
     fn pointer_to(wanted: &Value, value: &Value) -> Option<String> {
         let under =
             |step: Descent<'_>, child| pointer_to(wanted, child).map(|rest| step.from("") + &rest);

@@ -9,7 +9,7 @@ mod entry;
 mod from_log;
 
 use self::entry::{Change, Damaged};
-use super::{Fault, Layout, Store};
+use super::{Layout, Store, StoreError};
 use crate::documents::{
     history::{Ledgers, Standing, ledger_names},
     record::DecisionRecord,
@@ -49,7 +49,7 @@ pub(super) fn place(chain: &str, seq: u64) -> String {
 }
 
 /// The history is one machine's.
-pub(super) fn keep_from_git(store: &dyn Store, folder: &str) -> Result<(), Fault> {
+pub(super) fn keep_from_git(store: &dyn Store, folder: &str) -> Result<(), StoreError> {
     let ignore = format!("{folder}/.gitignore");
     store.stat(&ignore).map(drop).or_else(|_| store.append_to(&ignore, b"*\n"))
 }
@@ -70,7 +70,7 @@ impl Journal {
 
     /// Whether the project has begun to keep a history.
     pub(super) fn exists(&self, store: &dyn Store) -> bool {
-        self.state != Reading::NotBegun || store.stat(&self.path) != Err(Fault::Absent)
+        self.state != Reading::NotBegun || store.stat(&self.path) != Err(StoreError::Absent)
     }
 
     /// What came before a call, as of now.
@@ -130,7 +130,12 @@ impl Journal {
         }
     }
 
-    fn append(&mut self, store: &dyn Store, gap: &[u8], change: Change) -> Result<bool, Fault> {
+    fn append(
+        &mut self,
+        store: &dyn Store,
+        gap: &[u8],
+        change: Change,
+    ) -> Result<bool, StoreError> {
         let line = change.to_line();
         if self.seen.is_none() {
             keep_from_git(store, &self.folder)?;
@@ -179,7 +184,7 @@ impl Journal {
     fn look(&self, store: &dyn Store) -> Result<Option<Extent>, String> {
         match store.stat(&self.path) {
             Ok(stat) => Ok(Some((stat.identity, stat.size))),
-            Err(Fault::Absent) => Ok(None),
+            Err(StoreError::Absent) => Ok(None),
             Err(fault) => Err(fault.at("read", &self.path)),
         }
     }

@@ -17,7 +17,7 @@ use self::{agents::Agents, arguments::Arguments};
 use crate::{
     base::Time,
     documents::{Decision, Reason, policy::Rule},
-    gate::{Call, Supposed},
+    gate::{Call, DraftGate},
 };
 
 /// How many calls are tried for one tool and agent, and for a whole project.
@@ -79,7 +79,7 @@ pub struct Doubt {
 
 struct Search<'a> {
     versions: [&'a Version; 2],
-    gates: [Supposed; 2],
+    gates: [DraftGate; 2],
     time: Time,
 }
 
@@ -87,7 +87,7 @@ struct Search<'a> {
 pub fn widening(old: &Version, new: &Version, time: Time) -> Result<Widening, String> {
     let gate = |version: &Version| {
         let Version { policy, scope, manifests } = version;
-        Supposed::new(policy.as_ref(), scope.as_ref(), manifests.iter(), time)
+        DraftGate::new(policy.as_ref(), scope.as_ref(), manifests.iter(), time)
     };
     let gates = [gate(old), gate(new)];
     if let Some(problem) = gates[1].problem() {

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Error, Result, bail};
 use toolstamp_verifier::{review::Selector, text::visible};
 
-use super::desk::{Desk, Order};
+use super::session::{Order, Session};
 use crate::{
     review::{
         adjust::{SCOPE_ENTRIES, TOOL_SETTINGS},
@@ -23,8 +23,8 @@ enum Answer {
 }
 
 /// Asks until the group is settled or skipped.
-pub(super) fn ask(desk: &mut Desk<'_>, index: usize) -> Result<ControlFlow<()>> {
-    while let Some(group) = desk.group(index) {
+pub(super) fn ask(session: &mut Session<'_>, index: usize) -> Result<ControlFlow<()>> {
+    while let Some(group) = session.group(index) {
         let count = group.pending().filter(|document| document.fault.is_none()).count();
         if count == 0 {
             break;
@@ -41,19 +41,19 @@ pub(super) fn ask(desk: &mut Desk<'_>, index: usize) -> Result<ControlFlow<()>> 
             Ok(Answer::Skip) => break,
             Ok(Answer::Quit) => return Ok(ControlFlow::Break(())),
             Ok(Answer::Help) => help(),
-            Ok(Answer::Show) => desk.show(index, None)?,
-            Ok(Answer::Orders(orders)) => carry_out(desk, index, &orders)?,
+            Ok(Answer::Show) => session.show(index, None)?,
+            Ok(Answer::Orders(orders)) => carry_out(session, index, &orders)?,
             Err(slip) => terminal::error(slip),
         }
     }
     Ok(ControlFlow::Continue(()))
 }
 
-fn carry_out(desk: &mut Desk<'_>, index: usize, orders: &[Order]) -> Result<()> {
+fn carry_out(session: &mut Session<'_>, index: usize, orders: &[Order]) -> Result<()> {
     for order in orders {
-        match (desk.carry_out(order, Some(index)), order) {
+        match (session.carry_out(order, Some(index)), order) {
             (done, Order::Accept(_) | Order::Drop(_)) => done?,
-            (Ok(()), _) => desk.show(index, None)?,
+            (Ok(()), _) => session.show(index, None)?,
             (Err(slip), _) => terminal::error(slip),
         }
     }

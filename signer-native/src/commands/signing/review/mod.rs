@@ -1,15 +1,15 @@
-mod desk;
 mod dialogue;
-mod handover;
-mod hookup;
+mod hook_setup;
 mod reviewer;
+mod session;
+mod switchover;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use toolstamp_verifier::review::Selector;
 
 use self::{
-    desk::{Desk, Order},
     reviewer::Reviewer,
+    session::{Order, Session},
 };
 use crate::{
     commands::ExitStatus,
@@ -63,17 +63,17 @@ pub(in crate::commands) struct Review {
 impl Review {
     pub(in crate::commands) fn run(self, project: &Project) -> Result<ExitStatus> {
         let edits = self.edits()?;
-        let mut desk = Desk::open(project, self.reviewer)?;
+        let mut session = Session::open(project, self.reviewer)?;
         // A slip in a flag is found before anything is deleted or signed.
         for selector in self.accept.iter().chain(&self.drop) {
             ensure!(
-                desk.has(selector),
+                session.has(selector),
                 "no tool is called {selector}; `toolstamp review` shows them"
             );
         }
-        edits.iter().try_for_each(|edit| desk.carry_out(edit, None))?;
+        edits.iter().try_for_each(|edit| session.carry_out(edit, None))?;
         for selector in self.drop {
-            desk.carry_out(&Order::Drop(selector), None)?;
+            session.carry_out(&Order::Drop(selector), None)?;
         }
 
         let asks = terminal::can_ask() && !self.yes && self.accept.is_empty();
@@ -81,18 +81,18 @@ impl Review {
         if self.yes {
             accepted.push("*".parse().map_err(anyhow::Error::msg)?);
         }
-        let turns = desk.turns();
+        let turns = session.turns();
         for (turn, &group) in turns.iter().enumerate() {
-            desk.show(group, Some((turn + 1, turns.len())))?;
+            session.show(group, Some((turn + 1, turns.len())))?;
             for selector in &accepted {
-                desk.carry_out(&Order::Accept(selector.clone()), Some(group))?;
+                session.carry_out(&Order::Accept(selector.clone()), Some(group))?;
             }
-            if asks && dialogue::ask(&mut desk, group)?.is_break() {
+            if asks && dialogue::ask(&mut session, group)?.is_break() {
                 break;
             }
         }
 
-        let left = desk.pending().count();
+        let left = session.pending().count();
         if turns.is_empty() {
             terminal::message("Nothing awaits review.");
         } else if left > 0 {
@@ -101,8 +101,8 @@ impl Review {
             terminal::message(format_args!("\n{} left unsigned.{how}", counted(left, "document")));
         }
         let has_stayed =
-            !self.no_switch && handover::offer(project, &desk, self.yes || self.switch)?;
-        hookup::offer(project, &desk, self.yes || self.switch)?;
+            !self.no_switch && switchover::offer(project, &session, self.yes || self.switch)?;
+        hook_setup::offer(project, &session, self.yes || self.switch)?;
         Ok(ExitStatus::refused_if(left > 0 || has_stayed))
     }
 

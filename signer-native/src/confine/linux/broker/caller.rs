@@ -129,7 +129,7 @@ impl<'a> Caller<'a> {
         Some(PathBuf::from(OsString::from_vec(path.into_bytes()))).filter(|path| path.is_absolute())
     }
 
-    /// A path to one of the warden's own descriptors.
+    /// A path to one of the supervisor's own descriptors.
     pub(super) fn in_proc(&self, file: &OwnedFd) -> (&OwnedFd, String) {
         (self.processes, format!("self/fd/{}", file.as_raw_fd()))
     }

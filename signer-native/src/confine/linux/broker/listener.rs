@@ -59,7 +59,7 @@ pub(in crate::confine::platform) fn install() -> Result<OwnedFd> {
     Err(io::Error::last_os_error().into())
 }
 
-/// Since Linux 6.6, the tool and the warden can take turns on one processor, which is faster.
+/// Since Linux 6.6, the tool and the supervisor can take turns on one processor, which is faster.
 pub(super) fn prefer_this_processor(listener: &OwnedFd) {
     // SAFETY: the argument is a number.
     unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
@@ -84,14 +84,14 @@ pub(super) fn send(listener: &OwnedFd, id: u64, reply: Reply) {
         // Ours is closed before the caller goes on. Otherwise a program that it writes and starts
         // at once could still be open for writing, which the kernel refuses.
         Reply::Opened { file, close_on_exec } => {
-            let mut handover = libc::seccomp_notif_addfd {
+            let mut fd_passing = libc::seccomp_notif_addfd {
                 id,
                 flags: 0,
                 srcfd: file.as_raw_fd().unsigned_abs(),
                 newfd: 0,
                 newfd_flags: if close_on_exec { libc::O_CLOEXEC.unsigned_abs() } else { 0 },
             };
-            (control(listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut handover), 0)
+            (control(listener, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut fd_passing), 0)
         }
     };
     let (val, error) = (result.unwrap_or(0).into(), result.err().map_or(0, Errno::raw_os_error));

@@ -1,8 +1,8 @@
 //! Makes new files for a tool, in the folders where some names must not come to be.
 //!
 //! Landlock cannot refuse one name in a folder, and a mount needs something to sit on. So Landlock
-//! lets the tool make nothing there, and seccomp hands each attempt to the warden, which judges
-//! the name and does the work itself. Whatever the warden passes back to the kernel, or never
+//! lets the tool make nothing there, and seccomp hands each attempt to the supervisor, which judges
+//! the name and does the work itself. Whatever the supervisor passes back to the kernel, or never
 //! sees, still meets Landlock: a tool gains nothing by changing a path after it was read.
 
 mod caller;
@@ -16,7 +16,7 @@ pub(super) use self::listener::install;
 use self::{caller::Caller, listener::Reply, request::Request, work::Work};
 use super::layout::Layout;
 
-/// The warden's end of a tool's filter.
+/// The supervisor's end of a tool's filter.
 pub(super) struct Broker(OwnedFd);
 
 impl Broker {

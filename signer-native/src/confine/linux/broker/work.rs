@@ -110,7 +110,7 @@ impl Work<'_> {
                 Ok(FileType::RegularFile) if self.may_be(&to.path, FileType::RegularFile) => {
                     return self.open_file(&to, flags, mode);
                 }
-                // Opening a pipe could keep the warden waiting.
+                // Opening a pipe could keep the supervisor waiting.
                 _ => break,
             }
         }

@@ -1,0 +1,96 @@
+//! What stays outside a tool's confinement while it runs: its proxy and its meter.
+
+use std::sync::Once;
+
+use anyhow::{Context, Result};
+use tokio::net::UnixStream;
+use toolstamp_verifier::documents::{
+    manifest::{Resource, ResourceLimits},
+    record::{Outcome, Status},
+    scope::HostRules,
+};
+
+use super::{
+    limits::{self, Meter},
+    proxy::{Page, Proxy},
+};
+use crate::terminal;
+
+const UNMEASURED: &str =
+    "this system does not let processes be measured, so of run.limits only file_bytes is kept";
+const UNHELD: &str = "this system cannot hold tools to the proxy, so one that ignores https_proxy \
+    may reach hosts outside the scope; \"confinement\": \"required\" in the policy denies such calls";
+
+pub(super) struct Monitor {
+    proxy: Option<Proxy>,
+    meter: Option<Meter>,
+    limits: ResourceLimits,
+}
+
+/// What a process is seen to do during one call.
+pub(crate) struct Observation(Option<Page>);
+
+impl Monitor {
+    /// What this system cannot keep of these limits.
+    pub(super) fn shortfall(limits: &ResourceLimits) -> Option<&'static str> {
+        (limits::need_meter(limits) && !Meter::is_available()).then_some(UNMEASURED)
+    }
+
+    /// Call it once the supervisor has its plan, and before its first report is read.
+    pub(super) async fn start(
+        hosts: Option<&HostRules>,
+        limits: ResourceLimits,
+        supervisor: Option<u32>,
+        socket: &UnixStream,
+    ) -> Result<Self> {
+        let supervisor =
+            supervisor.filter(|_| limits::need_meter(&limits) && Meter::is_available());
+        let meter = supervisor.map(|supervisor| Meter::start(supervisor, limits)).transpose();
+        let meter = meter.context("cannot measure the tool")?;
+        let proxy = match hosts {
+            Some(rules) => Proxy::start(rules, socket).await?,
+            None => None,
+        };
+        Ok(Self { proxy, meter, limits })
+    }
+
+    /// Adds to what the supervisor says it has enforced, and warns once of what is missing.
+    pub(super) fn declare(&self, confinement: &mut Vec<String>) {
+        static WARNED_OF_HOSTS: Once = Once::new();
+        static WARNED_OF_LIMITS: Once = Once::new();
+        if self.proxy.is_some() {
+            match confinement.iter().any(|applied| applied == "network_namespace") {
+                true => confinement.push("proxy".into()),
+                false => WARNED_OF_HOSTS.call_once(|| terminal::warning(UNHELD)),
+            }
+        }
+        if let Some(shortfall) = Self::shortfall(&self.limits) {
+            WARNED_OF_LIMITS.call_once(|| terminal::warning(shortfall));
+        }
+    }
+
+    pub(super) fn observe(&self) -> Observation {
+        self.meter.iter().for_each(Meter::begin_call);
+        Observation(self.proxy.as_ref().map(Proxy::page))
+    }
+
+    /// Completes an outcome that has its status and exit. Returns what the caller of a failed call
+    /// should be told. Of a call that succeeded all the same, the operator is told instead.
+    pub(super) fn conclude(&self, seen: Observation, outcome: &mut Outcome) -> Vec<String> {
+        let hosts = seen.0.map(|page| page.close(outcome)).unwrap_or_default();
+        if outcome.status == Status::Ok {
+            hosts.iter().for_each(terminal::warning);
+            return Vec::new();
+        }
+        let by_size = limits::ended_by_file_size(&self.limits, outcome);
+        let by_meter = self.meter.as_ref().and_then(Meter::exceeded);
+        outcome.limit = by_meter.or(by_size.then_some(Resource::FileBytes));
+        let ended = outcome.limit.map(|resource| limits::explain(&self.limits, resource));
+        ended.into_iter().chain(hosts).collect()
+    }
+
+    /// A tool that is being ended gets no connection that its outcome could no longer list.
+    pub(super) fn shut_proxy(&mut self) {
+        self.proxy = None;
+    }
+}

@@ -1,0 +1,102 @@
+//! Drives the verifier's gatekeeper, and does its waiting for the disk off the event loop.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard},
+};
+
+use anyhow::{Result, anyhow, bail};
+use tokio::task::spawn_blocking;
+use toolstamp_verifier::{
+    documents::record::Outcome,
+    gate::Clearance,
+    project::{Gatekeeper, OpenError, Progress, StoreError, Ticket},
+};
+
+use crate::{
+    confine,
+    store::{Disk, Writer, lock, project::Project},
+    terminal,
+};
+
+/// One project's gatekeeper, shared by the calls of a process.
+pub(crate) struct Driver {
+    root: PathBuf,
+    keeper: Mutex<Gatekeeper<Disk>>,
+    disk: Disk,
+    /// Calls wait here for the disk, in the order in which they came.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Driver {
+    /// Fails on an empty trust store or an invalid policy.
+    pub(crate) fn open(project: &Project) -> Result<Self> {
+        Self::on(Disk::new(confine::available), project)
+    }
+
+    /// For a hook, which ends as soon as its record is written.
+    pub(crate) fn open_briefly(project: &Project) -> Result<Self> {
+        Self::on(Disk::new(confine::available).of(Writer::Hook), project)
+    }
+
+    fn on(disk: Disk, project: &Project) -> Result<Self> {
+        let layout = project.layout()?;
+        let root = layout.root.clone().into();
+        let keeper = Gatekeeper::open(disk.clone(), layout).map_err(|error| match error {
+            OpenError::NoProject(_) => anyhow!("{error}, or name the project with -C DIR"),
+            OpenError::Configuration(_) => error.into(),
+        })?;
+        Ok(Self { root, keeper: keeper.into(), disk, turn: tokio::sync::Mutex::default() })
+    }
+
+    /// Absolute, with no link in it.
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Nothing that it does waits, so the lock is never held for long.
+    pub(crate) fn keeper(&self) -> MutexGuard<'_, Gatekeeper<Disk>> {
+        lock(&self.keeper)
+    }
+
+    /// Takes a call on until it waits for something other than the disk.
+    pub(crate) async fn settle(&self, mut progress: Progress) -> Progress {
+        while let Progress::Disk(mut pending) = progress {
+            let _turn = self.turn.lock().await;
+            let (disk_task, disk) = (self.keeper().disk_task(&mut pending), self.disk.clone());
+            let result = match disk_task {
+                None => Ok(()),
+                Some(disk_task) => (spawn_blocking(move || disk.perform(&disk_task)).await)
+                    .unwrap_or_else(|error| Err(StoreError::Other(error.to_string()))),
+            };
+            progress = self.keeper().resume(pending, result);
+        }
+        progress
+    }
+
+    /// The same on this thread, for a process that has one call and no event loop.
+    pub(crate) fn settle_here(&self, mut progress: Progress) -> Progress {
+        while let Progress::Disk(mut pending) = progress {
+            let disk_task = self.keeper().disk_task(&mut pending);
+            let result = disk_task.map_or(Ok(()), |disk_task| self.disk.perform(&disk_task));
+            progress = self.keeper().resume(pending, result);
+        }
+        progress
+    }
+
+    /// Records the start of a tool's server.
+    pub(crate) async fn start(&self, clearance: &Clearance) -> Result<Box<Ticket>> {
+        let progress = self.keeper().start(clearance.clone());
+        match self.settle(progress).await {
+            Progress::Allowed(ticket) => Ok(ticket),
+            Progress::Refused(refusal) => bail!(refusal.decision.detail),
+            _ => bail!("the server's start was not recorded"),
+        }
+    }
+
+    /// Records how a call ended, and gives the outcome with its duration.
+    pub(crate) fn finish(&self, ticket: Ticket, mut outcome: Outcome) -> Outcome {
+        self.keeper().finish(ticket, &mut outcome).unwrap_or_else(terminal::warning);
+        outcome
+    }
+}

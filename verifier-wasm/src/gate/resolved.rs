@@ -1,0 +1,94 @@
+//! Judges targets and works out a reach, with the scope's paths as they lie on the host.
+
+use std::{cell::OnceCell, collections::BTreeSet};
+
+use serde_json::Value;
+
+use super::{
+    Host, Reach,
+    checks::{self, Stop},
+    settings::Settings,
+};
+use crate::documents::{
+    Reason,
+    manifest::{Access, Manifest},
+    policy::NetworkPolicy,
+    record::{Places, Reached},
+    scope::{self, Enforced, Extracted, Resolver, Scope},
+};
+
+/// The host's file system, as one decision sees it.
+pub(super) struct ResolvedScope<'a> {
+    settings: &'a Settings,
+    host: &'a dyn Host,
+    code: OnceCell<Vec<String>>,
+}
+
+impl<'a> ResolvedScope<'a> {
+    pub(super) fn new(settings: &'a Settings, host: &'a dyn Host) -> Self {
+        Self { settings, host, code: OnceCell::new() }
+    }
+
+    pub(super) fn extract(&self, manifest: &Manifest, arguments: &Value) -> Extracted {
+        self.resolving(|resolver| scope::extract(&manifest.targets, arguments, resolver)).0
+    }
+
+    /// Gives the labels that the targets bring, and what a replay needs to judge the same.
+    pub(super) fn judge(
+        &self,
+        manifest: &Manifest,
+        scope: Option<&Scope>,
+        targets: &[Reached],
+        holds_inside: bool,
+    ) -> (Result<BTreeSet<String>, Stop>, Places) {
+        let written = targets.iter().filter(|target| target.access == Some(Access::Write));
+        let written: Vec<_> = written.filter_map(|target| target.value.as_deref()).collect();
+        let is_written = |place: &&String| written.iter().any(|path| scope::is_within(path, place));
+        let code = match written.is_empty() {
+            true => Vec::new(),
+            false => self.code(manifest).iter().filter(is_written).cloned().collect(),
+        };
+        let enforced = Enforced { holds_inside, code: &code };
+        let (judged, places) =
+            self.resolving(|resolver| checks::scope::check(scope, targets, enforced, resolver));
+        (judged, Places { code, ..places })
+    }
+
+    pub(super) fn reach(&self, manifest: &Manifest, scope: Option<&Scope>) -> Result<Reach, Stop> {
+        let code = self.code(manifest);
+        let (reach, _) = self.resolving(|resolver| Reach::of(manifest, scope, code, resolver));
+        let reach = reach.map_err(|detail| Stop::Denied(Reason::ConfigInvalid, detail))?;
+        Ok(match self.settings.policy.content().ok().flatten().map(|policy| policy.network) {
+            Some(NetworkPolicy::Any) => reach,
+            Some(NetworkPolicy::Scope) | None => reach.held_to_hosts(manifest, scope),
+        })
+    }
+
+    /// The root alone, for a call that judged no path.
+    pub(super) fn root(&self) -> Places {
+        Places { root: self.settings.root.clone(), ..Places::default() }
+    }
+
+    /// What tools run from, if this one is confined and could write anything.
+    fn code(&self, manifest: &Manifest) -> &[String] {
+        self.code.get_or_init(|| {
+            let Some(run) = &manifest.run else { return Vec::new() };
+            let has_own = run.setup().paths.iter().any(|extra| extra.access == Access::Write);
+            if !manifest.can("fs.write") && !has_own {
+                return Vec::new();
+            }
+            let surveyed = self.host.code();
+            let paths = surveyed.iter().chain(run.all_pins().map(|(file, _)| file));
+            self.resolving(|resolver| scope::code_at_risk(paths, resolver)).0
+        })
+    }
+
+    fn resolving<T>(&self, work: impl FnOnce(&mut Resolver<'_>) -> T) -> (T, Places) {
+        let Settings { root, protected, .. } = self.settings;
+        let read_link = |path: &str| self.host.read_link(path);
+        let mut resolver = Resolver::new(root, protected, &read_link);
+        let result = work(&mut resolver);
+        let links = resolver.into_links();
+        (result, Places { protected: protected.clone(), links, ..self.root() })
+    }
+}

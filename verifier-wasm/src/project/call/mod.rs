@@ -1,0 +1,6 @@
+//! The steps of one call, from its request to its outcome.
+
+pub(super) mod asking;
+pub(super) mod handle;
+pub(super) mod progress;
+pub(super) mod recording;

@@ -1,0 +1,215 @@
+//! Takes a decision to the disk: its documents, its approval's claim, its entry in the history, its
+//! record, the sync.
+//!
+//! An approval is claimed once the log is known to open, and given back if the record does not
+//! stay in it. A crash in between spends the approval on no call, and never on two.
+
+use crate::{
+    base::text::visible,
+    documents::{
+        Decision, Reason,
+        record::{Outcome, Record},
+    },
+    gate::Stored,
+    project::{
+        DiskTask, Gatekeeper, Pending, Progress, Refusal, Store, StoreError, Ticket, approvals,
+        call::progress::{Attempt, Stage},
+        journal,
+        log::Hold,
+        log::chain::Written,
+    },
+};
+
+impl<S: Store> Gatekeeper<S> {
+    /// What a pending call needs of the disk now, if another call has not done that for it. A host
+    /// lets pending calls take turns, each from here to [`resume`](Self::resume).
+    pub fn disk_task(&mut self, pending: &mut Pending) -> Option<DiskTask> {
+        let unclaimed = pending.unclaimed();
+        match &mut pending.stage {
+            Stage::Overtaken => None,
+            Stage::Unwritten { documents, doing, .. } => {
+                *doing = self.first_needed(documents, unclaimed).ok()?.1;
+                doing.clone()
+            }
+            Stage::Unsynced { hold, written, covers } => {
+                let (disk_task, length) = self.log.chain(hold).ok()?.sync_for(*written)?;
+                *covers = Some(length);
+                Some(disk_task)
+            }
+            Stage::Filing(path) => {
+                let bytes = serde_json::to_vec(&pending.request).ok()?.into();
+                Some(DiskTask::Put { path: path.clone(), bytes, private: true })
+            }
+        }
+    }
+
+    /// Goes on with the result of the disk task, which is `Ok` if there was none.
+    pub fn resume(
+        &mut self,
+        mut pending: Box<Pending>,
+        result: Result<(), StoreError>,
+    ) -> Progress {
+        match &mut pending.stage {
+            Stage::Overtaken => self.again(*pending),
+            Stage::Unwritten { record, doing, .. } => {
+                let turn = if let Record::Decision(call) = &**record { call.turn } else { None };
+                match (doing.take(), result) {
+                    // Another call won the approval. Deciding again finds it spent.
+                    (Some(DiskTask::Claim(_)), Err(StoreError::Exists)) => {
+                        return self.again(*pending);
+                    }
+                    (Some(disk_task), Err(fault)) => {
+                        return self.unrecorded(
+                            *pending,
+                            &fault.at("write", disk_task.place()),
+                            true,
+                        );
+                    }
+                    (Some(DiskTask::Claim(_)), Ok(())) => {
+                        pending
+                            .attempt
+                            .iter_mut()
+                            .for_each(|call| call.claimed.clone_from(&pending.nonce));
+                    }
+                    _ => {}
+                }
+                match turn.is_none_or(|turn| self.journal.is_at(&self.store, turn)) {
+                    true => self.write(pending),
+                    false => self.again(*pending),
+                }
+            }
+            Stage::Unsynced { hold, written, covers } => {
+                let (hold, written) = (hold.clone(), *written);
+                let chain = self.log.chain(&hold).map_err(|cause| (cause, false));
+                let fate = chain.and_then(|chain| {
+                    covers
+                        .iter()
+                        .for_each(|&length| chain.synced(&self.store, length, result.clone()));
+                    chain.fate(written)
+                });
+                match fate {
+                    Ok(()) => self.recorded(pending, hold, written),
+                    Err((cause, is_gone)) => self.unrecorded(*pending, &cause, is_gone),
+                }
+            }
+            Stage::Filing(path) => {
+                let (path, mut decision) = (std::mem::take(path), pending.decision);
+                decision.detail += &match &result {
+                    Ok(()) => approvals::advice(&path),
+                    Err(fault) => {
+                        format!(
+                            "; the request could not be saved: {}",
+                            visible(&fault.at("write", &path))
+                        )
+                    }
+                };
+                let refusal = Refusal { decision, approval_request: result.ok().map(|()| path) };
+                let id = pending.request.map(|request| request.id()).unwrap_or_default();
+                self.filed(pending.attempt, &id, refusal)
+            }
+        }
+    }
+
+    /// Records how a call ended, and fills in its duration. By now the tool has run, so a host can
+    /// only report a failure.
+    pub fn finish(&mut self, ticket: Ticket, outcome: &mut Outcome) -> Result<(), String> {
+        let now = self.store.now();
+        outcome.duration_ms = (now.unix_ms() - ticket.issued.unix_ms()).try_into().unwrap_or(0);
+        let record = Record::outcome(ticket.seq, now, outcome.clone());
+        let written = self.log.chain(&ticket.hold).and_then(|c| c.append(&self.store, record));
+        written.map(drop).map_err(|cause| format!("the call's outcome was not recorded: {cause}"))
+    }
+
+    /// Appends the record, unless something must be on disk first.
+    pub(crate) fn write(&mut self, pending: Box<Pending>) -> Progress {
+        let Stage::Unwritten { record, documents, .. } = &pending.stage else {
+            return Progress::Disk(pending);
+        };
+        let appended = match self.first_needed(documents, pending.unclaimed()) {
+            Ok((_, Some(_))) => return Progress::Disk(pending),
+            Ok((hold, None)) => self.append(hold, record),
+            Err(cause) => Err(cause),
+        };
+        match appended {
+            Ok(stage) => Progress::Disk(Pending { stage, ..*pending }.into()),
+            Err(cause) => self.unrecorded(*pending, &cause, true),
+        }
+    }
+
+    /// Frees an approval that was claimed and not used. If that fails it stays spent, which grants nothing.
+    pub(crate) fn give_back(&self, attempt: &mut Attempt) {
+        if let Some(nonce) = attempt.claimed.take() {
+            let _ = self.store.remove(&approvals::marker(&self.layout, &nonce));
+        }
+    }
+
+    fn append(&mut self, hold: Hold, record: &Record) -> Result<Stage, String> {
+        self.loader.save_catalog_memory(&self.store, &self.layout);
+        let chain = self.log.chain(&hold)?;
+        if let Record::Decision(call) = record
+            && call.turn.is_some()
+        {
+            let (name, seq) = chain.next();
+            if !self.journal.enter(&self.store, call, journal::place(name, seq))? {
+                return Ok(Stage::Overtaken);
+            }
+        }
+        let written = chain.append_awaited(&self.store, record.clone())?;
+        Ok(Stage::Unsynced { hold, written, covers: None })
+    }
+
+    fn again(&mut self, mut pending: Pending) -> Progress {
+        match pending.attempt.take() {
+            Some(attempt) => self.decide(attempt),
+            None => self.unrecorded(pending, "it cannot be decided again", false),
+        }
+    }
+
+    /// The chain to write to, and what has to be done before that.
+    fn first_needed(
+        &mut self,
+        documents: &[Stored],
+        unclaimed: Option<String>,
+    ) -> Result<(Hold, Option<DiskTask>), String> {
+        let hold = self.log.current(&self.store)?;
+        let claim = unclaimed.map(|nonce| DiskTask::Claim(approvals::marker(&self.layout, &nonce)));
+        let disk_task = self.log.missing(&self.store, &hold, documents)?.or(claim);
+        Ok((hold, disk_task))
+    }
+
+    fn recorded(&mut self, mut pending: Box<Pending>, hold: Hold, written: Written) -> Progress {
+        if let Some(request) = &pending.request {
+            pending.stage = Stage::Filing(approvals::request(&self.layout, &request.id()));
+            return Progress::Disk(pending);
+        }
+        let (decision, seq, issued) = (pending.decision, written.seq, self.store.now());
+        match pending.permit {
+            Some(permit) => {
+                Progress::Allowed(Ticket { decision, permit, hold, seq, issued }.into())
+            }
+            None => Progress::Refused(Refusal { decision, approval_request: None }),
+        }
+    }
+
+    /// `is_gone` says that the log holds no record of the call, so its approval may be used again.
+    fn unrecorded(&mut self, pending: Pending, cause: &str, is_gone: bool) -> Progress {
+        if let Some(mut attempt) = pending.attempt.filter(|_| is_gone) {
+            self.give_back(&mut attempt);
+        }
+        let detail = format!(
+            "the call cannot be recorded, so it does not run: {}; make .toolstamp/ writable, or free some space",
+            visible(cause)
+        );
+        let decision = Decision::new(Reason::AuditUnavailable, pending.decision.provenance, detail);
+        Progress::Refused(Refusal { decision, approval_request: None })
+    }
+}
+
+impl Pending {
+    /// The nonce that has yet to be claimed.
+    fn unclaimed(&self) -> Option<String> {
+        self.nonce
+            .clone()
+            .filter(|_| self.attempt.as_ref().is_none_or(|call| call.claimed != self.nonce))
+    }
+}

@@ -1,0 +1,232 @@
+//! Keeps a gate in step with the files. They are read again when their fingerprints change, and verified
+//! again only when their bytes do.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    base::Digest,
+    documents::{catalog::CatalogFiles, manifest::is_tool_name},
+    gate::{Config, Gate, KeyFiles, Source},
+    project::{
+        EXTENSIONS, Layout, Store, builtin,
+        config::catalog_memory,
+        fingerprints::Fingerprints,
+        store::{entries, read_document},
+    },
+    signed::TrustStore,
+};
+
+/// Far more than a project has signers.
+const MAX_ENDORSEMENTS: usize = 1000;
+
+pub(crate) struct Loader {
+    pub(crate) gate: Gate,
+    /// Rises whenever the gate is given other bytes.
+    pub(crate) generation: u64,
+    config: Config,
+    config_fingerprints: Fingerprints,
+    manifests: BTreeMap<String, (Fingerprints, Source)>,
+    filed: Filed,
+    /// The memory of catalogs that is known to be on disk.
+    saved: Option<Digest>,
+}
+
+/// What the folder of manifests holds.
+struct Filed {
+    fingerprints: Fingerprints,
+    names: Result<Vec<String>, String>,
+    links: Vec<String>,
+}
+
+impl Loader {
+    pub(crate) fn new(store: &dyn Store, layout: &Layout) -> Self {
+        let filed = Filed::read(store, layout);
+        let (config, config_fingerprints) = read_config(store, layout, &filed);
+        let (mut gate, manifests) = (Gate::new(config.clone()), BTreeMap::new());
+        gate.advance(None, store.now());
+        Self { gate, generation: 0, config, config_fingerprints, manifests, filed, saved: None }
+    }
+
+    /// For a call that is about to be recorded. A failure is left, since the record says the same.
+    pub(crate) fn save_catalog_memory(&mut self, store: &dyn Store, layout: &Layout) {
+        if let Some(memory) = self.gate.catalog().map(|catalog| &catalog.memory)
+            && self.saved != Some(memory.digest)
+            && self.gate.problem().is_none()
+            && catalog_memory::save(store, layout, &memory.bytes).is_ok()
+        {
+            self.saved = Some(memory.digest);
+        }
+    }
+
+    /// The name of every manifest, as of the last refresh of the configuration.
+    pub(crate) fn names(&self) -> Result<&[String], &String> {
+        self.filed.names.as_deref()
+    }
+
+    pub(crate) fn refresh_config(&mut self, store: &dyn Store, layout: &Layout) {
+        if !self.filed.fingerprints.hold(store) {
+            let old = std::mem::replace(&mut self.filed, Filed::read(store, layout));
+            self.generation += u64::from(old.names != self.filed.names);
+            if old.links != self.filed.links || old.has_agent() != self.filed.has_agent() {
+                self.config_fingerprints.spoil();
+            }
+        }
+        if self.config_fingerprints.hold(store) {
+            return;
+        }
+        let config;
+        (config, self.config_fingerprints) = read_config(store, layout, &self.filed);
+        if config != self.config {
+            self.gate.advance(Some(config.clone()), store.now());
+            self.config = config;
+            self.generation += 1;
+        }
+    }
+
+    pub(crate) fn refresh_tool(&mut self, store: &dyn Store, layout: &Layout, name: &str) {
+        let known = self.manifests.get(name);
+        if !is_tool_name(name) || known.is_some_and(|(fingerprints, _)| fingerprints.hold(store)) {
+            return;
+        }
+        let mut fingerprints = Fingerprints::default();
+        let now = document(store, &layout.own(&format!("manifests/{name}")), &mut fingerprints);
+        if known.map_or(&Source::Absent, |(_, old)| old) != &now {
+            self.gate.load(name, now.clone());
+            self.generation += 1;
+        }
+        match now {
+            // A caller can ask for any number of names that do not exist.
+            Source::Absent => self.manifests.remove(name),
+            _ => self.manifests.insert(name.into(), (fingerprints, now)),
+        };
+    }
+}
+
+impl Filed {
+    fn has_agent(&self) -> bool {
+        builtin::has_agent(self.names.as_deref().unwrap_or_default())
+    }
+
+    fn read(store: &dyn Store, layout: &Layout) -> Self {
+        let (folder, mut fingerprints) = (layout.own("manifests"), Fingerprints::default());
+        // A failure shows again in the listing.
+        let _ = fingerprints.take(store, &folder);
+        let mut links = Vec::new();
+        let names = entries(store, &folder).inspect_err(|_| fingerprints.spoil()).map(|found| {
+            let mut names = Vec::new();
+            for entry in found {
+                let Some(name) = manifest_name(&entry.name) else { continue };
+                names.push(name.to_owned());
+                links.extend(entry.is_link.then(|| format!("{folder}/{}", entry.name)));
+            }
+            names.sort();
+            names.dedup();
+            names
+        });
+        Self { fingerprints, names, links }
+    }
+}
+
+fn manifest_name(file: &str) -> Option<&str> {
+    let (stem, extension) = file.rsplit_once('.')?;
+    extension.eq_ignore_ascii_case("json").then_some(stem)
+}
+
+/// Whatever is loaded through a link is protected where it really lies.
+fn read_config(store: &dyn Store, layout: &Layout, filed: &Filed) -> (Config, Fingerprints) {
+    let mut fingerprints = Fingerprints::default();
+    let mut protected: Vec<_> = layout.trust.iter().chain(&filed.links).cloned().collect();
+    if filed.has_agent() {
+        protected.extend(builtin::settings(layout));
+    }
+    let mut keys = |folder: String| {
+        key_files(store, &folder, &mut fingerprints, &mut protected)
+            .inspect_err(|_| fingerprints.spoil())
+    };
+    let (trust, approvers) = (keys(layout.trust()), keys(layout.own("approvers")));
+    let [policy, scope] = ["policy", "scope"].map(|name| {
+        let spellings = EXTENSIONS.iter().skip(1).map(|end| layout.own(&format!("{name}.{end}")));
+        protected.extend(spellings.filter(|path| matches!(store.read_link(path), Ok(Some(_)))));
+        document(store, &layout.own(name), &mut fingerprints)
+    });
+    let mut catalog = CatalogFiles::default();
+    if trust.iter().flatten().any(|(name, _)| TrustStore::is_quorum_file(name)) {
+        let read = catalog_files(store, layout, &mut fingerprints, &mut catalog);
+        catalog.unreadable = read.inspect_err(|_| fingerprints.spoil()).err();
+    }
+    let Layout { root, require_signed_policy, .. } = layout.clone();
+    (
+        Config { root, protected, trust, approvers, policy, scope, catalog, require_signed_policy },
+        fingerprints,
+    )
+}
+
+fn catalog_files(
+    store: &dyn Store,
+    layout: &Layout,
+    fingerprints: &mut Fingerprints,
+    files: &mut CatalogFiles,
+) -> Result<(), String> {
+    match document(store, &layout.own("catalog"), fingerprints) {
+        Source::Absent => {}
+        Source::Unreadable(cause) => return Err(cause),
+        Source::Bytes(bytes) => files.catalog = Some(bytes),
+    }
+    let (folder, memory) = (layout.own("endorsements"), layout.own(catalog_memory::FILE));
+    for path in [&folder, &memory] {
+        fingerprints.take(store, path).map_err(|fault| fault.at("read", path))?;
+    }
+    let found = entries(store, &folder)?;
+    if found.len() > MAX_ENDORSEMENTS {
+        return Err(format!("{folder} has over {MAX_ENDORSEMENTS} files; remove the old ones"));
+    }
+    for entry in found.iter().filter(|entry| manifest_name(&entry.name).is_some()) {
+        let path = format!("{folder}/{}", entry.name);
+        let read = fingerprints.take(store, &path).and_then(|_| read_document(store, &path));
+        // One that cannot be read is a signer less.
+        files.endorsements.extend(read.inspect_err(|_| fingerprints.spoil()).ok());
+    }
+    files.memories = catalog_memory::recall(store, layout)?;
+    Ok(())
+}
+
+fn key_files(
+    store: &dyn Store,
+    folder: &str,
+    fingerprints: &mut Fingerprints,
+    links: &mut Vec<String>,
+) -> KeyFiles {
+    // A folder's fingerprint changes when a file comes or goes, so it is taken before the listing.
+    fingerprints.take(store, folder).map_err(|fault| fault.at("list", folder))?;
+    let mut files = Vec::new();
+    for entry in entries(store, folder)? {
+        let path = format!("{folder}/{}", entry.name);
+        let is_file =
+            fingerprints.take(store, &path).is_ok_and(|stat| stat.is_some_and(|s| s.is_file));
+        let is_key =
+            TrustStore::is_key_file(&entry.name) || TrustStore::is_quorum_file(&entry.name);
+        if is_key || is_file {
+            let bytes = read_document(store, &path).map_err(|fault| fault.at("read", &path))?;
+            files.push((entry.name, bytes));
+            links.extend((is_key && entry.is_link).then_some(path));
+        }
+    }
+    Ok(files)
+}
+
+/// The document at a path that lacks its extension.
+pub(crate) fn document(store: &dyn Store, stem: &str, fingerprints: &mut Fingerprints) -> Source {
+    for extension in EXTENSIONS {
+        let path = format!("{stem}.{extension}");
+        let found = fingerprints.take(store, &path).transpose();
+        match found.map(|stat| stat.and_then(|_| read_document(store, &path))) {
+            None => {}
+            Some(Ok(bytes)) => return Source::Bytes(bytes),
+            Some(Err(fault)) => {
+                fingerprints.spoil();
+                return Source::Unreadable(fault.at("read", &path));
+            }
+        }
+    }
+    Source::Absent
+}

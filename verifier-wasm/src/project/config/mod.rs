@@ -1,0 +1,6 @@
+//! Reads the keys and documents of a project, and notices when they change.
+
+pub(super) mod catalog_memory;
+pub(super) mod drift;
+pub(super) mod instructions;
+pub(super) mod loader;

@@ -1,0 +1,140 @@
+//! Answers a gate's questions from the store.
+
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    collections::BTreeMap,
+};
+
+use super::{
+    Layout, Stat, Store, StoreError, approvals, call::progress::Attempt,
+    config::drift::changed_instructions, config::loader::Loader, fingerprints::Fingerprints,
+    pins::code_paths::CodePaths, pins::program::identify_program, pins::tree_memory::TreeMemory,
+    store::read_document, words::Words,
+};
+use crate::{
+    base::{Digest, vouched::Vouched},
+    documents::{history::Standing, manifest::Tree},
+    gate::{Context, Host, Program, Served},
+};
+
+/// What is costly to find out, kept for as long as the files' fingerprints hold.
+#[derive(Default)]
+pub(super) struct Memory {
+    digests: BTreeMap<String, (Fingerprints, Digest)>,
+    code_paths: CodePaths,
+    pub(super) trees: TreeMemory,
+}
+
+pub(super) struct StoreHost<'a> {
+    pub(super) store: &'a dyn Store,
+    pub(super) layout: &'a Layout,
+    pub(super) loader: &'a Loader,
+    pub(super) memory: &'a RefCell<Memory>,
+    /// `None` when tools are only listed.
+    pub(super) attempt: Option<&'a Attempt>,
+    pub(super) standing: Result<Option<Standing>, String>,
+    pub(super) vouched: Option<&'a Vouched>,
+    /// What earlier processes vouched for, once a rule has asked.
+    pub(super) words: OnceCell<Words>,
+    /// The filed approval, as it was just before it was read.
+    pub(super) approval_seen: Cell<Option<Stat>>,
+}
+
+impl Memory {
+    /// Forgets the digest of each file that may have changed, and says whether there was one.
+    pub(super) fn forget_changed(&mut self, store: &dyn Store) -> bool {
+        let known = self.digests.len();
+        self.digests.retain(|_, (fingerprints, _)| fingerprints.hold(store));
+        self.digests.len() < known
+    }
+}
+
+impl Host for StoreHost<'_> {
+    fn read_link(&self, path: &str) -> Result<Option<String>, String> {
+        self.store.read_link(path).map_err(|fault| fault.to_string())
+    }
+
+    fn file_digest(&self, path: &str) -> Result<Digest, String> {
+        let digests = &mut self.memory.borrow_mut().digests;
+        if let Some((_, digest)) =
+            digests.get(path).filter(|(fingerprints, _)| fingerprints.hold(self.store))
+        {
+            return Ok(*digest);
+        }
+        let mut fingerprints = Fingerprints::default();
+        let digest = fingerprints.take(self.store, path).and_then(|_| self.store.digest(path));
+        let digest = digest.map_err(|fault| fault.to_string())?;
+        digests.insert(path.into(), (fingerprints, digest));
+        Ok(digest)
+    }
+
+    fn home(&self) -> Option<&str> {
+        self.layout.home.as_deref()
+    }
+
+    fn program(&self, name: &str, arguments: &[String]) -> Result<Program, String> {
+        identify_program(self.store, self.layout, name, arguments, &|path| self.file_digest(path))
+    }
+
+    fn tree(&self, folder: &str, pin: &Tree, for_server: bool) -> Result<(), String> {
+        let trees = &mut self.memory.borrow_mut().trees;
+        trees.check(self.store, self.layout, (folder.into(), pin.clone()), for_server)
+    }
+
+    fn instructions(&self) -> Result<(), String> {
+        if !self.attempt.is_some_and(|call| call.request.is_instructed) {
+            return Ok(());
+        }
+        let flaws = changed_instructions(self.store, self.layout, &self.loader.gate);
+        flaws.first().map_or(Ok(()), |flaw| Err(flaw.to_string()))
+    }
+
+    fn code(&self) -> Vec<String> {
+        let (names, generation) = (self.loader.names().unwrap_or_default(), self.loader.generation);
+        self.memory.borrow_mut().code_paths.paths(self.store, self.layout, names, generation)
+    }
+
+    fn served(&self) -> Served {
+        self.attempt.and_then(|call| Some(call.served.as_ref()?.1)).unwrap_or(Served::NotAsked)
+    }
+
+    fn context(&self) -> Option<&Context> {
+        Some(&self.attempt?.request.context)
+    }
+
+    fn standing(&self) -> Result<Option<&Standing>, String> {
+        self.standing.as_ref().map(Option::as_ref).map_err(Clone::clone)
+    }
+
+    fn is_vouched(&self, value: &str) -> bool {
+        self.vouched.is_some_and(|vouched| vouched.holds(value))
+            || self.attempt.is_some_and(|call| call.request.vouched.contains(value))
+            || self.attempt.is_some_and(|call| {
+                let read = || Words::read(self.store, self.layout, &call.request.ledger_names()[0]);
+                self.words.get_or_init(read).holds(value)
+            })
+    }
+
+    fn answer(&self, question: Digest) -> Option<bool> {
+        self.attempt?.answer.filter(|(asked, _)| *asked == question).map(|(_, answer)| answer)
+    }
+
+    fn approval(&self, id: &str) -> Option<Vec<u8>> {
+        let path = approvals::approval(self.layout, id);
+        self.approval_seen.set(self.store.stat(&path).ok());
+        self.attempt?.request.approval.clone().or_else(|| read_document(self.store, &path).ok())
+    }
+
+    fn approval_used(&self, nonce: &str) -> bool {
+        if self.attempt.is_some_and(|call| call.claimed.as_deref() == Some(nonce)) {
+            return false;
+        }
+        let marker = approvals::marker(self.layout, nonce);
+        self.store.stat(&marker) != Err(StoreError::Absent)
+            || self.store.read_link(&marker) != Ok(None)
+    }
+
+    fn can_confine(&self) -> bool {
+        self.store.can_confine()
+    }
+}

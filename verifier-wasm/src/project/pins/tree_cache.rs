@@ -1,0 +1,76 @@
+//! Spares a start from hashing a pinned folder's files again.
+//!
+//! A digest is filed under the file's device, inode, size and change time. So the cache trusts the
+//! kernel to move the change time with every write, and whoever can write `.toolstamp/cache`. One
+//! that was made on another machine, or committed, matches no file here.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    base::Digest,
+    project::{Layout, Stat, Store, StoreError, fingerprints::is_settled},
+};
+
+/// Room for the largest tree.
+const MAX_BYTES: usize = 16 << 20;
+
+type Stamp = [u8; 32];
+
+/// On disk it is a digest of the rest, against a torn write, and then pairs of fingerprint and digest.
+pub(crate) struct TreeCache<'a> {
+    store: &'a dyn Store,
+    path: String,
+    known: BTreeMap<Stamp, Digest>,
+    used: Vec<u8>,
+    has_news: bool,
+}
+
+impl<'a> TreeCache<'a> {
+    pub(crate) fn open(
+        store: &'a dyn Store,
+        layout: &Layout,
+        folder: &str,
+        except: &[String],
+    ) -> Self {
+        let name = Digest::of_bytes([folder, &except.join("\0")].join("\0").as_bytes());
+        let path = layout.own(&format!("cache/{}", name.hex()));
+        let bytes = store.read(&path, 0, MAX_BYTES).unwrap_or_default();
+        let whole = bytes.split_first_chunk::<32>();
+        let whole = whole.filter(|(sum, pairs)| Digest::from(**sum) == Digest::of_bytes(pairs));
+        let (halves, _) = whole.map_or(&[][..], |(_, pairs)| pairs).as_chunks::<32>();
+        let (pairs, _) = halves.as_chunks::<2>();
+        let known = pairs.iter().map(|[stamp, digest]| (*stamp, (*digest).into())).collect();
+        Self { store, path, known, used: Vec::new(), has_news: false }
+    }
+
+    /// `stat` was taken before the file is read here.
+    pub(crate) fn digest(&mut self, path: &str, stat: Stat) -> Result<Digest, StoreError> {
+        let stamp = stamp(stat);
+        let digest = match self.known.get(&stamp) {
+            Some(digest) => *digest,
+            None if !is_settled(stat, self.store) => return self.store.digest(path),
+            None => {
+                self.has_news = true;
+                self.store.digest(path)?
+            }
+        };
+        self.used.extend_from_slice(&stamp);
+        self.used.extend_from_slice(digest.as_bytes());
+        Ok(digest)
+    }
+
+    pub(crate) fn save(self) {
+        if self.has_news {
+            let sum = Digest::of_bytes(&self.used);
+            self.store.cache(&self.path, &[sum.as_bytes(), &*self.used].concat());
+        }
+    }
+}
+
+/// Milliseconds are enough for a settled file, and every host agrees on them.
+fn stamp(Stat { identity: (device, inode), size, changed_ns, .. }: Stat) -> Stamp {
+    let fields = [device, inode, size, (changed_ns / 1_000_000).cast_unsigned()];
+    let mut stamp = [0; 32];
+    stamp.copy_from_slice(fields.map(u64::to_le_bytes).as_flattened());
+    stamp
+}
