@@ -8,6 +8,7 @@ import type {
   LoggedCall,
   Prediction,
   Report,
+  Step,
 } from "./generated/types.js";
 import * as wasm from "./generated/verifier.js";
 import { type JsonSource, jsonBytes } from "./json.js";
@@ -117,6 +118,10 @@ export class Log {
   tryPolicy(policy: JsonSource): { index: number; to: Decision | null }[] {
     const found: [number, Prediction][] = JSON.parse(this.#audit.trial(jsonBytes(policy)));
     return found.map(([index, one]) => ({ index, to: one.result === "changes" ? one.to : null }));
+  }
+
+  triedSteps(policy: JsonSource, index: number): Step[] {
+    return JSON.parse(this.#audit.triedSteps(jsonBytes(policy), index));
   }
 
   close(): void {

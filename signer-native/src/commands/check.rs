@@ -1,11 +1,11 @@
 use anyhow::Result;
-use toolstamp_verifier::{Verdict, gate::StepResult};
+use toolstamp_verifier::{Verdict, documents::StepResult};
 
 use super::{ExitStatus, request::CallOptions};
 use crate::{
     dispatch::Driver,
     store::project::Project,
-    terminal::{self, BAD, FAINT, GOOD, paint},
+    terminal::{self, BAD, GOOD, paint},
 };
 
 /// Decide a call and explain the decision; nothing runs and nothing is recorded
@@ -33,9 +33,8 @@ impl Check {
         }
         let (verdict, reason) = (decision.decision, terminal::reason(decision.reason));
         terminal::result(format_args!("{verdict} {reason}: {}\n", decision.detail))?;
-        for step in decision.reason.steps() {
+        for step in decision.steps() {
             let mark = match step.result {
-                StepResult::NotReached => paint(FAINT, "  -"),
                 StepResult::Decided if verdict != Verdict::Allow => paint(BAD, " no"),
                 _ => paint(GOOD, "yes"),
             };

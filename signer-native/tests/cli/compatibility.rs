@@ -50,7 +50,7 @@ fn a_refusal_that_the_first_release_got_wrong_replays_as_corrected() {
     let as_refused = r#"2d; s/"allow"/"deny"/; s/ALLOWED/MANIFEST_INVALID/; s/"all"//"#;
     project.shell(&format!("sed -i '{as_refused}' {chain}")).exits(0);
     project.run(&["audit", "replay"]).exits(1).says("1 disagree");
-    project.edit(chain, r#""revision":1,"#, "");
+    project.edit(chain, r#""revision":2,"#, "");
     project.run(&["audit", "replay"]).exits(0).says("has since been corrected");
 }
 

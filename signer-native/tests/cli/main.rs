@@ -17,6 +17,7 @@ mod catalog;
 mod compatibility;
 mod confinement;
 mod conversations;
+mod corrections;
 mod faults;
 mod import;
 mod instructions;

@@ -4,7 +4,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Audit, DocumentRole, LoggedCall, Revision, past::PastGates, revision::revisions};
-use crate::{documents::Decision, gate::Step, review::Change};
+use crate::{
+    documents::{ChecksRevision, Decision, Step},
+    review::Change,
+};
 
 /// One call, with the documents that decided it.
 #[derive(Debug, Clone, Serialize)]
@@ -13,7 +16,7 @@ use crate::{documents::Decision, gate::Step, review::Change};
 pub struct Explanation {
     /// The call as it was recorded.
     pub call: LoggedCall,
-    /// The checks in order, with the one that the record says decided.
+    /// The checks that ran, in order. Empty if the stored documents do not give the record's reason.
     pub steps: Vec<Step>,
     /// The decision that the stored documents give, if they are all there.
     pub recomputed: Option<Decision>,
@@ -47,12 +50,14 @@ impl Audit {
         });
         let tampering = tampered.and_then(|one| one.changes.clone());
         let mut gates = PastGates::default();
+        let mut as_of =
+            |revision| Some(gates.as_of(revision, record, stored)?.decide(record, stored, None)?.0);
+        let then = as_of(ChecksRevision::recorded(record.revision));
+        let then = then.filter(|decision| decision.reason == record.reason);
         Some(Explanation {
             call: call.clone(),
-            steps: record.reason.steps(),
-            recomputed: gates
-                .of(record, stored)
-                .and_then(|gate| Some(gate.decide(record, stored, None)?.0)),
+            steps: then.map(|decision| decision.steps()).unwrap_or_default(),
+            recomputed: as_of(ChecksRevision::CURRENT),
             rules: rules.into_iter().flatten().filter(decided).cloned().collect(),
             policy,
             manifest,

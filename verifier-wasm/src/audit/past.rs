@@ -6,7 +6,7 @@ use super::documents::StoredDocuments;
 use crate::{
     base::Digest,
     documents::{
-        Decision, Reason,
+        ChecksRevision, Decision, Reason,
         catalog::CatalogFiles,
         history::Standing,
         policy::Policy,
@@ -19,7 +19,7 @@ use crate::{
 /// A log changes its configuration rarely, so few are in use around any one record.
 const GATES_KEPT: usize = 16;
 
-type Key = ([Option<Digest>; 3], bool, Option<Box<CatalogUsed>>);
+type Key = ([Option<Digest>; 3], bool, Option<Box<CatalogUsed>>, ChecksRevision);
 
 /// The gates of the configurations met lately.
 #[derive(Default)]
@@ -45,16 +45,27 @@ impl PastGates {
         call: &DecisionRecord,
         stored: &StoredDocuments,
     ) -> Option<&PastGate> {
+        self.as_of(ChecksRevision::CURRENT, call, stored)
+    }
+
+    /// The same, with the checks of this revision.
+    pub(super) fn as_of(
+        &mut self,
+        revision: ChecksRevision,
+        call: &DecisionRecord,
+        stored: &StoredDocuments,
+    ) -> Option<&PastGate> {
         let key = (
             [call.trust, call.policy, call.scope],
             call.require_signed_policy,
             call.catalog.clone(),
+            revision,
         );
         if !self.gates.contains_key(&key) {
             if self.gates.len() == GATES_KEPT {
                 self.gates.clear();
             }
-            let gate = Gate::new(self.config(call, stored)?);
+            let gate = Gate::as_of(self.config(call, stored)?, revision);
             self.gates.insert(key.clone(), PastGate { gate, loaded: BTreeMap::new() });
         }
         let past = self.gates.get_mut(&key)?;
@@ -122,6 +133,10 @@ impl PastGate {
         let (standing, effects) =
             (standing.or_else(|| Standing::claimed_by(record)), Effects::default());
         self.gate.recompute(Recorded { record, approval, original_policy, standing, effects })
+    }
+
+    pub(super) fn has_valid(&self, tool: &str) -> bool {
+        self.gate.has_valid(tool)
     }
 
     pub(super) fn policy(&self) -> Option<&Policy> {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     base::Digest,
-    documents::{Reason, Verdict, record::DecisionRecord},
+    documents::{ChecksRevision, Correction, Reason, Verdict, record::DecisionRecord},
     gate::Effects,
 };
 
@@ -52,10 +52,12 @@ impl Replay {
         line: u64,
     ) -> Agreement {
         self.note_signers(call, stored);
-        let (agreement, count) = match self.difference(call, stored, chain, line) {
+        let place = (chain, line);
+        let (agreement, count) = match self.difference(ChecksRevision::CURRENT, call, stored, place)
+        {
             None => (Agreement::Impossible, &mut self.counts.impossible),
             Some(None) => (Agreement::Agrees, &mut self.counts.agrees),
-            Some(Some(_)) if self.was_corrected(call, stored) => {
+            Some(Some(_)) if self.was_corrected(call, stored, place) => {
                 (Agreement::Corrected, &mut self.counts.corrected)
             }
             Some(Some(detail)) => {
@@ -70,12 +72,12 @@ impl Replay {
     /// `None` if a document is missing; otherwise what differs, if anything does.
     fn difference(
         &mut self,
+        revision: ChecksRevision,
         call: &DecisionRecord,
         stored: &StoredDocuments,
-        chain: &str,
-        line: u64,
+        (chain, line): (&str, u64),
     ) -> Option<Option<String>> {
-        let gate = self.gates.of(call, stored)?;
+        let gate = self.gates.as_of(revision, call, stored)?;
         // A file that could not be read was not stored, and the denial granted nothing.
         let was_unreadable =
             matches!(call.reason, Reason::ConfigInvalid | Reason::HistoryUnavailable);
@@ -103,18 +105,21 @@ impl Replay {
         })
     }
 
-    /// The first release misjudged some schemas: it refused look-around in a pattern, and took
-    /// patterns that only Rust can read.
-    fn was_corrected(&mut self, call: &DecisionRecord, stored: &StoredDocuments) -> bool {
-        let mut is_now_refused = || {
-            let due = self.gates.of(call, stored).and_then(|gate| gate.decide(call, stored, None));
-            due.is_some_and(|(due, _)| {
-                due.reason == Reason::ManifestInvalid
-                    && due.detail.contains("invalid: /input_schema")
-            })
-        };
-        let was_refused = (call.decision, call.reason) == (Verdict::Deny, Reason::ManifestInvalid);
-        call.revision.is_none() && (was_refused || is_now_refused())
+    /// Whether the checks of the record's own revision give all that it says.
+    fn was_corrected(
+        &mut self,
+        call: &DecisionRecord,
+        stored: &StoredDocuments,
+        place: (&str, u64),
+    ) -> bool {
+        let revision = ChecksRevision::recorded(call.revision);
+        // Which schemas the first release refused cannot be worked out again. Nothing ran.
+        let was_schema_refused = !revision.has(Correction::Schemas)
+            && (call.decision, call.reason) == (Verdict::Deny, Reason::ManifestInvalid)
+            && self.gates.of(call, stored).is_some_and(|gate| gate.has_valid(&call.tool));
+        was_schema_refused
+            || revision < ChecksRevision::CURRENT
+                && self.difference(revision, call, stored, place) == Some(None)
     }
 
     /// The counts and the problems, with those that show only across all chains.

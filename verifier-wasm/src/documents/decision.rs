@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Check, Step, StepResult};
 use crate::signed::Provenance;
 
 /// What a gate decided about one call, and why.
@@ -20,11 +21,22 @@ pub struct Decision {
     /// The cause in words, and what would have to change. It may repeat argument values, so it
     /// never enters the audit log. Its wording may change.
     pub detail: String,
+    /// The checks that ran, of which the last decided.
+    #[serde(skip)]
+    pub(crate) ran: Vec<Check>,
 }
 
 impl Decision {
     pub(crate) fn new(reason: Reason, provenance: Provenance, detail: String) -> Self {
-        Self { decision: reason.verdict(), reason, provenance, rules: Vec::new(), detail }
+        let (rules, ran) = (Vec::new(), Vec::new());
+        Self { decision: reason.verdict(), reason, provenance, rules, detail, ran }
+    }
+
+    /// The checks that ran, in their order.
+    pub fn steps(&self) -> Vec<Step> {
+        let Some((last, passed)) = self.ran.split_last() else { return Vec::new() };
+        let passed = passed.iter().map(|check| check.step(StepResult::Passed));
+        passed.chain([last.step(StepResult::Decided)]).collect()
     }
 }
 

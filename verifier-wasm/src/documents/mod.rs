@@ -2,6 +2,8 @@
 
 pub mod approval;
 pub mod catalog;
+mod check;
+mod correction;
 mod decision;
 #[cfg(feature = "codegen")]
 mod editor_schemas;
@@ -16,6 +18,9 @@ pub mod scope;
 mod validate;
 mod visit;
 
+pub(crate) use check::Check;
+pub use check::{Step, StepResult};
+pub(crate) use correction::{ChecksRevision, Correction};
 pub use decision::{Decision, Reason, Verdict};
 #[cfg(feature = "codegen")]
 pub use editor_schemas::json_schemas;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 pub use crate::documents::{policy::Period, scope::Reached, visit::Visit};
 use crate::{
     base::{Amount, Digest, Time, json::canonical, pointer::Pointer},
-    documents::{Reason, Verdict, manifest::Resource},
+    documents::{ChecksRevision, Reason, Verdict, manifest::Resource},
     signed::Provenance,
 };
 
@@ -29,7 +29,7 @@ pub enum Record {
 }
 
 /// Rises when a verdict is corrected, so that a replay can tell an old record from a forged one.
-pub(crate) const REVISION: u32 = 1;
+pub(crate) const REVISION: u32 = ChecksRevision::CURRENT.number();
 
 /// A decision, with all that is needed to compute it again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

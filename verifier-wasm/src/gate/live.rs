@@ -224,6 +224,10 @@ impl<'a> Live<'a> {
 }
 
 impl Facts for Live<'_> {
+    fn has_definition(&self, _: &ValidTool) -> bool {
+        self.host.served() != Served::NotAsked
+    }
+
     fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop> {
         if let Err(detail) = self.host.instructions() {
             self.checks.pins = Some(false);

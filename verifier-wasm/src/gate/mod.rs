@@ -12,7 +12,6 @@ mod record_fields;
 mod recorded;
 mod resolved;
 mod settings;
-mod steps;
 mod stored;
 mod tool;
 
@@ -22,16 +21,9 @@ pub use host::{Call, Context, Host, Program, Served};
 pub use judgement::Judgement;
 pub use permit::{Clearance, Job, Located, Permit};
 pub use settings::{Config, KeyFiles};
-pub use steps::{Step, StepResult};
 pub use stored::{Source, Stored};
 
-use self::{
-    cataloged::Cataloged,
-    checks::{Case, Stop},
-    live::Live,
-    settings::Settings,
-    tool::Tool,
-};
+use self::{cataloged::Cataloged, checks::Case, live::Live, settings::Settings, tool::Tool};
 pub(crate) use self::{
     checks::{Effects, pins::changed_tree},
     drafts::DraftGate,
@@ -40,7 +32,7 @@ pub(crate) use self::{
 pub use crate::documents::scope::Reach;
 use crate::{
     base::{Digest, Time},
-    documents::{Decision, manifest::Manifest},
+    documents::{ChecksRevision, Decision, manifest::Manifest},
     signed::TrustStore,
 };
 
@@ -53,12 +45,18 @@ pub struct Gate {
 impl Gate {
     /// A gate with no tools. If it has a [`problem`](Self::problem), it denies every call.
     pub fn new(config: Config) -> Self {
-        Self { settings: Settings::new(config), tools: BTreeMap::new() }
+        Self::as_of(config, ChecksRevision::CURRENT)
+    }
+
+    /// A gate that decides as an earlier release did, for a replay.
+    pub(crate) fn as_of(config: Config, revision: ChecksRevision) -> Self {
+        Self { settings: Settings::new(config, revision), tools: BTreeMap::new() }
     }
 
     /// Replaces the configuration. Tools are verified again only if the trusted keys differ.
     pub fn configure(&mut self, config: Config) {
-        let old = std::mem::replace(&mut self.settings, Settings::new(config));
+        let new = Settings::new(config, self.settings.revision);
+        let old = std::mem::replace(&mut self.settings, new);
         let same_keys = old.trust == self.settings.trust;
         for (name, tool) in &mut self.tools {
             tool.reconsider(name, &self.settings, same_keys);
@@ -127,10 +125,12 @@ impl Gate {
     pub(crate) fn recompute(&self, mut facts: Recorded<'_>) -> Option<(Decision, Effects)> {
         let record = facts.record;
         let case = self.case(&record.tool, &record.agent, record.time);
-        match checks::run(&case, &mut facts) {
-            Err(Stop::Unknown) => None,
-            outcome => Some((outcome.unwrap_or_else(|stop| case.denial(stop)), facts.effects)),
-        }
+        Some((checks::run(&case, &mut facts).ok()?, facts.effects))
+    }
+
+    /// Whether the tool's manifest is authentic and valid.
+    pub(crate) fn has_valid(&self, tool: &str) -> bool {
+        self.tools.get(tool).and_then(Tool::valid).is_some()
     }
 
     /// Whether a call of this tool may read the history, or add to it.

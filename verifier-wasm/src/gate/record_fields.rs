@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Context;
 use crate::{
     base::{json::canonical, pointer::Found, text::shortened},
-    documents::manifest::{MAX_RECORDED, Manifest},
+    documents::manifest::Manifest,
 };
 
 const MAX_NAME: usize = 256;
@@ -43,7 +43,7 @@ impl Context {
 
 /// The arguments that the manifest names as safe to record. A long one is cut, and ends in "…".
 pub(super) fn values(manifest: &Manifest, arguments: &Value) -> BTreeMap<String, Value> {
-    let each = manifest.record.iter().take(MAX_RECORDED).filter_map(|pointer| {
+    let each = manifest.record.iter().filter_map(|pointer| {
         let found = pointer.select(arguments).into_iter().filter_map(|found| match found {
             Found::Value(value) => Some(value.clone()),
             _ => None,

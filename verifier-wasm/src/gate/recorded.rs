@@ -36,6 +36,11 @@ fn as_recorded(passed: Option<bool>, reason: Reason) -> Result<(), Stop> {
 }
 
 impl Facts for Recorded<'_> {
+    fn has_definition(&self, tool: &ValidTool) -> bool {
+        let has_server = tool.manifest.run.as_ref().is_some_and(|run| run.upstream().is_some());
+        has_server && self.record.checks.pinned_files.is_none()
+    }
+
     fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop> {
         let nothing_pinned = tool.manifest.run.is_none().then_some(true);
         let checks = &self.record.checks;

@@ -6,6 +6,7 @@ use super::{Source, Stored, cataloged::Cataloged};
 use crate::{
     base::{Invalid, text::visible},
     documents::{
+        ChecksRevision,
         catalog::{CatalogFiles, Quorum},
         policy::Policy,
         scope::Scope,
@@ -38,6 +39,8 @@ pub struct Config {
 }
 
 pub(super) struct Settings {
+    /// The current one, except in a replay.
+    pub(super) revision: ChecksRevision,
     pub(super) root: String,
     pub(super) protected: Vec<String>,
     pub(super) require_signed_policy: bool,
@@ -60,7 +63,7 @@ pub(super) struct Slot<T> {
 }
 
 impl Settings {
-    pub(super) fn new(config: Config) -> Self {
+    pub(super) fn new(config: Config, revision: ChecksRevision) -> Self {
         let Config { root, protected, require_signed_policy, .. } = config;
         let (loaded, quorum) = match config.trust.and_then(|files| signers(&files)) {
             Ok((keys, quorum)) => (Ok(keys), quorum),
@@ -81,6 +84,7 @@ impl Settings {
         let remembers = matches!(policy.content(), Ok(Some(policy)) if policy.remembers())
             || matches!(scope.content(), Ok(Some(scope)) if scope.has_labels());
         Self {
+            revision,
             remembers,
             root,
             protected,
@@ -101,6 +105,7 @@ impl Settings {
         let policy = Slot::supposed("policy.json", policy.map(Policy::parse));
         let scope = Slot::supposed("scope.json", scope.map(Scope::parse));
         Self {
+            revision: ChecksRevision::CURRENT,
             root: "/project".into(),
             protected: Vec::new(),
             require_signed_policy: false,

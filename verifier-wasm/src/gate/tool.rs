@@ -55,9 +55,9 @@ impl Tool {
         let (signer, state) = match settings.trust.open_read(read) {
             Err(refusal) => (refusal.signer, State::Unverified(refusal)),
             Ok(verified) => {
-                let valid =
-                    ValidTool::new(name, verified.content(), verified.signed_at(), stored.digest)
-                        .map(Box::new);
+                let content = settings.revision.manifest(verified.content());
+                let valid = ValidTool::new(name, &content, verified.signed_at(), stored.digest)
+                    .map(Box::new);
                 (Some(verified.signer()), valid.map_or_else(State::Invalid, State::Valid))
             }
         };

@@ -11,7 +11,6 @@ use crate::{
         self, COLUMNS, Calls, EvidenceReader, FileKind, Lines, LoggedCall, NotEvidence, Part,
         Prediction, Supplied, Trial, document_name, inert,
     },
-    documents::Reason,
     signed::{PublicKey, TrustError, TrustStore},
 };
 
@@ -27,12 +26,6 @@ pub fn glimpse(name: &str, lines: &[u8]) -> Result<String, JsError> {
     let mut calls = Calls::default();
     calls.add_unchecked(name, lines);
     to_json(&calls.into_sorted().iter().map(LoggedCall::summary).collect::<Vec<_>>())
-}
-
-/// The [`crate::gate::Step`]s that lead to a reason, which is given as JSON.
-#[wasm_bindgen]
-pub fn steps(reason: &str) -> Result<String, JsError> {
-    to_json(&serde_json::from_str::<Reason>(reason)?.steps())
 }
 
 /// The pointer and the words of a policy's fault, or null.
@@ -156,6 +149,21 @@ impl Audit {
     /// An [`audit::Explanation`], or null.
     pub fn explain(&self, index: usize) -> Result<String, JsError> {
         to_json(&self.sink.0.explain(&self.sorted, index))
+    }
+
+    /// The [`crate::documents::Step`]s of a call whose verdict this policy would change.
+    #[wasm_bindgen(js_name = triedSteps)]
+    pub fn tried_steps(&self, policy: &[u8], index: usize) -> Result<String, JsError> {
+        let mut trial = Trial::new(policy)?;
+        let first = if trial.remembers() { 0 } else { index };
+        let mut last = Prediction::Unknown;
+        for call in self.sorted.get(first..=index).unwrap_or_default() {
+            last = trial.predict(&self.sink.0, &call.record);
+        }
+        to_json(&match last {
+            Prediction::Changes { to } => to.steps(),
+            Prediction::Same | Prediction::Unknown => Vec::new(),
+        })
     }
 
     /// The index and the [`Prediction`] of each call that would not stay the same.

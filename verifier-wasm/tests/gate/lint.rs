@@ -35,7 +35,7 @@ fn the_longer_a_member_is_the_more_slips_are_taken_for_it() {
     let is_slip = |name: &str| {
         found(json!({name: 1}), json!([])).iter().any(|finding| finding.code == MisspeltMember)
     };
-    for (slip, other) in [("titl", "tit"), ("sign", "sig"), ("capabilit", "capabili")] {
+    for (slip, other) in [("titl", "tit"), ("trgets", "tgets"), ("anotaton", "anotato")] {
         assert_eq!((is_slip(slip), is_slip(other)), (true, false), "{slip}");
     }
 }

@@ -68,7 +68,8 @@ function asRecorded({ call, steps, recomputed, rules, revisions }: Explanation):
       ? h(
           "p.warning",
           {},
-          "An earlier release refused this call for a fault that has been corrected.",
+          "An earlier release decided this call by a fault that has been corrected.",
+          recomputed && [" Today it gives ", badge(recomputed)],
         )
       : !agrees && h("p.problem", {}, dissent),
     revisions.map((one) => revision(one, call.time)),
@@ -91,14 +92,15 @@ function underTrial({ to, steps, rules }: Tried, call: LoggedCall): Child {
 
 function checks(steps: Step[], verdict: Verdict, rules: unknown[]): Child {
   return [
-    section(
-      "Checks, in order",
-      h(
-        "ol.steps",
-        {},
-        steps.map((one) => step(one, verdict)),
+    steps.length > 0 &&
+      section(
+        "Checks, in order",
+        h(
+          "ol.steps",
+          {},
+          steps.map((one) => step(one, verdict)),
+        ),
       ),
-    ),
     rules.length > 0 &&
       section(
         rules.length > 1 ? "Rules" : "Rule",
@@ -109,11 +111,9 @@ function checks(steps: Step[], verdict: Verdict, rules: unknown[]): Child {
 
 function step({ check, result, replayable }: Step, verdict: Verdict): HTMLElement {
   const decided = { allow: "good", approval_required: "caution", deny: "bad" }[verdict];
-  const tone = { passed: "good", decided, not_reached: "skipped" }[result];
-  const note = { passed: "passed", decided: "decided the call", not_reached: "not reached" }[
-    result
-  ];
-  const basis = result !== "not_reached" && !replayable && ", as recorded";
+  const tone = { passed: "good", decided }[result];
+  const note = { passed: "passed", decided: "decided the call" }[result];
+  const basis = !replayable && ", as recorded";
   return h(
     `li.${tone}.${result}`,
     {},

@@ -161,7 +161,9 @@ function seal({ seals, sealed, records, problems }: Report, names: Map<string, s
 function replay({ replay }: Report): Finding {
   const { agrees = 0, disagrees = 0, impossible = 0, corrected = 0 } = replay ?? {};
   const mended =
-    corrected > 0 ? ` ${count(corrected, "refusal")} came from a fault of an earlier release.` : "";
+    corrected > 0
+      ? ` ${count(corrected, "decision")} came from a fault of an earlier release.`
+      : "";
   if (disagrees + impossible === 0) {
     return [
       "good",

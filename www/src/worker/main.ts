@@ -55,8 +55,9 @@ const methods = {
       });
   },
 
-  explain({ reading, index: place, to }: Row) {
-    const tried = to === undefined ? undefined : trial?.explain(to);
+  explain(row: Row) {
+    const { reading, index: place, to } = row;
+    const tried = to === undefined ? undefined : trial?.explain(to, row);
     return { explanation: openLog(reading).explain(place), tried };
   },
 

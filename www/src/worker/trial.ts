@@ -64,10 +64,10 @@ export class Trial {
     return { calls: this.#all.length, changed, unknown: this.rows.length - changed, unsigned };
   }
 
-  explain(to: Decision | null): Tried {
+  explain(to: Decision | null, { reading, index }: Row): Tried {
     const policy: { rules?: { id: string }[] } = JSON.parse(new TextDecoder().decode(this.#policy));
     const rules = policy.rules?.filter(({ id }) => to?.rules.includes(id)) ?? [];
-    return { to, rules, steps: to ? JSON.parse(wasm.steps(JSON.stringify(to.reason))) : [] };
+    return { to, rules, steps: to ? openLog(reading).triedSteps(this.#policy, index) : [] };
   }
 }
 

@@ -3,7 +3,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::json;
 use toolstamp_verifier::{
-    Reason,
     audit::{Audit, AuditVerdict, PlacedRecord, Prediction, Trial},
     documents::record::Record,
     text::visible,
@@ -15,6 +14,14 @@ use crate::{
     store::{files, project::Project},
     terminal::{self, counted},
 };
+
+const BASIS: &str = "
+Recomputed:
+  Signatures, validity, the catalog, expiry, agent, tier, scope, labels, budgets and rules
+
+Taken as recorded:
+  Pins, the schema check, confinement, and a person's answer at the client
+  Which targets the arguments name, and which conditions they meet";
 
 /// Verify the log, and decide every call again from its stored documents
 ///
@@ -48,20 +55,10 @@ impl Replay {
             terminal::json(&report)?;
         } else {
             audit::print(&report)?;
-            print_basis()?;
+            terminal::result(BASIS)?;
         }
         Ok(ExitStatus::refused_if(report.verdict != AuditVerdict::Passed))
     }
-}
-
-fn print_basis() -> Result<()> {
-    for (heading, replayable) in [("Recomputed:", true), ("Taken as recorded:", false)] {
-        terminal::result(format_args!("\n{heading}"))?;
-        for step in Reason::Allowed.steps().iter().filter(|step| step.replayable == replayable) {
-            terminal::result(format_args!("  {}", step.check))?;
-        }
-    }
-    Ok(terminal::result("  Which targets the arguments name, and which conditions they meet")?)
 }
 
 fn try_policy(log: LogSource, policy: &Path, as_json: bool) -> Result<ExitStatus> {

@@ -3,11 +3,11 @@
 mod command;
 mod endpoint;
 mod hosts;
-mod lenient;
 mod limits;
 mod method;
 mod portable;
 mod run;
+mod spelling;
 mod target;
 mod template;
 
@@ -22,6 +22,7 @@ pub use method::Method;
 pub(crate) use portable::place;
 pub use portable::{Portable, Tree, fill, replace_folders};
 pub use run::{ExtraPath, Run, Setup, Upstream, definition_digest};
+pub(crate) use spelling::misspelt_members;
 pub use target::{Access, Target, TargetKind};
 pub(crate) use template::Template;
 
@@ -40,7 +41,7 @@ use crate::{
 /// Keeps the work of one decision small. The largest public tool has a few of each.
 const MAX_ENTRIES: usize = 1000;
 
-/// How many of the pointers in `record` count. It bounds the size of a record.
+/// How many pointers `record` may have. It bounds the size of a record.
 pub(crate) const MAX_RECORDED: usize = 32;
 
 /// The members of a manifest that a gate reads. Any others are signed and unread.
@@ -74,11 +75,11 @@ pub struct Manifest {
     #[serde(default)]
     pub targets: Vec<Target>,
     /// What an allowed call brings into its conversation, such as "untrusted" or "private".
-    #[serde(default, deserialize_with = "lenient::list", skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<String>>", optional))]
     pub labels: Vec<String>,
     /// JSON pointers to the arguments that are safe to keep in the audit log.
-    #[serde(default, deserialize_with = "lenient::list", skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<String>>", optional))]
     pub record: Vec<Pointer>,
     /// How the binary runs the tool. Without it, a harness does.
@@ -118,12 +119,16 @@ impl Manifest {
             &["run", "portable"],
         ];
         let manifest: Self = form::parse(document, Kind::Manifest, objects)?;
+        if let Some((_, misspelt)) = misspelt_members(document).next() {
+            return Err(misspelt);
+        }
         if !is_tool_name(&manifest.name) {
             let problem = "expected 1 to 128 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\"";
             return Err(Invalid::at("/name", problem));
         }
         at_most(MAX_ENTRIES, &manifest.capabilities, "/capabilities")?;
         at_most(MAX_ENTRIES, &manifest.targets, "/targets")?;
+        at_most(MAX_RECORDED, &manifest.record, "/record")?;
         for (index, target) in manifest.targets.iter().enumerate() {
             target.check().map_err(|problem| Invalid::at(format!("/targets/{index}"), problem))?;
         }

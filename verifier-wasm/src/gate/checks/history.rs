@@ -29,7 +29,7 @@ pub(super) fn check(
     let brings = &mut facts.effects().brings;
     brings.extend(admitted.tool.manifest.labels.iter().cloned());
     let adds = !brings.is_empty();
-    let reads = admitted.tool.rules(admitted.policy, case.agent).any(Rule::remembers);
+    let reads = reads(case, admitted);
     let cause = match facts.standing() {
         Ok(Some(standing)) => return Ok(standing),
         Ok(None) if reads => {
@@ -40,6 +40,15 @@ pub(super) fn check(
     };
     let detail = format!("the call depends on earlier ones, and {cause}");
     Err(Stop::Denied(Reason::HistoryUnavailable, detail))
+}
+
+/// Whether the call reads the history, or would add to it.
+pub(super) fn matters(case: &Case<'_>, admitted: &Admitted<'_>, effects: &Effects) -> bool {
+    !effects.brings.is_empty() || reads(case, admitted)
+}
+
+fn reads(case: &Case<'_>, admitted: &Admitted<'_>) -> bool {
+    admitted.tool.rules(admitted.policy, case.agent).any(Rule::remembers)
 }
 
 pub(super) fn holds_labels(rule: &Rule, standing: &Standing) -> bool {

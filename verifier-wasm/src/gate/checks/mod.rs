@@ -22,7 +22,7 @@ use super::{
 use crate::{
     base::{Amount, Time},
     documents::{
-        Decision, Reason,
+        Check, Decision, Reason,
         approval::Consent,
         history::Standing,
         manifest::Tier,
@@ -32,48 +32,88 @@ use crate::{
     signed::Provenance,
 };
 
-/// Decides a call, whether it is being made or was recorded.
+/// Decides a call, whether it is being made or was recorded. Fails only for want of a fact.
 pub(super) fn run(case: &Case<'_>, facts: &mut dyn Facts) -> Result<Decision, Stop> {
-    let admitted = admit(case)?;
-    facts.pins(admitted.tool)?;
-    tier::check(case, &admitted)?;
-    facts.arguments(admitted.tool)?;
-    facts.scope(admitted.tool, admitted.scope)?;
-    facts.launch(&admitted)?;
-    confinement::check(&admitted, || facts.can_confine())?;
-    let standing = history::check(case, &admitted, facts)?;
-    rules::decide(case, &admitted, &standing, facts)
+    let mut ran = Ran::default();
+    let decision = match in_order(case, facts, &mut ran) {
+        Err(Stop::Unknown) => return Err(Stop::Unknown),
+        outcome => outcome.unwrap_or_else(|stop| case.denial(stop)),
+    };
+    Ok(Decision { ran: ran.0, ..decision })
+}
+
+fn in_order(case: &Case<'_>, facts: &mut dyn Facts, ran: &mut Ran) -> Result<Decision, Stop> {
+    let admitted = admit(case, ran)?;
+    let Admitted { tool, scope, .. } = admitted;
+    let pins = if facts.has_definition(tool) { Check::Definition } else { Check::Pins };
+    ran.note(pins, facts.pins(tool))?;
+    ran.note(Check::Tier, tier::check(case, &admitted))?;
+    ran.note(Check::Arguments, facts.arguments(tool))?;
+    ran.note(Check::Scope, facts.scope(tool, scope))?;
+    ran.note_if(tool.manifest.run.is_some(), Check::Launch, facts.launch(&admitted))?;
+    if confinement::applies(&admitted) {
+        ran.note(Check::Confinement, confinement::check(facts))?;
+    }
+    let standing = history::check(case, &admitted, facts);
+    let matters = history::matters(case, &admitted, facts.effects());
+    let standing = ran.note_if(matters, Check::History, standing)?;
+    ran.note(Check::Rules, rules::decide(case, &admitted, &standing, facts))
 }
 
 /// The same for a tool that is only listed: the checks that need no arguments.
 pub(super) fn clear<'a>(case: &Case<'a>, facts: &mut dyn Facts) -> Result<Admitted<'a>, Stop> {
-    let admitted = admit(case)?;
+    let admitted = admit(case, &mut Ran::default())?;
     facts.pins(admitted.tool)?;
     tier::check(case, &admitted)?;
-    confinement::check(&admitted, || facts.can_confine())?;
+    if confinement::applies(&admitted) {
+        confinement::check(facts)?;
+    }
     rules::could_allow(case, &admitted)?;
     Ok(admitted)
 }
 
 /// The checks that need neither the arguments nor the host.
-fn admit<'a>(case: &Case<'a>) -> Result<Admitted<'a>, Stop> {
-    configuration::check(case)?;
-    let filed = manifest::find(case)?;
-    let (policy, scope) = provenance::check(case, filed)?;
-    let tool = manifest::check(case, filed)?;
-    catalog::check(case, tool)?;
-    expiry::check(case, tool, scope)?;
-    let max_tier = agent::check(case, tool, policy)?;
-    scope::server(scope, &tool.manifest)?;
+fn admit<'a>(case: &Case<'a>, ran: &mut Ran) -> Result<Admitted<'a>, Stop> {
+    ran.note(Check::Configuration, configuration::check(case))?;
+    let filed = ran.note(Check::KnownTool, manifest::find(case))?;
+    let (policy, scope) = ran.note(Check::Provenance, provenance::check(case, filed))?;
+    let tool = ran.note(Check::Manifest, manifest::check(case, filed))?;
+    ran.note_if(case.settings.catalog.is_some(), Check::Catalog, catalog::check(case, tool))?;
+    ran.note(Check::Expiry, expiry::check(case, tool, scope))?;
+    let max_tier = ran.note(Check::Agent, agent::check(case, tool, policy))?;
+    if let Some((scope, endpoint)) = scope.zip(tool.manifest.endpoint()) {
+        ran.note(Check::Server, scope::server(scope, &endpoint))?;
+    }
     Ok(Admitted { tool, policy, scope, max_tier })
 }
 
 /// Passes if some call of the tool could be allowed.
 pub(super) fn offer<'a>(case: &Case<'a>) -> Result<&'a ValidTool, Stop> {
-    let admitted = admit(case)?;
+    let admitted = admit(case, &mut Ran::default())?;
     tier::check(case, &admitted)?;
     rules::could_allow(case, &admitted)?;
     Ok(admitted.tool)
+}
+
+/// The checks that have run.
+#[derive(Default)]
+struct Ran(Vec<Check>);
+
+impl Ran {
+    fn note<T>(&mut self, check: Check, outcome: Result<T, Stop>) -> Result<T, Stop> {
+        self.note_if(true, check, outcome)
+    }
+
+    /// Leaves out a check that had nothing to look at.
+    fn note_if<T>(
+        &mut self,
+        applies: bool,
+        check: Check,
+        outcome: Result<T, Stop>,
+    ) -> Result<T, Stop> {
+        self.0.extend((applies || outcome.is_err()).then_some(check));
+        outcome
+    }
 }
 
 /// Who asks for what, and when.
@@ -96,6 +136,8 @@ pub(super) struct Admitted<'a> {
 
 /// What depends on the arguments or the host: found out for a live call, read back for a replay.
 pub(super) trait Facts {
+    /// Whether the tool's server has said what it serves.
+    fn has_definition(&self, tool: &ValidTool) -> bool;
     fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop>;
     fn arguments(&mut self, tool: &ValidTool) -> Result<(), Stop>;
     fn scope(&mut self, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Stop>;

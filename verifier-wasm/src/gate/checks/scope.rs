@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use super::Stop;
 use crate::documents::{
     Reason,
-    manifest::Manifest,
+    manifest::Endpoint,
     scope::{Enforced, Reached, Resolver, Scope},
 };
 
@@ -26,8 +26,7 @@ pub(in crate::gate) fn check(
 }
 
 /// This needs no arguments, so a server that is denied is not even asked for its tools.
-pub(super) fn server(scope: Option<&Scope>, manifest: &Manifest) -> Result<(), Stop> {
-    let Some((scope, endpoint)) = scope.zip(manifest.endpoint()) else { return Ok(()) };
+pub(super) fn server(scope: &Scope, endpoint: &Endpoint) -> Result<(), Stop> {
     let judged = scope.judge_server(endpoint.origin().as_str());
     judged.map_err(|detail| Stop::Denied(Reason::OutOfScope, detail))
 }

@@ -4,17 +4,13 @@ use serde_json::Value;
 
 use super::{FindingCode, Findings, providers};
 use crate::{
-    base::{Digest, Time, json::child_pointer, text::quoted},
+    base::{Digest, Time, text::quoted},
     documents::{
-        manifest::{MAX_RECORDED, Manifest},
+        manifest::{Manifest, misspelt_members},
         policy::Candidate,
     },
     review::schema_paths::schemas_at,
 };
-
-const MEMBERS: &str = "kind name title description capabilities risk_tier allowed_agents \
-    input_schema output_schema annotations targets labels record run expires_at signer signed_at \
-    signature";
 
 /// A valid manifest, as rules see it.
 pub(super) struct Tool {
@@ -30,26 +26,15 @@ impl Tool {
 }
 
 pub(super) fn lint(stem: &str, document: &Value, findings: &mut Findings) -> Option<Tool> {
-    for name in document.as_object().into_iter().flat_map(|members| members.keys()) {
-        if let Some(meant) = meant(name) {
-            let detail = format!("gates pass over this member; did you mean \"{meant}\"?");
-            findings.add(FindingCode::MisspeltMember, child_pointer("", name), detail);
-        }
+    let mut rest = document.clone();
+    for (name, fault) in misspelt_members(document) {
+        findings.add(FindingCode::MisspeltMember, fault.pointer, fault.problem);
+        rest.as_object_mut().map(|members| members.remove(name));
     }
-    let manifest = findings.valid(Manifest::parse(document))?;
+    let manifest = findings.valid(Manifest::parse(&rest))?;
     findings.valid(manifest.check_stem(stem));
     if findings.valid(manifest.compile_schema()).is_some() {
         providers::lint(&manifest, findings);
-    }
-    let lists = [
-        ("labels", manifest.labels.len(), "a list of strings"),
-        ("record", manifest.record.len().min(MAX_RECORDED), "a list of up to 32 JSON pointers"),
-    ];
-    for (member, taken, expected) in lists {
-        if document.get(member).is_some_and(|given| given.as_array().map_or(1, Vec::len) != taken) {
-            let detail = format!("gates pass over some of this member; expected {expected}");
-            findings.add(FindingCode::WrongType, format!("/{member}"), detail);
-        }
     }
     findings.expiry(manifest.expires_at);
     for (index, target) in manifest.targets.iter().enumerate() {
@@ -68,14 +53,4 @@ pub(super) fn lint(stem: &str, document: &Value, findings: &mut Findings) -> Opt
     let signed_at = document.get("signed_at").and_then(|time| time.as_str()?.parse().ok());
     let signed_at = signed_at.unwrap_or(findings.time);
     Some(Tool { manifest, digest: Digest::of_value(document), signed_at })
-}
-
-/// The known member that an unknown one is a slip of the pen away from.
-fn meant(name: &str) -> Option<&'static str> {
-    if name.len() > 32 || MEMBERS.split(' ').any(|known| known == name) {
-        return None;
-    }
-    let name = name.to_ascii_lowercase();
-    let slips = |known: &str| if known.len() < 6 { 1 } else { 3.min(known.len() / 3) };
-    MEMBERS.split(' ').find(|known| strsim::osa_distance(known, &name) <= slips(known))
 }
