@@ -7,20 +7,26 @@ use std::{
 
 use toolstamp_verifier::project::Layout;
 
+use crate::Disk;
+
 /// The project with this real root, as this process's environment shows the machine.
 pub fn layout_at(root: &Path) -> io::Result<Layout> {
     let path = env::var_os("PATH").unwrap_or_default();
     let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
-    Ok(Layout {
+    let mut layout = Layout {
         root: path_text(root)?,
         trust: None,
+        named_state: None,
+        state: String::new(),
         require_signed_policy: false,
         search_path: folders
             .filter_map(|folder| path_text(&folder.components().collect::<PathBuf>()).ok())
             .collect(),
         home: home().and_then(|home| path_text(&home).ok()),
         pyenv_version: env::var("PYENV_VERSION").ok(),
-    })
+    };
+    layout.locate_state(&Disk::new(|| false));
+    Ok(layout)
 }
 
 /// The user's home folder, if it is absolute.

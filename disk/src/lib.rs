@@ -2,6 +2,7 @@
 
 pub mod files;
 mod layout;
+mod state;
 mod store;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -12,10 +12,10 @@ use std::{
 use rayon::prelude::*;
 use toolstamp_verifier::{
     Digest, Time,
-    project::{DiskTask, Handle, Listed, Scanned, Stat, Store, StoreError},
+    project::{DiskTask, FileChange, Handle, Listed, Scanned, Stat, Store, StoreError},
 };
 
-use super::{files, lock};
+use super::{files, lock, state};
 
 /// Its clones share the open files, so that a disk task can be done on another thread.
 #[derive(Clone)]
@@ -213,6 +213,20 @@ impl Store for Disk {
     fn remove(&self, path: &str) -> Result<(), StoreError> {
         fs::remove_file(path).map_err(fault)
     }
+
+    fn change(&self, change: FileChange<'_>) -> Result<(), StoreError> {
+        in_folder(change.path(), |_| state::make(change).map_err(fault))
+    }
+
+    fn random(&self) -> Result<[u8; 32], StoreError> {
+        let mut bytes = [0; 32];
+        getrandom::fill(&mut bytes).map_err(|error| StoreError::Other(error.to_string()))?;
+        Ok(bytes)
+    }
+
+    fn git(&self, arguments: &[&str]) -> Result<Vec<u8>, StoreError> {
+        state::git(arguments).map_err(fault)
+    }
 }
 
 /// Makes a file's folder before the file, and syncs it afterwards.
@@ -238,7 +252,7 @@ fn stat(found: fs::Metadata) -> Stat {
         size: found.size(),
         changed_ns: found.ctime().saturating_mul(1_000_000_000).saturating_add(found.ctime_nsec()),
         is_file: found.is_file(),
-        is_executable: found.mode() & 0o111 != 0,
+        permissions: found.mode() & 0o7777,
     }
 }
 

@@ -62,9 +62,20 @@ impl Request {
 impl Project {
     /// The paths are absolute, and the root has no link in it.
     #[new]
-    fn new(root: PathBuf, trust: Option<PathBuf>, require_signed_policy: bool) -> PyResult<Self> {
+    fn new(
+        root: PathBuf,
+        trust: Option<PathBuf>,
+        state: Option<PathBuf>,
+        require_signed_policy: bool,
+    ) -> PyResult<Self> {
         let trust = trust.as_deref().map(path_text).transpose().map_err(failure)?;
-        let layout = Layout { trust, require_signed_policy, ..layout_at(&root).map_err(failure)? };
+        let named_state = state.as_deref().map(path_text).transpose().map_err(failure)?;
+        let layout = Layout {
+            trust,
+            named_state,
+            require_signed_policy,
+            ..layout_at(&root).map_err(failure)?
+        };
         let disk = Disk::new(|| false).of(Writer::Python);
         let keeper = Gatekeeper::open(disk.clone(), layout).map_err(failure)?;
         Ok(Self { keeper: Some(keeper).into(), disk, turn: Mutex::default() })

@@ -18,6 +18,7 @@ class Gate(Caller):
     """Decides and records the calls of one agent.
 
     `root` holds `.toolstamp/`; it is `TOOLSTAMP_ROOT` or else the current directory by default.
+    `state` holds the log; it is `TOOLSTAMP_STATE`, else in git's folder, else `.toolstamp/`.
     `trust` is a folder of keys instead of `.toolstamp/trust`. `ask` puts the call of an `ask` rule
     to the person. `wait` is how many seconds a call waits for an approver. `binary` is the program
     for `call`: `TOOLSTAMP_BIN` or else the wheel's own by default.
@@ -31,14 +32,17 @@ class Gate(Caller):
         agent: str,
         root: Place | None = None,
         trust: Place | None = None,
+        state: Place | None = None,
         require_signed_policy: bool = False,
         ask: Ask | None = None,
         wait: float = 0,
         binary: Place | None = None,
     ) -> None:
+        state = state or os.environ.get("TOOLSTAMP_STATE")
         project = Project(
             os.path.realpath(root or os.environ.get("TOOLSTAMP_ROOT") or "."),
             None if trust is None else os.path.abspath(trust),
+            os.path.abspath(state) if state else None,
             require_signed_policy,
             os.fspath(binary) if binary else os.environ.get("TOOLSTAMP_BIN"),
         )

@@ -16,11 +16,17 @@ class Project:
     """The verifier's project, and the binary. Both stay open until the last call has ended."""
 
     def __init__(
-        self, root: str, trust: str | None, require_signed_policy: bool, program: str | None
+        self,
+        root: str,
+        trust: str | None,
+        state: str | None,
+        require_signed_policy: bool,
+        program: str | None,
     ) -> None:
-        self._layout = root, trust, require_signed_policy
+        self._layout = root, trust, state, require_signed_policy
         self._native: _native.Project | None = _native.Project(*self._layout)
         options = ["-C", root, *(["--trust", trust] if trust else [])]
+        options += ["--state", state] if state else []
         options += ["--require-signed-policy"] if require_signed_policy else []
         self.binary = Binary(program, options)
         self.is_closed = False

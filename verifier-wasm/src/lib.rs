@@ -27,7 +27,7 @@ mod signed;
 #[cfg(target_arch = "wasm32")]
 pub mod wasm;
 
-pub use base::{Amount, Digest, Invalid, Time, is_litter, json, shell, text, vouched};
+pub use base::{Amount, Digest, DigestKey, Invalid, Time, is_litter, json, shell, text, vouched};
 pub use documents::{Decision, Reason, Verdict};
 pub use signed::{
     KeyError, Provenance, PublicKey, TrustError, TrustStore, Verification, Verified, signed_bytes,

@@ -108,6 +108,7 @@ class Runner {
   constructor(program: string, layout: Layout, running: Set<Runner>) {
     const options = ["-C", layout.root];
     if (layout.trust) options.push("--trust", layout.trust);
+    if (layout.namedState) options.push("--state", layout.namedState);
     if (layout.requireSignedPolicy) options.push("--require-signed-policy");
     this.#child = spawn(program, ["calls", ...options]);
     this.#child.stdin.on("error", () => {});

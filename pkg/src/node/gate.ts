@@ -13,6 +13,7 @@ const GATE_OPTIONS = {
   ...CALLER_OPTIONS,
   root: "string",
   trust: "string",
+  state: "string",
   requireSignedPolicy: "boolean",
   binary: "string",
 };
@@ -32,9 +33,11 @@ export async function openGate(options: GateOptions): Promise<ProjectGate> {
     throw new Error(`${root} has no .toolstamp folder; run \`toolstamp init\` there, or set root`);
   }
   await loadWasm();
+  const state = options.state || process.env.TOOLSTAMP_STATE;
   const layout = {
     root: fs.realpathSync.native(root),
     trust: options.trust === undefined ? undefined : resolve(options.trust),
+    namedState: state ? resolve(state) : undefined,
     requireSignedPolicy: options.requireSignedPolicy ?? false,
   };
   const shared: Shared = {

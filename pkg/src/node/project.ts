@@ -15,6 +15,8 @@ export interface Layout {
   root: string;
   /** A trust store outside `.toolstamp/`. */
   trust: string | undefined;
+  /** The folder that the user named for the state. */
+  namedState: string | undefined;
   requireSignedPolicy: boolean;
 }
 

@@ -5,6 +5,7 @@ import type { Store } from "../generated/verifier.js";
 import { crypto, fs, util } from "./builtins.js";
 import { closeChain, takeChain } from "./chains.js";
 import { createFolder, hasCode, syncFolder, withFile, writeAtomically } from "./files.js";
+import { change, git } from "./state.js";
 
 /** Work that waits for the disk. */
 export type DiskTask =
@@ -36,6 +37,9 @@ export const store: Store = {
   truncate: (file, length) => fs.ftruncateSync(file, length),
   close: closeChain,
   remove: (path) => fs.unlinkSync(path),
+  change,
+  random: (length) => crypto().randomBytes(length),
+  git,
 };
 
 /** `content` gives the bytes of a file that is to be put. */

@@ -13,6 +13,8 @@ export interface GateOptions {
   root?: string;
   /** A folder of trusted keys, instead of `.toolstamp/trust`. */
   trust?: string;
+  /** The folder for the log and other state. Default: `TOOLSTAMP_STATE`, else in git's folder, else `.toolstamp/`. */
+  state?: string;
   /** Deny every call unless a trusted key has signed the policy. */
   requireSignedPolicy?: boolean;
   /** The native binary, for `call`. Default: `TOOLSTAMP_BIN`, else npm's, else the one on `PATH`. */

@@ -26,6 +26,8 @@ use crate::store::{files, project::Project};
 /// A log and the seals to hold it to.
 pub(crate) struct LogSource {
     pub(crate) path: PathBuf,
+    /// The folder that its origin names.
+    known_as: PathBuf,
     seals: Vec<Vec<u8>>,
     origin: Option<String>,
     progress: bool,
@@ -48,7 +50,7 @@ pub(crate) struct LogOptions {
 
 impl LogOptions {
     pub(crate) fn open(&self, project: &Project) -> Result<LogSource> {
-        let (path, may_be_gone) = (self.path(project), !self.seal.is_empty());
+        let (path, may_be_gone) = (self.path(project)?, !self.seal.is_empty());
         ensure!(
             path.exists() || may_be_gone,
             "there is no audit log at {}; the first `toolstamp call` starts one, or name a folder or evidence file",
@@ -59,8 +61,9 @@ impl LogOptions {
 
     pub(crate) fn open_even_if_gone(&self, project: &Project) -> Result<LogSource> {
         let seals = self.seal.iter().map(|seal| files::read_input(seal)).collect::<Result<_>>()?;
-        let (path, origin) = (self.path(project), self.origin.clone());
-        Ok(LogSource { path, seals, origin, progress: true, may_be_gone: true })
+        let (path, origin) = (self.path(project)?, self.origin.clone());
+        let known_as = known_as(&path, project)?;
+        Ok(LogSource { path, known_as, seals, origin, progress: true, may_be_gone: true })
     }
 
     /// Gives a function that passes on what the log has gained since its last call.
@@ -68,15 +71,34 @@ impl LogOptions {
         &self,
         project: &Project,
     ) -> Result<impl FnMut(Sink<'_>) -> Result<()> + use<>> {
-        let path = self.path(project);
+        let path = self.path(project)?;
         ensure!(!path.is_file(), "{} does not grow; only a folder can be followed", path.display());
         let mut folder = Folder::new(&path);
         Ok(move |each: Sink<'_>| folder.read_new(&ProgressBar::hidden(), each))
     }
 
-    fn path(&self, project: &Project) -> PathBuf {
-        self.log.clone().unwrap_or_else(|| project.audit_dir())
+    /// The project's `.toolstamp/audit` means its log, also while git has taken the link away.
+    fn path(&self, project: &Project) -> Result<PathBuf> {
+        let is_own = |log: &Path| {
+            let holder = log.parent().and_then(|holder| holder.canonicalize().ok());
+            log.ends_with("audit")
+                && holder.is_some()
+                && holder == project.dir().canonicalize().ok()
+        };
+        match &self.log {
+            Some(log) if log.exists() || !is_own(log) => Ok(log.clone()),
+            _ => project.audit_dir(),
+        }
     }
+}
+
+/// A log in git's folder goes by its path in `.toolstamp/`, as it did before it was moved there.
+fn known_as(log: &Path, project: &Project) -> Result<PathBuf> {
+    let real = log.canonicalize().or_else(|_| std::path::absolute(log))?;
+    let is_own = project.state_option()?.is_none()
+        && project.dir().is_dir()
+        && project.state_dir().is_ok_and(|state| state.join("audit") == real);
+    Ok(if is_own { project.dir().canonicalize()?.join("audit") } else { real })
 }
 
 impl LogSource {
@@ -120,8 +142,7 @@ impl LogSource {
 
     /// What the log is called at a collector.
     pub(crate) fn origin(&self) -> Result<String> {
-        let folder = self.path.canonicalize().or_else(|_| std::path::absolute(&self.path))?;
-        let usual = || format!("{}:{}", super::otlp::host_name(), folder.display());
+        let usual = || format!("{}:{}", super::otlp::host_name(), self.known_as.display());
         Ok(self.origin.clone().unwrap_or_else(usual))
     }
 

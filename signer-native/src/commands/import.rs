@@ -90,13 +90,18 @@ impl Import {
                 ToolSource::Definitions(tools.with_context(|| file.display().to_string())?)
             }
             (None, None) => ToolSource::Program(ServerProgram {
-                command: self.command,
+                command: from_root(self.command, project),
                 variables: self.env,
                 values: self.set.into_iter().collect(),
                 trees: self
                     .pin
                     .into_iter()
-                    .map(|folder| (folder, import::LITTER.map(Into::into).into()))
+                    .map(|folder| {
+                        (
+                            project.typed(folder.as_ref()).to_string_lossy().into(),
+                            import::LITTER.map(Into::into).into(),
+                        )
+                    })
                     .collect(),
                 keeps_launcher: self.no_install,
                 adds_platform: self.add_platform,
@@ -113,6 +118,22 @@ impl Import {
         }
         Ok(status)
     }
+}
+
+/// A server starts in the root, so a word that names a file from here is spelt from there. A bare
+/// word at the start is a program or its subcommand.
+fn from_root(command: Vec<String>, project: &Project) -> Vec<String> {
+    let root = project.real_root().unwrap_or_default();
+    let spelt = command.into_iter().enumerate().map(|(index, word)| {
+        let path = project.typed(word.as_ref());
+        let is_path = word.contains('/') || index > 1 || (index == 1 && word.contains('.'));
+        match path.to_str().filter(|_| is_path && !word.is_empty() && root.join(&path).exists()) {
+            Some(path) if index == 0 && !path.contains('/') => format!("./{path}"),
+            Some(path) => path.into(),
+            None => word,
+        }
+    });
+    spelt.collect()
 }
 
 /// A faulty one is not quoted, since it may be a secret.

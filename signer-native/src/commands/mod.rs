@@ -163,8 +163,14 @@ pub fn run() -> ExitCode {
     if let Some(status) = confine::run_if_supervisor() {
         return status;
     }
-    let cli = Cli::parse();
-    let status = cli.command.run(&cli.project).unwrap_or_else(|error| {
+    let Cli { command, project } = Cli::parse();
+    let project = match command {
+        Command::Init(_) => project,
+        // A repository inside another project's folder gets a project of its own.
+        Command::Adopt(_) => project.nearest(false),
+        _ => project.nearest(true),
+    };
+    let status = command.run(&project).unwrap_or_else(|error| {
         // A reader such as `head` has seen enough; there is nobody to tell.
         if files::io_kind(&error) != Some(io::ErrorKind::BrokenPipe) {
             terminal::error(error);

@@ -17,7 +17,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  toolstamp pin tools/report --except '*.log'")]
 pub(super) struct Pin {
-    /// The folder, from the project's root
+    /// The folder
     folder: PathBuf,
     /// A path inside it to leave out, in which * stands for any text; may be repeated
     #[arg(long, value_name = "PATTERN")]
@@ -27,8 +27,8 @@ pub(super) struct Pin {
 impl Pin {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let places = Locations::new(&project.real_root()?, None);
-        let folder =
-            places.path(self.folder.to_str().context("the folder's name is not UTF-8")?)?;
+        let typed = project.typed(&self.folder);
+        let folder = places.path(typed.to_str().context("the folder's name is not UTF-8")?)?;
         let except = self.except.into_iter().chain(import::LITTER.map(Into::into)).collect();
         let (tree, list) = import::pin_tree(&folder, except, &places.root)?;
         import::save_list(&list, &places.root)?;

@@ -73,7 +73,7 @@ impl Serve {
     }
 
     async fn access(&self, address: SocketAddr, project: &Project) -> Result<Admission> {
-        let (tokens, is_local) = (Tokens::of(project), address.ip().is_loopback());
+        let (tokens, is_local) = (Tokens::of(project)?, address.ip().is_loopback());
         if let (Some(agent), None) = (&self.agent, &self.issuer) {
             ensure!(
                 is_local && self.url.is_none(),
@@ -81,6 +81,7 @@ impl Serve {
             );
             return Ok(Admission::Open(agent.clone()));
         }
+        super::token::warn_of_committed(project)?;
         if !is_local && self.url.as_ref().is_none_or(|url| url.scheme() != "https") {
             terminal::warning(
                 "tokens and calls cross the network unencrypted; put a proxy with TLS in front, and give its address as --url",

@@ -1,11 +1,13 @@
+use std::{collections::BTreeSet, path::PathBuf};
+
 use anyhow::{Context, Result, ensure};
-use toolstamp_verifier::{Time, text::visible};
+use toolstamp_verifier::{Time, project::OpenError, text::visible};
 
 use super::ExitStatus;
 use crate::{
     dispatch::Driver,
     store::{
-        clock,
+        Disk, clock, files,
         project::Project,
         tokens::{IssuedToken, MAX_NAME, Tokens, is_name},
     },
@@ -47,11 +49,18 @@ enum Action {
         /// A token's id, or a person's name
         which: String,
     },
+    /// Make tokens count whose files are in another state or in git. Check who each is for first
+    Import {
+        /// Files named DIGEST.token
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
 }
 
 impl Token {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let tokens = Tokens::of(project);
+        ensure!(project.dir().is_dir(), OpenError::NoProject(files::shown(&project.real_root()?)));
+        let tokens = Tokens::of(project)?;
         match self.action {
             Action::Issue { agent, person, days } => {
                 ensure!(
@@ -66,7 +75,15 @@ impl Token {
                 let expires_at = Time::from_unix_ms(expiry).context("--days is too large")?;
                 terminal::result(tokens.issue(IssuedToken { agent, person, expires_at })?)?;
             }
+            Action::Import { files } => {
+                let digests = files.iter().map(|file| tokens.import(file));
+                let digests = digests.collect::<Result<BTreeSet<_>>>()?;
+                for (digest, grant) in tokens.all()?.iter().filter(|one| digests.contains(&one.0)) {
+                    terminal::result(format_args!("imported {}", line(digest, grant)))?;
+                }
+            }
             Action::List => {
+                warn_of_committed(project)?;
                 for (digest, grant) in tokens.all()? {
                     terminal::result(line(&digest, &grant))?;
                 }
@@ -89,6 +106,16 @@ impl Token {
         }
         Ok(ExitStatus::Fine)
     }
+}
+
+pub(super) fn warn_of_committed(project: &Project) -> Result<()> {
+    let committed = project.layout()?.committed_state(&Disk::new(|| false));
+    if committed.iter().any(|(path, _)| path.starts_with("tokens/")) {
+        terminal::warning(
+            "git tracks files in .toolstamp/tokens, and those grant nothing; take any that you issued with `toolstamp token import FILE`, and remove them with `git rm`",
+        );
+    }
+    Ok(())
 }
 
 fn line(digest: &str, grant: &Result<IssuedToken>) -> String {

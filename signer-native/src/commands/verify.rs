@@ -50,7 +50,10 @@ struct Checked {
 impl Verify {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         let trust = project.trust_store()?;
-        let flaws = if self.paths.is_empty() { flaws(project)? } else { Vec::new() };
+        let mut flaws = if self.paths.is_empty() { flaws(project)? } else { Vec::new() };
+        if self.paths.is_empty() {
+            flaws.extend(committed_state(project)?);
+        }
         let paths =
             if self.paths.is_empty() { signed_documents(project, &trust) } else { self.paths };
         let found = files::json_files(&paths);
@@ -115,6 +118,25 @@ fn flaws(project: &Project) -> Result<Vec<Checked>> {
     Ok(in_catalog
         .chain(changed.into_iter().map(|flaw| checked("INSTRUCTIONS_CHANGED", flaw)))
         .collect())
+}
+
+/// No gate in a checkout uses these. In a copy without git, one could not tell them from its own.
+fn committed_state(project: &Project) -> Result<Vec<Checked>> {
+    let committed = project.unopened_layout()?.committed_state(&Disk::new(|| false));
+    if let Some((path, _)) = committed.iter().find(|(_, grants)| !grants) {
+        terminal::warning(format_args!(
+            "git tracks {}, which is no part of the project's state; `git rm -r` removes it",
+            files::shown(&project.dir().join(path))
+        ));
+    }
+    let granting = committed.into_iter().filter(|(_, grants)| *grants).map(|(path, _)| Checked {
+        path: project.dir().join(path).to_string_lossy().into(),
+        code: "STATE_COMMITTED".into(),
+        detail: "tokens and digest keys do not belong in git; remove it with `git rm`".into(),
+        signer: None,
+        signed_at: None,
+    });
+    Ok(granting.collect())
 }
 
 /// Each file keeps one line. A fault of its signature comes before any other.

@@ -105,6 +105,7 @@ impl Launch {
                 .collect::<Result<_>>()?,
             extra_write: extra(Access::Write).chain(data.map(Ok)).collect::<Result<_>>()?,
             denied: judged(&self.reach.denied),
+            secrets: judged(&self.reach.secrets),
             protected: judged(&self.reach.protected),
             code: judged(&self.reach.code),
             anchors: judged(&self.reach.anchors),

@@ -31,6 +31,8 @@ pub(crate) struct Plan {
     pub(crate) extra_read: Vec<PathBuf>,
     pub(crate) extra_write: Vec<PathBuf>,
     pub(crate) denied: Vec<PathBuf>,
+    /// The denied folders that look empty.
+    pub(crate) secrets: Vec<PathBuf>,
     pub(crate) protected: Vec<PathBuf>,
     /// Read-only, except for a writable path inside it.
     pub(crate) code: Vec<PathBuf>,

@@ -40,11 +40,11 @@ impl Driver {
     }
 
     fn on(disk: Disk, project: &Project) -> Result<Self> {
-        let layout = project.layout()?;
+        let layout = project.unopened_layout()?;
         let root = layout.root.clone().into();
         let keeper = Gatekeeper::open(disk.clone(), layout).map_err(|error| match error {
             OpenError::NoProject(_) => anyhow!("{error}, or name the project with -C DIR"),
-            OpenError::Configuration(_) => error.into(),
+            OpenError::Configuration(_) | OpenError::State(_) => error.into(),
         })?;
         Ok(Self { root, keeper: keeper.into(), disk, turn: tokio::sync::Mutex::default() })
     }

@@ -1,7 +1,9 @@
 //! Where a project keeps its files.
 
 use std::{
+    ffi::OsString,
     fs, io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -12,27 +14,67 @@ use toolstamp_verifier::{
     TrustStore,
     documents::catalog::Quorum,
     is_litter,
-    project::{EXTENSIONS, Layout},
+    project::{EXTENSIONS, Layout, StateError},
 };
 
-use crate::store::files;
+use crate::store::{Disk, files};
 
 /// The options that every command shares.
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Project")]
 pub(crate) struct Project {
-    /// The project's root, which holds .toolstamp/ [default: the current directory]
+    /// The project's root, which holds .toolstamp/ [default: the nearest one from here up]
     #[arg(short = 'C', long, global = true, env = "TOOLSTAMP_ROOT", value_name = "DIR")]
     root: Option<PathBuf>,
     /// Read trusted keys from this folder instead of .toolstamp/trust
     #[arg(long, global = true, value_name = "DIR")]
     trust: Option<PathBuf>,
+    /// Keep the log and other state here [default: in git's folder, else in .toolstamp/]
+    #[arg(long, global = true, env = "TOOLSTAMP_STATE", value_name = "DIR")]
+    state: Option<OsString>,
     /// Refuse a policy that a trusted key has not signed
     #[arg(long, global = true)]
     pub(crate) require_signed_policy: bool,
+    /// The way from the root down to where the command was started.
+    #[arg(skip)]
+    subfolder: PathBuf,
 }
 
 impl Project {
+    /// The nearest project from here up, as git finds a repository. Another user's is passed over,
+    /// since anyone can make one in a folder such as /tmp.
+    pub(crate) fn nearest(self, may_leave_checkout: bool) -> Self {
+        let Ok(start) = self.real_root() else { return self };
+        let mut spelt = self.root.clone().unwrap_or_default();
+        for folder in start.ancestors() {
+            match fs::metadata(folder.join(".toolstamp")) {
+                Ok(_) if folder == start => break,
+                Ok(found) if found.is_dir() && is_trusted_owner(found.uid(), &start) => {
+                    let subfolder = start.strip_prefix(folder).unwrap_or(&start).into();
+                    return Self { root: Some(spelt), subfolder, ..self };
+                }
+                _ if !may_leave_checkout && folder.join(".git").exists() => break,
+                _ => spelt.push(".."),
+            }
+        }
+        self
+    }
+
+    /// A path that the user typed, as it is spelt from the root.
+    pub(crate) fn typed(&self, path: &Path) -> PathBuf {
+        let (mut folder, mut rest) = (self.subfolder.clone(), path);
+        while let Ok(shorter) = rest.strip_prefix("..")
+            && folder.pop()
+        {
+            rest = shorter;
+        }
+        match folder.join(rest) {
+            _ if self.subfolder.as_os_str().is_empty() => path.into(),
+            whole if whole.as_os_str().is_empty() => ".".into(),
+            whole => whole.components().collect(),
+        }
+    }
+
     /// The root as an absolute path with no link in it.
     pub(crate) fn real_root(&self) -> Result<PathBuf> {
         let root = self.root.as_deref().unwrap_or(Path::new("."));
@@ -56,9 +98,23 @@ impl Project {
         self.trust.clone().unwrap_or_else(|| self.dir().join("trust"))
     }
 
-    /// The project as the verifier takes it.
+    /// The project as the verifier takes it. State that cannot be moved, as on a read-only file
+    /// system, is read where an earlier release left it.
     pub(crate) fn layout(&self) -> Result<Layout> {
+        let mut layout = self.unopened_layout()?;
+        match layout.open_state(&Disk::new(|| false)) {
+            Err(StateError::Disk { .. }) if !Path::new(&layout.state_path("audit")).exists() => {
+                layout.state = path_text(&Path::new(&layout.root).join(".toolstamp"))?;
+            }
+            opened => opened?,
+        }
+        Ok(layout)
+    }
+
+    /// For a gate, which opens the state itself.
+    pub(crate) fn unopened_layout(&self) -> Result<Layout> {
         Ok(Layout {
+            named_state: self.state_option()?.as_deref().map(path_text).transpose()?,
             trust: self
                 .trust
                 .as_ref()
@@ -73,16 +129,40 @@ impl Project {
         self.dir().join("approvers")
     }
 
-    pub(crate) fn approvals_dir(&self) -> PathBuf {
-        self.dir().join("approvals")
+    /// The folder that `--state` or its variable names, absolute.
+    pub(crate) fn state_option(&self) -> io::Result<Option<PathBuf>> {
+        self.state.as_ref().filter(|named| !named.is_empty()).map(std::path::absolute).transpose()
+    }
+
+    /// The folder of the log, the history, approvals and tokens, absolute. It may not exist yet.
+    pub(crate) fn state_dir(&self) -> Result<PathBuf> {
+        Ok(self.layout()?.state.into())
+    }
+
+    /// The same, made if it is not there.
+    pub(crate) fn create_state_dir(&self) -> Result<PathBuf> {
+        let mut layout = self.unopened_layout()?;
+        layout.create_state(&Disk::new(|| false))?;
+        Ok(layout.state.into())
+    }
+
+    pub(crate) fn approvals_dir(&self) -> Result<PathBuf> {
+        self.in_state("approvals")
+    }
+
+    /// A folder of the state, by its name in `.toolstamp/` if that leads there.
+    fn in_state(&self, name: &str) -> Result<PathBuf> {
+        let (real, usual) = (self.state_dir()?.join(name), self.dir().join(name));
+        let is_same = real.canonicalize().is_ok_and(|real| usual.canonicalize().ok() == Some(real));
+        Ok(if is_same { usual } else { real })
     }
 
     pub(crate) fn manifests_dir(&self) -> PathBuf {
         self.dir().join("manifests")
     }
 
-    pub(crate) fn audit_dir(&self) -> PathBuf {
-        self.dir().join("audit")
+    pub(crate) fn audit_dir(&self) -> Result<PathBuf> {
+        self.in_state("audit")
     }
 
     pub(crate) fn policy_file(&self) -> PathBuf {
@@ -136,6 +216,12 @@ impl Project {
     pub(crate) fn file(&self, stem: &str) -> PathBuf {
         document_file(&self.dir(), stem)
     }
+}
+
+/// This user, root, or whoever owns the folder that the command was started in.
+fn is_trusted_owner(owner: u32, start: &Path) -> bool {
+    [0, rustix::process::geteuid().as_raw()].contains(&owner)
+        || fs::metadata(start).is_ok_and(|found| found.uid() == owner)
 }
 
 /// The name and content of every file in a folder of keys. A missing folder has none. Litter is

@@ -1,9 +1,9 @@
-//! `.toolstamp/tokens/`: who may call the gateway over HTTP. Each file is named by the digest of a
+//! The state's `tokens/`: who may call the gateway over HTTP. Each file is named by the digest of a
 //! token, and the token itself is kept nowhere.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use toolstamp_verifier::{Digest, Time, text::is_invisible};
 
@@ -18,7 +18,10 @@ const EXTENSION: &str = "token";
 /// It leaves room for a conversation's own name in the 256 characters that a record keeps.
 pub(crate) const MAX_NAME: usize = 128;
 
-pub(crate) struct Tokens(PathBuf);
+pub(crate) struct Tokens {
+    project: Project,
+    state: PathBuf,
+}
 
 /// What a token stands for.
 #[derive(Serialize, Deserialize)]
@@ -37,37 +40,55 @@ enum Stored {
 }
 
 impl Tokens {
-    pub(crate) fn of(project: &Project) -> Self {
-        Self(project.dir().join("tokens"))
+    pub(crate) fn of(project: &Project) -> Result<Self> {
+        Ok(Self { project: project.clone(), state: project.create_state_dir()? })
     }
 
     /// A new token. It has 256 random bits, so a plain digest is enough to hide it.
     pub(crate) fn issue(&self, grant: IssuedToken) -> Result<String> {
         let token = format!("{PREFIX}{}", random_hex::<32>()?);
-        let text = serde_json::to_string_pretty(&Stored::V1(grant))? + "\n";
-        files::create_folder(&self.0)?;
-        files::write_atomically(&self.file(&digest(&token)), text.as_bytes(), 0o644)?;
-        Ok(token)
+        self.store(&digest(&token), grant).map(|()| token)
+    }
+
+    /// Makes a token count whose file lies elsewhere, and gives its digest.
+    pub(crate) fn import(&self, file: &Path) -> Result<String> {
+        let digest = files::stem(file);
+        let is_digest = format!("sha256:{digest}").parse::<Digest>().is_ok();
+        ensure!(is_digest, "{} is no token's file, which is named DIGEST.token", file.display());
+        let grant = read(file)?.with_context(|| format!("{} is not there", file.display()))?;
+        self.store(&digest, grant).map(|()| digest)
     }
 
     pub(crate) fn find(&self, token: &str) -> Result<Option<IssuedToken>> {
-        read(&self.file(&digest(token)))
+        read(&self.file(&digest(token))?)
     }
 
     /// Each token's digest, with its grant or why that cannot be read.
     pub(crate) fn all(&self) -> Result<Vec<(String, Result<IssuedToken>)>> {
-        let mut paths = project::list(&self.0)?;
+        let mut paths = project::list(&self.folder()?)?;
         paths.retain(|path| path.extension().is_some_and(|end| end == EXTENSION));
         let entry = |path: &PathBuf| Some((files::stem(path), read(path).transpose()?));
         Ok(paths.iter().filter_map(entry).collect())
     }
 
     pub(crate) fn revoke(&self, digest: &str) -> Result<()> {
-        files::remove_if_present(&self.file(digest))
+        files::remove_if_present(&self.file(digest)?)
     }
 
-    fn file(&self, digest: &str) -> PathBuf {
-        self.0.join(format!("{digest}.{EXTENSION}"))
+    fn store(&self, digest: &str, grant: IssuedToken) -> Result<()> {
+        let text = serde_json::to_string_pretty(&Stored::V1(grant))? + "\n";
+        files::create_folder(&self.folder()?)?;
+        files::write_atomically(&self.file(digest)?, text.as_bytes(), 0o644)
+    }
+
+    fn file(&self, digest: &str) -> Result<PathBuf> {
+        Ok(self.folder()?.join(format!("{digest}.{EXTENSION}")))
+    }
+
+    /// `.toolstamp/` holds the state only until `git init`, which a gateway may outlive.
+    fn folder(&self) -> Result<PathBuf> {
+        let stays = !self.state.ends_with(".toolstamp") && self.state.join("tokens").exists();
+        Ok(if stays { self.state.clone() } else { self.project.create_state_dir()? }.join("tokens"))
     }
 }
 

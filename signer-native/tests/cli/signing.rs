@@ -84,7 +84,7 @@ fn init_leaves_a_project_whose_next_command_works() {
     project.shell(next).exits(0).says("toolstamp/policy/v1");
     project.shell("toolstamp verify && toolstamp lint && toolstamp test").exits(0);
     assert!(project.home.join(".config/toolstamp/project.key").is_file());
-    assert!(project.read(".gitignore").starts_with("*.key\n.toolstamp/audit/\n"));
+    assert!(project.read(".gitignore").starts_with("*.key\n"));
     project.run(&["init"]).exits(2).says("already set up");
 }
 

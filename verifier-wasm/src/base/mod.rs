@@ -3,6 +3,7 @@
 mod amount;
 pub(crate) mod budget;
 mod digest;
+mod digest_key;
 pub(crate) mod glob;
 mod invalid;
 pub mod json;
@@ -17,6 +18,7 @@ pub mod vouched;
 
 pub use amount::Amount;
 pub use digest::Digest;
+pub use digest_key::DigestKey;
 pub use invalid::Invalid;
 pub use litter::is_litter;
 pub use time::Time;

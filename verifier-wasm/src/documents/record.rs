@@ -272,6 +272,10 @@ pub struct Places {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<String>>", optional))]
     pub code: Vec<String>,
+    /// The state's keys and tokens, as far as the call would have reached them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<String>>", optional))]
+    pub secrets: Vec<String>,
 }
 
 /// An approval that was spent on a call.

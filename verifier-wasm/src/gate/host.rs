@@ -65,6 +65,11 @@ pub trait Host {
         Vec::new()
     }
 
+    /// The folders of the state that no tool may read. None has a link in it.
+    fn secrets(&self) -> &[String] {
+        &[]
+    }
+
     /// What the upstream server lists for the tool.
     fn served(&self) -> Served {
         Served::NotAsked

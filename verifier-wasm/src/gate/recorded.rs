@@ -66,7 +66,8 @@ impl Facts for Recorded<'_> {
         let mut resolver = Resolver::new(&places.root, &places.protected, &read_link);
         let is_confined =
             tool.manifest.run.is_some() && self.record.checks.confinement == Some(true);
-        let enforced = Enforced { holds_inside: is_confined, code: &places.code };
+        let enforced =
+            Enforced { holds_inside: is_confined, code: &places.code, secrets: &places.secrets };
         self.effects.brings = checks::scope::check(scope, targets, enforced, &mut resolver)?;
         Ok(())
     }

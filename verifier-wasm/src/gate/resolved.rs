@@ -48,16 +48,22 @@ impl<'a> ResolvedScope<'a> {
             true => Vec::new(),
             false => self.code(manifest).iter().filter(is_written).cloned().collect(),
         };
-        let enforced = Enforced { holds_inside, code: &code };
+        let is_reached = |secret: &&String| {
+            let mut paths = targets.iter().filter_map(|target| target.value.as_deref());
+            paths.any(|path| scope::is_within_folded(path, secret))
+        };
+        let secrets: Vec<_> = self.host.secrets().iter().filter(is_reached).cloned().collect();
+        let enforced = Enforced { holds_inside, code: &code, secrets: &secrets };
         let (judged, places) =
             self.resolving(|resolver| checks::scope::check(scope, targets, enforced, resolver));
-        (judged, Places { code, ..places })
+        (judged, Places { code, secrets, ..places })
     }
 
     pub(super) fn reach(&self, manifest: &Manifest, scope: Option<&Scope>) -> Result<Reach, Stop> {
         let code = self.code(manifest);
         let (reach, _) = self.resolving(|resolver| Reach::of(manifest, scope, code, resolver));
         let reach = reach.map_err(|detail| Stop::Denied(Reason::ConfigInvalid, detail))?;
+        let reach = reach.without_secrets(self.host.secrets());
         Ok(match self.settings.policy.content().ok().flatten().map(|policy| policy.network) {
             Some(NetworkPolicy::Any) => reach,
             Some(NetworkPolicy::Scope) | None => reach.held_to_hosts(manifest, scope),

@@ -1,4 +1,4 @@
-//! `.toolstamp/approvals/`: requests, the approvals that answer them, and the spent nonces.
+//! The state's `approvals/`: requests, the approvals that answer them, and the spent nonces.
 
 use super::Layout;
 use crate::base::text::visible;
@@ -9,16 +9,16 @@ pub const REQUEST_SUFFIX: &str = ".request.json";
 pub const APPROVAL_SUFFIX: &str = ".approval.json";
 
 pub(super) fn request(layout: &Layout, id: &str) -> String {
-    layout.own(&format!("approvals/{id}{REQUEST_SUFFIX}"))
+    layout.state_path(&format!("approvals/{id}{REQUEST_SUFFIX}"))
 }
 
 pub(super) fn approval(layout: &Layout, id: &str) -> String {
-    layout.own(&format!("approvals/{id}{APPROVAL_SUFFIX}"))
+    layout.state_path(&format!("approvals/{id}{APPROVAL_SUFFIX}"))
 }
 
 /// The file whose existence says that an approval has been spent. Only one call can create it.
 pub(super) fn marker(layout: &Layout, nonce: &str) -> String {
-    layout.own(&format!("approvals/used/{nonce}"))
+    layout.state_path(&format!("approvals/used/{nonce}"))
 }
 
 /// What a caller does next about a request that was filed.

@@ -94,6 +94,10 @@ impl Host for StoreHost<'_> {
         self.memory.borrow_mut().code_paths.paths(self.store, self.layout, names, generation)
     }
 
+    fn secrets(&self) -> &[String] {
+        &self.loader.secrets
+    }
+
     fn served(&self) -> Served {
         self.attempt.and_then(|call| Some(call.served.as_ref()?.1)).unwrap_or(Served::NotAsked)
     }

@@ -13,6 +13,11 @@ pub struct Layout {
     pub root: String,
     /// A folder of trusted keys instead of `.toolstamp/trust`, absolute.
     pub trust: Option<String>,
+    /// The folder that the user named for the state, absolute.
+    pub named_state: Option<String>,
+    /// The folder of the state, absolute. [`open_state`](Self::open_state) fills it in.
+    #[serde(skip)]
+    pub state: String,
     /// Whether a policy with no signature denies every call.
     pub require_signed_policy: bool,
     /// The absolute folders of `PATH`, in which a tool's program may lie.
@@ -24,9 +29,18 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// A path in the state's folder.
+    pub fn state_path(&self, name: &str) -> String {
+        format!("{}/{name}", self.state)
+    }
+
+    pub(super) fn own_folder(&self) -> String {
+        format!("{}/.toolstamp", self.root.trim_end_matches('/'))
+    }
+
     /// A path below `.toolstamp/`.
     pub(super) fn own(&self, name: &str) -> String {
-        format!("{}/.toolstamp/{name}", self.root.trim_end_matches('/'))
+        format!("{}/{name}", self.own_folder())
     }
 
     pub(super) fn trust(&self) -> String {

@@ -16,6 +16,7 @@ mod log;
 mod offers;
 mod pins;
 mod slips;
+mod state;
 mod store;
 mod vouching;
 mod words;
@@ -35,7 +36,8 @@ pub use pins::program::{find_program, identify_program};
 pub use pins::python::Launcher;
 pub use pins::tree::{check_tree, list_tree, tree_list_path};
 pub use slips::Ended;
-pub use store::{DiskTask, Handle, Listed, Scanned, Stat, Store, StoreError};
+pub use state::{StateError, digest_keys};
+pub use store::{DiskTask, FileChange, Handle, Listed, Scanned, Stat, Store, StoreError};
 
 use self::{
     call::progress::{Attempt, Stage},
@@ -44,6 +46,7 @@ use self::{
     journal::Journal,
     log::Log,
     pins::tree_memory::Occasion,
+    state::State,
     vouching::Vouching,
 };
 use crate::{
@@ -63,6 +66,9 @@ const DECISION_LIFE_MS: i64 = 250;
 pub struct Gatekeeper<S: Store> {
     store: S,
     layout: Layout,
+    state: State,
+    /// Why nothing can be recorded, as of the last attempt.
+    state_fault: Option<StateError>,
     loader: Loader,
     memory: RefCell<Memory>,
     log: Log,
@@ -81,26 +87,50 @@ pub enum OpenError {
     /// The trust store is empty, or the policy or the scope is invalid.
     #[error("{0}")]
     Configuration(String),
+    /// The state cannot be brought to its folder.
+    #[error(transparent)]
+    State(#[from] StateError),
 }
 
 impl<S: Store> Gatekeeper<S> {
-    /// Reads the configuration. Nothing is written before the first call.
-    pub fn open(store: S, layout: Layout) -> Result<Self, OpenError> {
+    /// Reads the configuration. A project with no state gets none before its first call.
+    pub fn open(store: S, mut layout: Layout) -> Result<Self, OpenError> {
         if !store.stat(&layout.own("")).is_ok_and(|stat| !stat.is_file) {
             return Err(OpenError::NoProject(layout.root));
         }
-        let (loader, log) = (Loader::new(&store, &layout), Log::new(layout.own("audit")));
+        let state = State::open(&store, &mut layout)?;
+        let (loader, log) = (Loader::new(&store, &layout), Log::new(layout.state_path("audit")));
         if let Some(problem) = loader.gate.problem() {
             return Err(OpenError::Configuration(problem.into()));
         }
         let (journal, memory, vouching) =
             (Journal::new(&layout), RefCell::default(), Vouching::default());
-        Ok(Self { store, layout, loader, memory, log, journal, vouching, polled: 0 })
+        let state_fault = None;
+        Ok(Self {
+            store,
+            layout,
+            state,
+            state_fault,
+            loader,
+            memory,
+            log,
+            journal,
+            vouching,
+            polled: 0,
+        })
+    }
+
+    /// Where the project's files lie now.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     /// The decision alone. Nothing is written, nobody is asked and no approval is spent.
     pub fn check(&mut self, request: Request) -> Decision {
         let attempt = self.attempt(request, false);
+        if self.state.has_appeared(&self.store, &self.layout) {
+            self.renew_state(State::open);
+        }
         self.refresh(&attempt.request.tool);
         self.memory.get_mut().trees.begin(Occasion::Check);
         let standing = self.standing(&attempt.request, false);
@@ -156,6 +186,7 @@ impl<S: Store> Gatekeeper<S> {
 
     /// Begins the start of a cleared tool's server. It ends in a ticket once it is recorded.
     pub fn start(&mut self, clearance: Clearance) -> Progress {
+        self.keep_state();
         if let Err(detail) = self.check_trees(&clearance) {
             // The call that wants the server is then decided again, and denied on the record.
             self.loader.generation += 1;
@@ -177,6 +208,7 @@ impl<S: Store> Gatekeeper<S> {
     /// A person is asked before a server is, and a server only about a call that passes every
     /// other check. It is asked again if the documents changed meanwhile.
     fn decide(&mut self, mut attempt: Attempt) -> Progress {
+        self.keep_state();
         self.refresh(&attempt.request.tool);
         let occasion = if attempt.dispatches { Occasion::Dispatch } else { Occasion::Check };
         self.memory.get_mut().trees.begin(occasion);
@@ -252,6 +284,23 @@ impl<S: Store> Gatekeeper<S> {
             let checked = trees.before_start(&self.store, &self.layout, tree.clone());
             checked.map_err(|how| changed_tree(&tree.0, &how))
         })
+    }
+
+    /// Before a record: makes the state, or follows it if it has moved.
+    fn keep_state(&mut self) {
+        if self.state_fault.is_some() || !self.state.is_in_place(&self.store) {
+            self.renew_state(State::create);
+        }
+    }
+
+    fn renew_state(&mut self, open: fn(&dyn Store, &mut Layout) -> Result<State, StateError>) {
+        let before = self.layout.state.clone();
+        self.state_fault = open(&self.store, &mut self.layout).map(|new| self.state = new).err();
+        if self.layout.state != before {
+            self.log.move_to(self.layout.state_path("audit"));
+            self.journal = Journal::new(&self.layout);
+        }
+        self.loader.forget_config();
     }
 
     fn refresh(&mut self, tool: &str) {

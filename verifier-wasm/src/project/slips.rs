@@ -111,7 +111,7 @@ impl<S: Store> Gatekeeper<S> {
         let Some(Slip::Running { chain, seq, issued }) = self.slip(key) else {
             return Ok(self.take_up(key).map_or(Ended::Done, Ended::Confirmed));
         };
-        let Some(mut chain) = chain.take(&self.store, &self.layout.own("audit"))? else {
+        let Some(mut chain) = chain.take(&self.store, &self.layout.state_path("audit"))? else {
             return Ok(Ended::Busy);
         };
         let now = self.store.now();

@@ -29,8 +29,8 @@ pub struct Stat {
     pub changed_ns: i64,
     /// Whether it is a regular file.
     pub is_file: bool,
-    /// Whether anyone may run it.
-    pub is_executable: bool,
+    /// The permission bits of its mode.
+    pub permissions: u32,
 }
 
 /// A name in a folder.
@@ -65,6 +65,27 @@ pub enum DiskTask {
     Claim(String),
     /// Wait until what was appended to the file is on disk, and the names in the folder too.
     Sync(Handle, Option<String>),
+}
+
+/// A step in making or moving a project's state. Each makes the folders above its `path`, and is
+/// on disk when it returns.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+#[expect(missing_docs, reason = "each variant says what its paths are")]
+pub enum FileChange<'a> {
+    /// Make a folder, unless it is there.
+    CreateFolder { path: &'a str },
+    /// Remove an empty folder.
+    RemoveFolder { path: &'a str },
+    /// Make a file that only its owner can read and nobody can write, or fail with
+    /// [`StoreError::Exists`].
+    CreateSecret { path: &'a str, text: &'a str },
+    /// Make a symbolic link, or fail with [`StoreError::Exists`].
+    Link { path: &'a str, text: &'a str },
+    /// Do what POSIX's `rename` does.
+    Rename { from: &'a str, path: &'a str },
+    /// Create or replace a file with the bytes, permissions and modification time of another.
+    Copy { from: &'a str, path: &'a str },
 }
 
 /// The quick part of a host's work. Every path is absolute.
@@ -126,6 +147,36 @@ pub trait Store {
 
     /// Removes a file.
     fn remove(&self, path: &str) -> Result<(), StoreError>;
+
+    /// Takes a step in making or moving the state.
+    fn change(&self, change: FileChange<'_>) -> Result<(), StoreError>;
+
+    /// Bytes that nobody can guess.
+    fn random(&self) -> Result<[u8; 32], StoreError>;
+
+    /// What git prints, if it succeeds with these arguments and none of the `GIT_` variables.
+    fn git(&self, arguments: &[&str]) -> Result<Vec<u8>, StoreError>;
+}
+
+impl Stat {
+    /// Whether anyone may run it.
+    pub fn is_executable(&self) -> bool {
+        self.permissions & 0o111 != 0
+    }
+}
+
+impl<'a> FileChange<'a> {
+    /// What it makes or removes.
+    pub fn path(self) -> &'a str {
+        match self {
+            Self::CreateFolder { path }
+            | Self::RemoveFolder { path }
+            | Self::CreateSecret { path, .. }
+            | Self::Link { path, .. }
+            | Self::Rename { path, .. }
+            | Self::Copy { path, .. } => path,
+        }
+    }
 }
 
 impl StoreError {

@@ -6,7 +6,7 @@ use wasm_bindgen::prelude::*;
 use super::{host::message, with_room};
 use crate::{
     base::{Digest, Time},
-    project::{Handle, Listed, Stat, Store, StoreError},
+    project::{FileChange, Handle, Listed, Stat, Store, StoreError},
 };
 
 #[wasm_bindgen(typescript_custom_section)]
@@ -27,6 +27,11 @@ export interface Store {
   truncate(file: number, length: number): void;
   close(file: number): void;
   remove(path: string): void;
+  /** Takes the JSON of a step in making or moving the state. */
+  change(step: string): void;
+  random(length: number): Uint8Array;
+  /** Takes the JSON of the arguments. */
+  git(list: string): Uint8Array;
 }";
 
 #[wasm_bindgen]
@@ -58,6 +63,12 @@ extern "C" {
     fn js_close(this: &JsStore, file: u32) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch, js_name = remove)]
     fn js_remove(this: &JsStore, path: &str) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, catch, js_name = change)]
+    fn js_change(this: &JsStore, step: &str) -> Result<(), JsValue>;
+    #[wasm_bindgen(method, catch, js_name = random)]
+    fn js_random(this: &JsStore, length: usize) -> Result<Vec<u8>, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = git)]
+    fn js_git(this: &JsStore, list: &str) -> Result<Vec<u8>, JsValue>;
 
     /// The members of what the store returns or throws.
     type Fields;
@@ -101,7 +112,7 @@ impl Store for JsStore {
             size: found.size() as u64,
             changed_ns: whole.saturating_add((changed.fract() * 1e6) as i64),
             is_file: found.mode() & FILE_TYPE == REGULAR_FILE,
-            is_executable: found.mode() & 0o111 != 0,
+            permissions: found.mode() & !FILE_TYPE,
         })
     }
 
@@ -153,6 +164,19 @@ impl Store for JsStore {
 
     fn remove(&self, path: &str) -> Result<(), StoreError> {
         self.js_remove(path).map_err(fault)
+    }
+
+    fn change(&self, change: FileChange<'_>) -> Result<(), StoreError> {
+        self.js_change(&serde_json::json!(change).to_string()).map_err(fault)
+    }
+
+    fn random(&self) -> Result<[u8; 32], StoreError> {
+        let bytes = self.js_random(32).map_err(fault)?;
+        bytes.try_into().map_err(|_| StoreError::Other("too few random bytes".into()))
+    }
+
+    fn git(&self, arguments: &[&str]) -> Result<Vec<u8>, StoreError> {
+        self.js_git(&serde_json::json!(arguments).to_string()).map_err(fault)
     }
 }
 

@@ -105,7 +105,8 @@ impl<'a> Printed<'a> {
             Answer::Refused(refusal) => {
                 // The path is spelt as the user spelt the root.
                 let name = refusal.approval_request.as_ref().map(|path| files::name(path.as_ref()));
-                let approval_request = name.map(|name| project.approvals_dir().join(name));
+                let approval_request =
+                    name.and_then(|name| Some(project.approvals_dir().ok()?.join(name)));
                 return Self { decision: &refusal.decision, approval_request, ended: None };
             }
             Answer::Command(decision, ran) => {

@@ -93,7 +93,7 @@ impl Approve {
         let (signer, mut shown) = (self.signer(project)?, BTreeSet::new());
         terminal::message("Waiting for requests. Press Ctrl-C to stop.");
         loop {
-            for path in approvals::pending_requests(&project.approvals_dir())? {
+            for path in approvals::pending_requests(&project.approvals_dir()?)? {
                 let made = fs::metadata(&path).and_then(|file| file.modified()).ok();
                 if !shown.insert((path.clone(), made)) {
                     continue;
@@ -170,7 +170,7 @@ impl Approve {
 }
 
 fn only_pending(project: &Project) -> Result<PathBuf> {
-    match approvals::pending_requests(&project.approvals_dir())?.as_slice() {
+    match approvals::pending_requests(&project.approvals_dir()?)?.as_slice() {
         [] => bail!("no request is pending in this project; name the request's file"),
         [only] => Ok(only.clone()),
         several => {

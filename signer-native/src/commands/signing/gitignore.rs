@@ -1,4 +1,4 @@
-//! Keeps private keys and the audit log out of version control.
+//! Keeps private keys out of version control.
 
 use std::{
     path::Path,
@@ -30,14 +30,12 @@ pub(super) fn cover_key(folder: &Path, key: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Adds the patterns that a new project's ignore file lacks.
+/// Has a new project's ignore file cover keys. The state keeps itself out of git.
 pub(super) fn set_up(project: &Project) -> Result<()> {
     let file = &project.dir().with_file_name(".gitignore");
     let old = files::read_if_present(file)?.unwrap_or_default();
     let text = String::from_utf8_lossy(&old);
-    let mut missing = vec![KEYS, ".toolstamp/audit/", ".toolstamp/approvals/"];
-    missing.retain(|pattern| !text.lines().any(|line| line == *pattern));
-    if missing.is_empty() { Ok(()) } else { append(file, old, &missing) }
+    if text.lines().any(|line| line == KEYS) { Ok(()) } else { append(file, old, &[KEYS]) }
 }
 
 fn append(file: &Path, mut content: Vec<u8>, patterns: &[&str]) -> Result<()> {

@@ -66,7 +66,7 @@ impl Instructions {
         let mut paths: BTreeSet<String> = USUAL.map(Into::into).into();
         paths.extend(pinned_paths.iter().cloned().chain(nested(&root)));
         for path in &self.paths {
-            paths.insert(below(&root, path)?);
+            paths.insert(below(&root, &project.typed(path))?);
         }
         let has_parent = |path: &String| {
             Path::new(path)

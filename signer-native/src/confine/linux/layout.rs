@@ -47,6 +47,8 @@ pub(super) struct Layout {
     /// The entries in which the tool could make a withheld path, if it made files by itself.
     pub(super) brokered: BTreeSet<PathBuf>,
     pub(super) withheld: Withheld,
+    /// The hidden folders that can be listed, and look empty.
+    pub(super) secrets: Vec<PathBuf>,
     /// The entries before anything is taken out of them.
     given: Entries,
 }
@@ -72,7 +74,8 @@ impl Layout {
             grant(&mut given, path.clone(), *access);
         }
         let (entries, anchors, brokered) = (given.clone(), BTreeSet::new(), BTreeSet::new());
-        let mut layout = Self { entries, links, anchors, brokered, withheld, given };
+        let secrets = plan.secrets.clone();
+        let mut layout = Self { entries, links, anchors, brokered, withheld, secrets, given };
         layout.withhold(granted.into_iter().map(|(path, _)| path), &plan.matches);
         layout.add_own(plan, temp)?;
         layout.guard();

@@ -74,7 +74,10 @@ impl MountSources {
             _ => match (content, source(layout, path, content)?) {
                 (_, None) => return Ok(None),
                 (Content::Write, Some(source)) => return bind(source).map(Some),
-                (Content::Hidden, Some(source)) => return self.blank(is_folder(source)?).map(Some),
+                (Content::Hidden, Some(source)) => {
+                    let is_listed = layout.secrets.iter().any(|secret| secret == path);
+                    return self.blank(is_folder(source)?, is_listed).map(Some);
+                }
                 (Content::Pinned, Some(source)) => match files::open_regular(path)? {
                     (_, metadata) if metadata.len() > MAX_COPY => bind(source)?,
                     (text, metadata) => self.file(text.take(MAX_COPY), metadata.mode() & 0o777)?,
@@ -86,13 +89,13 @@ impl MountSources {
         Ok(Some(mount))
     }
 
-    fn blank(&mut self, is_folder: bool) -> io::Result<OwnedFd> {
+    fn blank(&mut self, is_folder: bool, is_listed: bool) -> io::Result<OwnedFd> {
         if !is_folder {
             return self.file(io::empty(), 0);
         }
-        // It can be passed through, to a pinned file, but not listed.
-        let name = self.name();
-        fs::mkdirat(&self.folder, &name, Mode::from_raw_mode(0o111))?;
+        // It can be passed through, to a pinned file.
+        let (name, mode) = (self.name(), if is_listed { 0o555 } else { 0o111 });
+        fs::mkdirat(&self.folder, &name, Mode::from_raw_mode(mode))?;
         bind(fs::openat(&self.folder, name, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?)
     }
 

@@ -22,7 +22,12 @@ const OWN: [&str; 3] = ["commondir", "config.worktree", "gitdir"];
 pub(super) fn extend(plan: &mut Plan) -> Result<()> {
     let pointer = plan.root.join(".git");
     let Some((repository, own)) = repository_of(&pointer) else { return Ok(()) };
+    // The gate protects the pointer, which leads to its state. Only the scope's own entry for it
+    // is meant for the repository too.
+    let gates = plan.protected.iter().position(|path| *path == pointer);
+    let gates = gates.map(|index| plan.protected.remove(index));
     let layout = Layout::new(plan, None)?;
+    plan.protected.extend(gates);
     for withheld in [&mut plan.denied, &mut plan.protected] {
         let inner = withheld.iter().filter_map(|path| path.strip_prefix(&pointer).ok());
         let inner = inner.filter(|rest| rest.iter().next().is_some());

@@ -48,7 +48,8 @@ struct Grant<'a> {
 /// Whether a scope covers a past call's targets.
 pub(super) fn admits(scope: Option<&Scope>, call: &DecisionRecord) -> bool {
     let code = call.places.as_ref().map(|places| places.code.as_slice()).unwrap_or_default();
-    let enforced = Enforced { holds_inside: call.checks.confinement == Some(true), code };
+    let enforced =
+        Enforced { holds_inside: call.checks.confinement == Some(true), code, secrets: &[] };
     scope.map_or(call.targets.is_empty(), |scope| {
         resolving(call, |resolver| scope.judge(&call.targets, enforced, resolver).is_ok())
     })
@@ -198,7 +199,7 @@ impl<'a> ScopeUse<'a> {
 impl Grant<'_> {
     fn covers(&self, call: &DecisionRecord, target: &Reached) -> bool {
         let place = [Reached { within: true, via: Vec::new(), ..target.clone() }];
-        let enforced = Enforced { holds_inside: true, code: &[] };
+        let enforced = Enforced { holds_inside: true, ..Enforced::default() };
         resolving(call, |resolver| self.alone.judge(&place, enforced, resolver).is_ok())
     }
 }

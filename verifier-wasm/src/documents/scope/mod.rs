@@ -19,7 +19,7 @@ pub(crate) use entry::{Place, ScopeEntry};
 pub use hosts::{Admitted, Destination, HostRefusal, HostRules};
 pub use pattern::PathPattern;
 pub use reach::Reach;
-pub(crate) use resolve::{Resolver, is_within};
+pub(crate) use resolve::{Resolver, is_within, is_within_folded};
 pub use targets::Reached;
 pub(crate) use targets::{Extracted, extract};
 
@@ -60,6 +60,8 @@ pub(crate) struct Enforced<'a> {
     pub(crate) holds_inside: bool,
     /// It makes these places read-only, because tools run from them.
     pub(crate) code: &'a [String],
+    /// It hides these folders of the state.
+    pub(crate) secrets: &'a [String],
 }
 
 impl Scope {

@@ -2,7 +2,7 @@
 
 use super::{
     Enforced, PathPattern, Place, Reached, Resolver, Scope, ScopeEntry, denied, not_allowed,
-    resolve::{folded, is_within},
+    resolve::{folded, is_within, is_within_folded},
 };
 use crate::{base::text::quoted, documents::manifest::Access};
 
@@ -71,6 +71,12 @@ impl<'a> Paths<'a> {
     ) -> Result<(), String> {
         let access = target.access.unwrap_or(Access::Write);
         self.refuse_withheld(path, access, &target.via)?;
+        if enforced.secrets.iter().any(|secret| is_within_folded(path, secret)) {
+            let shown = self.shown(path);
+            return Err(format!(
+                "{shown} is among the gate's keys and tokens, which no tool may reach"
+            ));
+        }
         if access == Access::Write && !(target.within && enforced.holds_inside) {
             self.refuse_holder(path, target.within)?;
         }

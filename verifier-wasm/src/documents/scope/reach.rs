@@ -14,6 +14,8 @@ pub struct Reach {
     pub write: Vec<String>,
     /// What may be neither read nor written, even below those.
     pub denied: Vec<String>,
+    /// The part of `denied` that is the gate's own. It looks empty, so that a search passes over it.
+    pub secrets: Vec<String>,
     /// What may not be written, even below those.
     pub protected: Vec<String>,
     /// What is denied or protected by name, anywhere below the project's root.
@@ -54,6 +56,11 @@ impl Reach {
         };
         reach.code = code.iter().filter(is_exposed).cloned().collect();
         Ok(reach)
+    }
+
+    pub(crate) fn without_secrets(mut self, secrets: &[String]) -> Self {
+        self.denied.extend_from_slice(secrets);
+        Self { secrets: secrets.into(), ..self }
     }
 
     /// The same with nothing that the scope gives, for a server that is only asked for its tools.

@@ -179,6 +179,11 @@ pub(crate) fn is_within(path: &str, folder: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// The same for any file system that takes two spellings for one path.
+pub(crate) fn is_within_folded(path: &str, folder: &str) -> bool {
+    is_within(&folded(path), &folded(folder))
+}
+
 /// One spelling for all that some file system takes for the same path.
 pub(super) fn folded(path: &str) -> String {
     let path = text::folded(path);

@@ -171,6 +171,9 @@ impl<S: Store> Gatekeeper<S> {
         documents: &[Stored],
         unclaimed: Option<String>,
     ) -> Result<(Hold, Option<DiskTask>), String> {
+        if let Some(fault) = &self.state_fault {
+            return Err(fault.to_string());
+        }
         let hold = self.log.current(&self.store)?;
         let claim = unclaimed.map(|nonce| DiskTask::Claim(approvals::marker(&self.layout, &nonce)));
         let disk_task = self.log.missing(&self.store, &hold, documents)?.or(claim);
@@ -196,10 +199,12 @@ impl<S: Store> Gatekeeper<S> {
         if let Some(mut attempt) = pending.attempt.filter(|_| is_gone) {
             self.give_back(&mut attempt);
         }
-        let detail = format!(
-            "the call cannot be recorded, so it does not run: {}; make .toolstamp/ writable, or free some space",
-            visible(cause)
-        );
+        let remedy = match self.state_fault {
+            Some(_) => "",
+            None => "; make that folder writable, or free some space",
+        };
+        let detail =
+            format!("the call cannot be recorded, so it does not run: {}{remedy}", visible(cause));
         let decision = Decision::new(Reason::AuditUnavailable, pending.decision.provenance, detail);
         Progress::Refused(Refusal { decision, approval_request: None })
     }

@@ -1,6 +1,6 @@
 //! Keeps the memory of earlier catalogs from one process to the next.
 //!
-//! It is in two places, and the later account wins: `.toolstamp/history/catalogs`, which is only
+//! It is in two places, and the later account wins: the state's `history/catalogs`, which is only
 //! appended to, and the log, whose every decision names the memory that it was made with.
 
 use std::collections::BTreeSet;
@@ -13,7 +13,6 @@ use crate::{
     documents::record::{DecisionRecord, MAX_LINE},
     project::{
         Layout, Stat, Store, StoreError,
-        journal::keep_from_git,
         store::{entries, read_document},
     },
 };
@@ -27,7 +26,7 @@ const CHAINS_READ: usize = 64;
 /// Every account that is at hand. Without the file, a log that lacks its account is an error.
 pub(crate) fn recall(store: &dyn Store, layout: &Layout) -> Result<Vec<Vec<u8>>, String> {
     let mut accounts = saved(store, layout)?;
-    let (folder, has_file) = (layout.own("audit"), !accounts.is_empty());
+    let (folder, has_file) = (layout.state_path("audit"), !accounts.is_empty());
     for digest in logged(store, &folder, has_file)? {
         let path = format!("{folder}/documents/{}.json", digest.hex());
         match read_document(store, &path).ok().filter(|bytes| Digest::of_bytes(bytes) == digest) {
@@ -50,13 +49,12 @@ pub(crate) fn save(store: &dyn Store, layout: &Layout, account: &[u8]) -> Result
     if saved(store, layout).is_ok_and(|known| known.iter().any(|line| line == account)) {
         return Ok(());
     }
-    keep_from_git(store, &layout.own("history"))?;
     // A line break first parts it from a line that a crash left torn.
-    store.append_to(&layout.own(FILE), &[b"\n", account, b"\n"].concat())
+    store.append_to(&layout.state_path(FILE), &[b"\n", account, b"\n"].concat())
 }
 
 fn saved(store: &dyn Store, layout: &Layout) -> Result<Vec<Vec<u8>>, String> {
-    let path = layout.own(FILE);
+    let path = layout.state_path(FILE);
     let size = match store.stat(&path) {
         Err(StoreError::Absent) => return Ok(Vec::new()),
         found => found.map_err(|fault| fault.at("read", &path))?.size,

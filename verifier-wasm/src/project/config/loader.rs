@@ -11,6 +11,7 @@ use crate::{
         EXTENSIONS, Layout, Store, builtin,
         config::catalog_memory,
         fingerprints::Fingerprints,
+        state,
         store::{entries, read_document},
     },
     signed::TrustStore,
@@ -23,6 +24,8 @@ pub(crate) struct Loader {
     pub(crate) gate: Gate,
     /// Rises whenever the gate is given other bytes.
     pub(crate) generation: u64,
+    /// The folders of the state that no tool may read.
+    pub(crate) secrets: Vec<String>,
     config: Config,
     config_fingerprints: Fingerprints,
     manifests: BTreeMap<String, (Fingerprints, Source)>,
@@ -41,10 +44,19 @@ struct Filed {
 impl Loader {
     pub(crate) fn new(store: &dyn Store, layout: &Layout) -> Self {
         let filed = Filed::read(store, layout);
-        let (config, config_fingerprints) = read_config(store, layout, &filed);
+        let (config, secrets, config_fingerprints) = read_config(store, layout, &filed);
         let (mut gate, manifests) = (Gate::new(config.clone()), BTreeMap::new());
         gate.advance(None, store.now());
-        Self { gate, generation: 0, config, config_fingerprints, manifests, filed, saved: None }
+        Self {
+            gate,
+            generation: 0,
+            secrets,
+            config,
+            config_fingerprints,
+            manifests,
+            filed,
+            saved: None,
+        }
     }
 
     /// For a call that is about to be recorded. A failure is left, since the record says the same.
@@ -63,6 +75,12 @@ impl Loader {
         self.filed.names.as_deref()
     }
 
+    /// For when the state has moved, or was made.
+    pub(crate) fn forget_config(&mut self) {
+        self.config_fingerprints.spoil();
+        self.saved = None;
+    }
+
     pub(crate) fn refresh_config(&mut self, store: &dyn Store, layout: &Layout) {
         if !self.filed.fingerprints.hold(store) {
             let old = std::mem::replace(&mut self.filed, Filed::read(store, layout));
@@ -75,7 +93,7 @@ impl Loader {
             return;
         }
         let config;
-        (config, self.config_fingerprints) = read_config(store, layout, &self.filed);
+        (config, self.secrets, self.config_fingerprints) = read_config(store, layout, &self.filed);
         if config != self.config {
             self.gate.advance(Some(config.clone()), store.now());
             self.config = config;
@@ -133,9 +151,14 @@ fn manifest_name(file: &str) -> Option<&str> {
 }
 
 /// Whatever is loaded through a link is protected where it really lies.
-fn read_config(store: &dyn Store, layout: &Layout, filed: &Filed) -> (Config, Fingerprints) {
+fn read_config(
+    store: &dyn Store,
+    layout: &Layout,
+    filed: &Filed,
+) -> (Config, Vec<String>, Fingerprints) {
     let mut fingerprints = Fingerprints::default();
-    let mut protected: Vec<_> = layout.trust.iter().chain(&filed.links).cloned().collect();
+    let (mut protected, secrets) = state::withheld(store, layout, &mut fingerprints);
+    protected.extend(layout.trust.iter().chain(&filed.links).cloned());
     if filed.has_agent() {
         protected.extend(builtin::settings(layout));
     }
@@ -157,6 +180,7 @@ fn read_config(store: &dyn Store, layout: &Layout, filed: &Filed) -> (Config, Fi
     let Layout { root, require_signed_policy, .. } = layout.clone();
     (
         Config { root, protected, trust, approvers, policy, scope, catalog, require_signed_policy },
+        secrets,
         fingerprints,
     )
 }
@@ -172,7 +196,7 @@ fn catalog_files(
         Source::Unreadable(cause) => return Err(cause),
         Source::Bytes(bytes) => files.catalog = Some(bytes),
     }
-    let (folder, memory) = (layout.own("endorsements"), layout.own(catalog_memory::FILE));
+    let (folder, memory) = (layout.own("endorsements"), layout.state_path(catalog_memory::FILE));
     for path in [&folder, &memory] {
         fingerprints.take(store, path).map_err(|fault| fault.at("read", path))?;
     }

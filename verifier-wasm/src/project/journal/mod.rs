@@ -1,6 +1,6 @@
 //! The labels and budgets of all conversations, shared by every process of a project.
 //!
-//! `.toolstamp/history/journal` is only appended to, and each line holds the whole of the ledgers
+//! The state's `history/journal` is only appended to, and each line holds the whole of the ledgers
 //! that a call changed. A call is entered there before it is recorded, so a crash can use up a
 //! budget and never exceed one. The file is not synced: when it is missing, damaged or behind the
 //! audit log, it is made again from the log.
@@ -22,7 +22,6 @@ const NEAR: u64 = 64 << 10;
 type Extent = ((u64, u64), u64);
 
 pub(super) struct Journal {
-    folder: String,
     path: String,
     log: String,
     known: Ledgers,
@@ -48,18 +47,11 @@ pub(super) fn place(chain: &str, seq: u64) -> String {
     format!("line {} of {chain}", seq.saturating_add(1))
 }
 
-/// The history is one machine's.
-pub(super) fn keep_from_git(store: &dyn Store, folder: &str) -> Result<(), StoreError> {
-    let ignore = format!("{folder}/.gitignore");
-    store.stat(&ignore).map(drop).or_else(|_| store.append_to(&ignore, b"*\n"))
-}
-
 impl Journal {
     pub(super) fn new(layout: &Layout) -> Self {
         Self {
-            folder: layout.own("history"),
-            path: layout.own("history/journal"),
-            log: layout.own("audit"),
+            path: layout.state_path("history/journal"),
+            log: layout.state_path("audit"),
             known: Ledgers::default(),
             turn: 0,
             seen: None,
@@ -137,9 +129,6 @@ impl Journal {
         change: Change,
     ) -> Result<bool, StoreError> {
         let line = change.to_line();
-        if self.seen.is_none() {
-            keep_from_git(store, &self.folder)?;
-        }
         store.append_to(&self.path, &[gap, &line].concat())?;
         if store.read(&self.path, change.at, line.len())? != line {
             return Ok(false);

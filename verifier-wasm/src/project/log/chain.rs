@@ -101,9 +101,10 @@ impl Chain {
 
     /// Whether the file is still where it was, and as this writer left it. A record added to a
     /// deleted chain would be lost.
-    pub(crate) fn is_in_place(&self, store: &dyn Store) -> bool {
+    pub(crate) fn is_in(&self, store: &dyn Store, folder: &str) -> bool {
         let found = store.stat(&self.path).map(|stat| (stat.identity, stat.size));
-        self.failure.is_none() && found == Ok((self.identity, self.length))
+        let is_elsewhere = !self.path.replace('\\', "/").starts_with(&folder.replace('\\', "/"));
+        self.failure.is_none() && !is_elsewhere && found == Ok((self.identity, self.length))
     }
 
     /// The chain's name, and the `seq` of its next record.

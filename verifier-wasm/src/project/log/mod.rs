@@ -24,9 +24,15 @@ impl Log {
         Self { folder, chains: Vec::new() }
     }
 
+    /// Calls under way end in the chains that they began in.
+    pub(super) fn move_to(&mut self, folder: String) {
+        self.folder = folder;
+    }
+
     /// The chain for the next record.
     pub(super) fn current(&mut self, store: &dyn Store) -> Result<Hold, String> {
-        if let Some((hold, _)) = self.chains.last().filter(|(_, chain)| chain.is_in_place(store)) {
+        let last = self.chains.last().filter(|(_, chain)| chain.is_in(store, &self.folder));
+        if let Some((hold, _)) = last {
             return Ok(hold.clone());
         }
         self.close_unused(store);

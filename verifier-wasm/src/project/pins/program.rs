@@ -18,7 +18,7 @@ pub fn find_program(store: &dyn Store, layout: &Layout, name: &str) -> Result<St
         false => layout.search_path.iter().map(|folder| format!("{folder}/{name}")).collect(),
     };
     // Starting a file that was named says best why it cannot be started.
-    let can_run = |stat: Stat| stat.is_file && (stat.is_executable || name.contains('/'));
+    let can_run = |stat: Stat| stat.is_file && (stat.is_executable() || name.contains('/'));
     for file in candidates.into_iter().filter(|file| store.stat(file).is_ok_and(can_run)) {
         if let Some(file) = python::behind_shim(store, layout, file)? {
             return Ok(file);

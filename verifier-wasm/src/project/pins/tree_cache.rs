@@ -1,14 +1,14 @@
 //! Spares a start from hashing a pinned folder's files again.
 //!
 //! A digest is filed under the file's device, inode, size and change time. So the cache trusts the
-//! kernel to move the change time with every write, and whoever can write `.toolstamp/cache`. One
+//! kernel to move the change time with every write, and whoever can write the state. One
 //! that was made on another machine, or committed, matches no file here.
 
 use std::collections::BTreeMap;
 
 use crate::{
     base::Digest,
-    project::{Layout, Stat, Store, StoreError, fingerprints::is_settled},
+    project::{Layout, Stat, Store, StoreError, fingerprints::is_settled, state::CACHE},
 };
 
 /// Room for the largest tree.
@@ -33,7 +33,7 @@ impl<'a> TreeCache<'a> {
         except: &[String],
     ) -> Self {
         let name = Digest::of_bytes([folder, &except.join("\0")].join("\0").as_bytes());
-        let path = layout.own(&format!("cache/{}", name.hex()));
+        let path = layout.state_path(&format!("{CACHE}/{}", name.hex()));
         let bytes = store.read(&path, 0, MAX_BYTES).unwrap_or_default();
         let whole = bytes.split_first_chunk::<32>();
         let whole = whole.filter(|(sum, pairs)| Digest::from(**sum) == Digest::of_bytes(pairs));
