@@ -15,9 +15,10 @@ function team() {
   const [alice, second] = [project.key, bob].map((key, at) =>
     key.save(join(project.home, `${at}`)),
   );
-  const publish = () => project.ok("publish", "--key", alice, "--project", "p", "--signers", "2");
+  const publish = () =>
+    project.ok("publish", "-y", "--key", alice, "--project", "p", "--signers", "2");
   publish();
-  return { project, bob, publish, endorse: () => project.ok("endorse", "--key", second) };
+  return { project, bob, publish, endorse: () => project.ok("endorse", "-y", "--key", second) };
 }
 
 test("a running gate follows the catalog, and refuses to go back", async () => {

@@ -16,7 +16,7 @@ const LAYERS = {
     "gateway hooks import audit review",
     "dispatch",
     "mcp confine store",
-    "runtime terminal",
+    "runtime secrets terminal",
   ],
 };
 

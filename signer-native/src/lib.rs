@@ -14,6 +14,7 @@ mod import;
 mod mcp;
 mod review;
 mod runtime;
+mod secrets;
 mod store;
 mod terminal;
 

@@ -16,8 +16,9 @@ use super::{
     entry::Entry,
     gateway::{Carried, is_ungated},
     references::fill,
-    remote, secrets, variables,
+    remote, variables,
 };
+use crate::secrets;
 
 /// Leaves room for a tool's own name within the 64 characters that model providers take.
 const MAX_PREFIX: usize = 24;

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use toolstamp_verifier::documents::manifest::Endpoint;
 
-use super::{ClientConfig, entry::Entry, references::fill, secrets};
+use super::{ClientConfig, entry::Entry, references::fill};
+use crate::secrets;
 
 /// `carry` takes a name to try and a text that stays in the client's file, and gives the variable
 /// that will hold it.

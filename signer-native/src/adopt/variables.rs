@@ -9,7 +9,8 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{ClientConfig, GatewayEntry, references::fill, secrets};
+use super::{ClientConfig, GatewayEntry, references::fill};
+use crate::secrets;
 use crate::store::files;
 
 /// The starts of names that would steer the gateway itself.

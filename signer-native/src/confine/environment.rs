@@ -15,7 +15,7 @@ use super::{
     installation,
     toolchain::{Toolchains, find_program},
 };
-use crate::store::places::Locations;
+use crate::{secrets, store::places::Locations};
 
 /// What every tool gets, beside a `HOME` and a `TMPDIR` of its own.
 const BASE_VARIABLES: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
@@ -52,6 +52,9 @@ impl Invocation {
 
     pub(crate) fn resolve(&self, root: &Path) -> Result<Environment> {
         let (places, passed) = (self.places(root), environment(&self.variables));
+        for (name, value) in &passed {
+            secrets::note_variable(&name.to_string_lossy(), &value.to_string_lossy());
+        }
         let fill = |text: &String, variables: &[String]| match &places {
             Some(places) => places.fill(text, variables, &passed),
             None => Ok(text.clone()),

@@ -14,7 +14,7 @@ use super::{
     limits::{self, Meter},
     proxy::{Page, Proxy},
 };
-use crate::terminal;
+use crate::{secrets, terminal};
 
 const UNMEASURED: &str =
     "this system does not let processes be measured, so of run.limits only file_bytes is kept";
@@ -77,7 +77,12 @@ impl Monitor {
     /// Completes an outcome that has its status and exit. Returns what the caller of a failed call
     /// should be told. Of a call that succeeded all the same, the operator is told instead.
     pub(super) fn conclude(&self, seen: Observation, outcome: &mut Outcome) -> Vec<String> {
-        let hosts = seen.0.map(|page| page.close(outcome)).unwrap_or_default();
+        let mut hosts = seen.0.map(|page| page.close(outcome)).unwrap_or_default();
+        let (masker, recorded) = (secrets::masker(), outcome.hosts.iter_mut());
+        recorded
+            .map(|visit| &mut visit.host)
+            .chain(&mut hosts)
+            .for_each(|text| _ = masker.in_place(text));
         if outcome.status == Status::Ok {
             hosts.iter().for_each(terminal::warning);
             return Vec::new();

@@ -14,7 +14,10 @@ use toolstamp_verifier::{
 };
 
 use super::limits::Limits;
-use crate::confine::{Exit, Pipes, Process};
+use crate::{
+    confine::{Exit, Pipes, Process},
+    secrets,
+};
 
 /// A call that has ended.
 pub(crate) struct Ran {
@@ -94,13 +97,20 @@ async fn supervise(
         }
     };
     feeding.abort();
+    let masker = secrets::masker();
+    let [mut stdout, mut stderr] = [stdout, stderr].map(|bytes| match status {
+        Status::OutputLimit => masker.cut_bytes(&bytes),
+        _ => masker.bytes(&bytes).into_owned(),
+    });
     let said = [&stderr, &stdout].into_iter().filter(|_| status == Status::Failed);
     let advice =
         said.map(|bytes| String::from_utf8_lossy(bytes)).find_map(|text| process.explain(&text));
     let confinement = std::mem::take(&mut process.confinement);
 
-    stdout.truncate(limits.output);
-    stderr.truncate(limits.output - stdout.len());
+    if status == Status::OutputLimit {
+        stdout.truncate(limits.output);
+        stderr.truncate(limits.output - stdout.len());
+    }
     let Exit { code: exit_code, signal } = exit.unwrap_or_default();
     let output = Some(Digest::of_bytes(&stdout));
     let mut outcome = Outcome { exit_code, signal, confinement, output, ..Outcome::of(status) };

@@ -1,6 +1,7 @@
 //! The stdio transport to an upstream server.
 
 use std::{
+    borrow::Cow,
     collections::{HashSet, VecDeque},
     io,
     sync::Arc,
@@ -11,6 +12,8 @@ use rmcp::{
     model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage},
     transport::Transport,
 };
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     process::{ChildStderr, ChildStdin, ChildStdout},
@@ -22,7 +25,7 @@ use super::{
     incoming::{Notices, has_raw_answer},
     lines::{Reader, Writer},
 };
-use crate::{store::lock, terminal};
+use crate::{secrets, store::lock, terminal};
 
 /// How much of one line of a server's is shown to the operator at a time.
 const MAX_LOG_LINE: usize = 16 << 10;
@@ -35,6 +38,8 @@ pub(super) struct ServerWire {
     reader: Reader<ChildStdout>,
     writer: Writer,
     raw_answers: HashSet<RequestId>,
+    /// Those of them that ask for a list.
+    listings: HashSet<RequestId>,
     /// The lines that were not MCP, since the last that was.
     strays: usize,
     notices: Arc<Notices>,
@@ -46,9 +51,28 @@ impl ServerWire {
             reader: Reader::new(output),
             writer: Writer::new(input),
             raw_answers: HashSet::new(),
+            listings: HashSet::new(),
             strays: 0,
             notices,
         }
+    }
+
+    /// A list stays as it was served. Only its digest is used, which must not depend on a password
+    /// that happens to be a word in it.
+    fn masked<'a>(&mut self, line: &'a [u8]) -> Cow<'a, [u8]> {
+        #[derive(Deserialize)]
+        struct Answer {
+            id: RequestId,
+            #[serde(rename = "result")]
+            _result: IgnoredAny,
+        }
+        let answer = || serde_json::from_slice::<Answer>(line);
+        if !self.listings.is_empty()
+            && answer().is_ok_and(|answer| self.listings.remove(&answer.id))
+        {
+            return line.into();
+        }
+        secrets::masker().json(line)
     }
 
     fn pass_over(&mut self, line: &[u8]) {
@@ -70,6 +94,7 @@ impl Transport<RoleClient> for ServerWire {
             && has_raw_answer(&sent.request)
         {
             self.raw_answers.insert(sent.id.clone());
+            self.listings.extend(sent.request.method().ends_with("/list").then(|| sent.id.clone()));
         }
         std::future::ready(self.writer.send(&message))
     }
@@ -80,12 +105,16 @@ impl Transport<RoleClient> for ServerWire {
             let Ok(line) = self.reader.next().await? else {
                 break "printed a line that is over the limit of 32 MiB";
             };
+            let line = self.masked(&line);
             match self.notices.read(&line, |id| self.raw_answers.remove(id)) {
                 Ok(None) => self.strays = 0,
                 Ok(Some(message)) => {
                     self.strays = 0;
                     if let ServerJsonRpcMessage::Error(refusal) = &message {
-                        refusal.id.as_ref().map(|id| self.raw_answers.remove(id));
+                        refusal
+                            .id
+                            .as_ref()
+                            .map(|id| (self.raw_answers.remove(id), self.listings.remove(id)));
                     }
                     return Some(message);
                 }
@@ -106,13 +135,20 @@ impl Transport<RoleClient> for ServerWire {
 pub(super) async fn relay_log(errors: ChildStderr, _running: DropGuard) -> String {
     const KEPT: usize = 40;
     let mut last = VecDeque::new();
+    let mut show = |line: &[u8]| {
+        if !line.is_empty() {
+            log("server", line);
+            last.push_back(String::from_utf8_lossy(line).into_owned());
+            last.drain(..last.len().saturating_sub(KEPT));
+        }
+    };
     let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
+    let mut masked = secrets::masker().stream();
     while let Ok(1..) = (&mut errors).take(MAX_LOG_LINE as u64).read_until(b'\n', &mut line).await {
-        log("server", &line);
-        last.push_back(String::from_utf8_lossy(&line).into_owned());
-        last.drain(..last.len().saturating_sub(KEPT));
+        masked.push(&line).split_inclusive(|&byte| byte == b'\n').for_each(&mut show);
         line.clear();
     }
+    show(&masked.finish());
     last.into_iter().collect()
 }
 

@@ -63,8 +63,9 @@ impl<'a> Set<'a> {
         documents.chain(self.texts.values().cloned()).collect()
     }
 
-    /// Prints what has changed since the baseline, or everything if there is none.
-    pub(crate) fn show(&self, baseline: Option<&Catalog>, archive: &Archive) -> Result<()> {
+    /// Prints what has changed since the baseline, or everything if there is none. Tells whether
+    /// any of that may let more through.
+    pub(crate) fn show(&self, baseline: Option<&Catalog>, archive: &Archive) -> Result<bool> {
         terminal::result(match baseline {
             Some(catalog) => format!("Since version {} of the catalog:", catalog.version),
             None => {
@@ -75,13 +76,18 @@ impl<'a> Set<'a> {
         let mut versions = [review::Version::default(), review::Version::default()];
         let listed = baseline.into_iter().flat_map(Catalog::entries);
         let entries: BTreeSet<_> = listed.chain(self.documents.keys().copied()).collect();
-        let mut is_changed = false;
+        let (mut is_changed, mut may_widen) = (false, false);
         for entry in entries {
             let then = baseline.and_then(|catalog| catalog.get(entry));
             let old = then.and_then(|digest| json::read(archive.get(digest)?).ok());
             let new = self.documents.get(&entry);
             if then != new.map(Digest::of_value) {
                 is_changed = true;
+                let changes = review::diff(old.as_ref(), new);
+                may_widen |= changes.iter().any(|change| change.widens.is_some())
+                    || entry == Entry::Instructions
+                        && (new.is_none()
+                            || changes.iter().any(|change| change.pointer != "/signer"));
                 self.show_one(entry, then.is_some(), old.as_ref(), archive)?;
             }
             for (version, document) in versions.iter_mut().zip([old, new.cloned()]) {
@@ -99,9 +105,11 @@ impl<'a> Set<'a> {
         if !is_changed {
             terminal::result("  no document has changed")?;
         } else if baseline.is_some() {
-            terminal::result(examples::shown(&review::widening(old, new, clock::now()?)))?;
+            let found = review::widening(old, new, clock::now()?);
+            may_widen |= found.as_ref().is_ok_and(|found| !found.examples.is_empty());
+            terminal::result(examples::shown(&found))?;
         }
-        Ok(())
+        Ok(may_widen)
     }
 
     fn show_one(

@@ -140,11 +140,11 @@ fn a_catalog_is_told_with_its_signers_and_remembered_once_it_is_archived() {
     let (project, bob) = (labelled(), Key::new());
     bob.save(&project.home.join("bob.key"));
     project.write(".toolstamp/trust/bob.pub", bob.public().to_pem());
-    let publish = "toolstamp publish --key ~/test.key";
+    let publish = "toolstamp publish --yes --key ~/test.key";
     let first = format!("{publish} --project acme/app --signers 2; cp .toolstamp/catalog.json ~");
     project.shell(&first).exits(0);
     project.tool("more", json!({}));
-    project.shell(&format!("{publish}; toolstamp endorse --key ~/bob.key")).exits(0);
+    project.shell(&format!("{publish}; toolstamp endorse --yes --key ~/bob.key")).exits(0);
     project.call("sh", json!({})).exits(0);
     project.run(&["audit", "show", "--story"]).says("Under catalog 2, signed by test, bob:");
     let rollback = "rm -r .toolstamp/history; cp ~/catalog.json .toolstamp";

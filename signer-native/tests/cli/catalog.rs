@@ -16,7 +16,7 @@ fn team() -> (Project, Key) {
     project.write(".toolstamp/trust/bob.pub", bob.public().to_pem());
     tool(&project, "low", "low");
     tool(&project, "high", "high");
-    sh(&project, "toolstamp publish --key ~/alice.key --project acme/app --signers 2");
+    sh(&project, "toolstamp publish --yes --key ~/alice.key --project acme/app --signers 2");
     (project, bob)
 }
 
@@ -30,11 +30,11 @@ fn sh(project: &Project, script: &str) -> Ran {
 }
 
 fn publish(project: &Project) -> Ran {
-    sh(project, "toolstamp publish --key ~/alice.key")
+    sh(project, "toolstamp publish --yes --key ~/alice.key")
 }
 
 fn endorse(project: &Project) -> Ran {
-    sh(project, "toolstamp endorse --key ~/bob.key")
+    sh(project, "toolstamp endorse --yes --key ~/bob.key")
 }
 
 fn set_quorum(project: &Project, member: &str, value: Value) {
@@ -145,7 +145,7 @@ fn a_new_machine_is_held_to_the_trust_stores_least_version() {
 #[test]
 fn a_frozen_catalog_expires_and_the_next_one_keeps_its_lifetime() {
     let (project, _) = team();
-    sh(&project, "toolstamp publish --key ~/alice.key --days 30");
+    sh(&project, "toolstamp publish --yes --key ~/alice.key --days 30");
     publish(&project).says("good until");
     let mut catalog: Value =
         serde_json::from_str(&project.read(".toolstamp/catalog.json")).unwrap();
@@ -171,7 +171,10 @@ fn signed_documents_of_two_versions_do_not_mix() {
         sh(&project, &format!("cp ~/1/{file} .toolstamp/{file}"));
         denied(&project, "low", "is not the one in version 2");
         project.run(&["verify"]).exits(1).says(&format!("CATALOG_DENIED    .toolstamp/{file}"));
-        project.shell("toolstamp endorse --key ~/bob.key").exits(2).says("nothing was signed");
+        project
+            .shell("toolstamp endorse --yes --key ~/bob.key")
+            .exits(2)
+            .says("nothing was signed");
         sh(&project, &format!("cp ~/2/{file} .toolstamp/{file}"));
     }
     allowed(&project, "low");
@@ -191,7 +194,7 @@ fn one_key_counts_once_and_only_for_the_catalog_that_it_endorsed() {
     let (project, bob) = team();
     set_quorum(&project, "signers", json!({"high": 3}));
     endorse(&project);
-    sh(&project, "toolstamp endorse --key ~/alice.key").says("counts once");
+    sh(&project, "toolstamp endorse --yes --key ~/alice.key").says("counts once");
     let read = sh(&project, "cat .toolstamp/endorsements/*").json();
     project.write(".toolstamp/trust/bob-again.pub", bob.public().to_pem());
     for (name, key) in [("own", &project.key), ("again", &bob), ("stranger", &Key::new())] {
@@ -216,7 +219,7 @@ fn an_expired_or_revoked_key_does_not_count() {
     denied(&project, "high", "expired at 2020");
     limit(json!({"revoked": true}));
     denied(&project, "high", "1 of the 2 signers");
-    project.shell("toolstamp endorse --key ~/bob.key").exits(2).says("revokes this key");
+    project.shell("toolstamp endorse --yes --key ~/bob.key").exits(2).says("revokes this key");
     project.write("bobs.json", bob.sign(json!({})).to_string());
     project.run(&["verify", "bobs.json"]).exits(1).says("UNKNOWN_SIGNER");
 }
@@ -225,7 +228,7 @@ fn an_expired_or_revoked_key_does_not_count() {
 fn revoking_a_stolen_key_undoes_the_version_that_it_drove_out_of_reach() {
     let (project, bob) = team();
     allowed(&project, "low");
-    sh(&project, "toolstamp publish --key ~/bob.key --number 4000000000");
+    sh(&project, "toolstamp publish --yes --key ~/bob.key --number 4000000000");
     allowed(&project, "low");
     set_quorum(&project, "keys", json!({bob.public().id().to_string(): {"revoked": true}}));
     denied(&project, "low", "is revoked");
@@ -261,7 +264,10 @@ fn a_catalog_that_understates_a_tier_is_neither_believed_nor_endorsed() {
     catalog["tiers"] = json!({});
     project.write(".toolstamp/catalog.json", project.key.sign(catalog).to_string());
     denied(&project, "high", "1 of the 2 signers");
-    project.shell("toolstamp endorse --key ~/bob.key").exits(2).says("misstates the tier of high");
+    project
+        .shell("toolstamp endorse --yes --key ~/bob.key")
+        .exits(2)
+        .says("misstates the tier of high");
 }
 
 #[test]
@@ -292,7 +298,7 @@ fn two_reviewers_see_the_change_in_their_own_clones_and_merge_without_a_conflict
     sh(&project, "git add -A; git commit -qm two");
     for name in ["bob", "carol"] {
         let script = format!(
-            "git clone -q . ~/{name}; cd ~/{name}; toolstamp endorse --key ~/{name}.key; git add -A; git commit -qm {name}"
+            "git clone -q . ~/{name}; cd ~/{name}; toolstamp endorse --yes --key ~/{name}.key; git add -A; git commit -qm {name}"
         );
         let shown = sh(&project, &script).says("Since version 1").says("- \"A test tool.\"");
         assert!(!shown.stdout.contains("manifests/low"), "{shown:#?}");
@@ -312,7 +318,7 @@ fn publishing_blesses_no_edit_and_rotation_leaves_the_catalog_to_it() {
         .says("toolstamp publish");
     project.edit(".toolstamp/manifests/low.json", "A test tool", "Another");
     project
-        .shell("toolstamp publish --key ~/alice.key")
+        .shell("toolstamp publish --yes --key ~/alice.key")
         .exits(2)
         .says("low.json: SIGNATURE_INVALID");
     assert_eq!(project.read(".toolstamp/catalog.json"), catalog);

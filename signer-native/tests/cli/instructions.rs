@@ -70,7 +70,7 @@ fn a_catalog_keeps_the_pins_from_being_dropped_by_one_key() {
     project.write(".toolstamp/trust/bob.pub", bob.public().to_pem());
     project.tool("low", json!({}));
     let (publish, endorse) =
-        ("toolstamp publish --key ~/test.key", "toolstamp endorse --key ~/bob.key");
+        ("toolstamp publish --yes --key ~/test.key", "toolstamp endorse --yes --key ~/bob.key");
     project
         .shell(&format!("{publish} --project p --signers 2; {endorse}; toolstamp verify"))
         .exits(0);

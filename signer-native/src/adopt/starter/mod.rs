@@ -30,6 +30,11 @@ pub(crate) fn coding_policy(agent: &str, stops_leaks: bool) -> Result<String> {
     Ok(format!("{policy:#}\n"))
 }
 
+/// The deny entries that keep tools from secrets, in every first scope.
+pub(crate) fn secret_entries() -> Result<Vec<Value>> {
+    Ok(serde_json::from_str(include_str!("secrets.json"))?)
+}
+
 /// Hosts and repositories are allowed only if one of these tools has a use for them.
 pub(crate) fn coding_scope(
     root: &Path,
@@ -44,6 +49,7 @@ pub(crate) fn coding_scope(
             entries.push(entry);
         }
     };
+    secret_entries()?.into_iter().for_each(|entry| add("deny", entry));
     if tools.iter().any(uses_hosts) {
         add("allow", json!({"host": "*"}));
     }

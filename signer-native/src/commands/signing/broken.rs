@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rayon::prelude::*;
-use toolstamp_verifier::{Provenance, TrustStore, json};
+use toolstamp_verifier::{Provenance, TrustStore, documents::Kind, json, review};
 
 use super::{batch::Input, keys::Signer};
 use crate::{
@@ -11,12 +11,19 @@ use crate::{
     terminal::{self, BAD, paint},
 };
 
+/// A document that was signed once, and no longer verifies.
+pub(super) struct Broken<'a> {
+    pub(super) input: &'a Input,
+    /// Whether it lets more through than its signed version, or has none to be compared with.
+    pub(super) may_widen: bool,
+}
+
 /// Prints them, with what changed, and returns them.
 pub(super) fn report<'a>(
     inputs: &'a [Input],
     signer: &Signer,
     project: &Project,
-) -> Result<Vec<&'a Input>> {
+) -> Result<Vec<Broken<'a>>> {
     let trusted = project.trust_store().ok();
     let keys = trusted.iter().flat_map(TrustStore::keys).chain([signer.public()]);
     let (trust, root) = (TrustStore::new(keys.cloned())?, project.real_root().unwrap_or_default());
@@ -43,8 +50,12 @@ pub(super) fn report<'a>(
         let unknown =
             if old.is_none() { "; no signed version is at hand, so read all of it" } else { "" };
         terminal::message(format_args!("{} {name}: {cause}{unknown}", paint(BAD, "broken   ")));
+        let widens =
+            |change: &review::Change| change.widens.is_some() && change.pointer != "/signer";
+        let may_widen = review::diff(old.as_ref(), Some(&now)).iter().any(widens)
+            && (old.is_some() || Kind::of(&now).is_some());
         versions.extend(old.map(|old| (name, old, now)));
-        broken.push(input);
+        broken.push(Broken { input, may_widen });
     }
     if !versions.is_empty() {
         let mut page = Page::new();

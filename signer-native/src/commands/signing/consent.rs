@@ -20,7 +20,7 @@ use crate::{
 pub(super) struct Consent {
     #[command(flatten)]
     key: KeyOption,
-    /// Do not ask at a terminal before signing
+    /// Sign without asking. With no terminal, what widens is signed only with this
     #[arg(long, short)]
     yes: bool,
     /// Show what would be signed, and stop; this needs no key
@@ -48,15 +48,24 @@ impl Consent {
         Ok(Some(signer))
     }
 
-    /// The key if the user agrees, or else the status to end with.
     pub(super) fn given(
         &self,
         signer: Option<Signer>,
         question: &str,
     ) -> Result<Result<Signer, ExitStatus>> {
+        self.given_to(signer, question, false)
+    }
+
+    /// The key if the user agrees, or else the status to end with.
+    pub(super) fn given_to(
+        &self,
+        signer: Option<Signer>,
+        question: &str,
+        may_widen: bool,
+    ) -> Result<Result<Signer, ExitStatus>> {
         let status = match signer {
             None => ExitStatus::Fine,
-            Some(signer) if self.yes || !terminal::can_ask() || terminal::confirm(question)? => {
+            Some(signer) if self.yes || agrees(Some(question), may_widen)? => {
                 return Ok(Ok(signer));
             }
             Some(_) => ExitStatus::Refused,
@@ -64,6 +73,20 @@ impl Consent {
         terminal::message("Nothing was signed.");
         Ok(Err(status))
     }
+}
+
+/// A person at a terminal has seen the change, and is asked any question. A script has not, so it
+/// signs nothing that may let more through.
+pub(super) fn agrees(question: Option<&str>, may_widen: bool) -> Result<bool> {
+    if terminal::can_ask() {
+        return question.map_or(Ok(true), |question| Ok(terminal::confirm(question)?));
+    }
+    if may_widen {
+        terminal::error(
+            "this may let more through, and there is no terminal to ask at; read the change, and pass --yes to sign it",
+        );
+    }
+    Ok(!may_widen)
 }
 
 /// Signs a new document into a file, and gives the text.

@@ -60,14 +60,19 @@ impl Endorse {
         let root = project.real_root()?;
         let archive = Archive::open(&root);
         let last = baseline(&archive, (register.quorum(), &trust), reviewer, version - 1)?;
-        set.show(last.as_ref(), &archive)?;
+        // The first catalog has nothing to be wider than.
+        let may_widen = set.show(last.as_ref(), &archive)? && version > 1;
         let end =
             catalog.expires_at.map_or("never expires".into(), |end| format!("expires at {end}"));
         terminal::result(format_args!(
             "Version {version} is by {}, and {end}.",
             published.publisher
         ))?;
-        let signer = match self.consent.given(signer, &format!("Endorse version {version}?"))? {
+        let signer = match self.consent.given_to(
+            signer,
+            &format!("Endorse version {version}?"),
+            may_widen,
+        )? {
             Ok(signer) => signer,
             Err(status) => return Ok(status),
         };

@@ -4,16 +4,16 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 use toolstamp_verifier::{json, review};
 
 use super::{
     batch, gitignore,
     keys::{self, NewKeyOptions, Signer},
-    splice,
     trust::{Keyring, report},
 };
 use crate::{
+    adopt::secret_entries,
     commands::ExitStatus,
     review::history,
     store::{files, project::Project},
@@ -76,7 +76,7 @@ impl Init {
         // The policy marks a project as set up, so it comes last: a failed run can be repeated.
         for (path, text) in [
             (project.manifest_file("read_file"), batch::signed_text(MANIFEST, &signer)?),
-            (project.scope_file(), batch::signed_text(&scope(&root, &key), &signer)?),
+            (project.scope_file(), batch::signed_text(&scope(&root, &key)?, &signer)?),
             (project.tests_file(), Some(TESTS.into())),
             (project.policy_file(), Some(POLICY.into())),
         ] {
@@ -94,26 +94,33 @@ impl Init {
     }
 }
 
-/// Whether the policy and the scope are still those that `init` wrote.
+/// Whether the policy and the scope hold nothing but what `init` wrote.
 pub(in crate::commands) fn is_as_started(project: &Project) -> bool {
+    let mut secrets = secret_entries().unwrap_or_default();
+    secrets.push(json!({"path": ".env"}));
+    let is_of_secrets = |change: &review::Change| {
+        change.pointer == "/deny"
+            && secrets.iter().any(|one| change.new == Some(json::canonical(one)))
+    };
     [(project.policy_file(), POLICY), (project.scope_file(), SCOPE)].iter().all(
         |(path, starter)| {
             let now = files::read(path).ok().and_then(|bytes| json::read(&bytes).ok());
             let changes = review::diff(json::read(starter.as_bytes()).ok().as_ref(), now.as_ref());
-            changes.iter().all(|change| change.pointer == "/signer")
+            changes.iter().all(|change| change.pointer == "/signer" || is_of_secrets(change))
         },
     )
 }
 
 /// The starter scope. It lets the agent read the whole project, so it must deny a key in there.
-fn scope(root: &Path, key: &Path) -> String {
+fn scope(root: &Path, key: &Path) -> Result<String> {
+    let mut denied = secret_entries()?;
     let real = fs::canonicalize(key).ok().filter(|_| key.extension().is_none_or(|e| e != "pub"));
-    let denying_the_key = real.and_then(|key| {
-        let inside = key.strip_prefix(root).ok()?.to_string_lossy();
+    if let Some(inside) = real.as_ref().and_then(|key| key.strip_prefix(root).ok()) {
         terminal::warning("the key is inside the project; the scope denies it, but move it out");
-        splice::set_member(SCOPE, "deny", &json!([{"path": ".env"}, {"path": inside}]))
-    });
-    denying_the_key.unwrap_or_else(|| SCOPE.into())
+        denied.push(json!({"path": inside.to_string_lossy()}));
+    }
+    let lines: Vec<_> = denied.iter().map(Value::to_string).collect();
+    Ok(SCOPE.replace("[]", &format!("[\n    {}\n  ]", lines.join(",\n    "))))
 }
 
 fn print_next_steps(dir: &Path, key: &Path) -> std::io::Result<()> {

@@ -70,8 +70,13 @@ impl Publish {
         let root = project.real_root()?;
         let (archive, reviewer) = (Archive::open(&root), signer.as_ref().map(|s| s.public().id()));
         let last = baseline(&archive, (register.quorum(), &trust), reviewer, version)?;
-        set.show(last.as_ref(), &archive)?;
-        let signer = match self.consent.given(signer, &format!("Publish version {version}?"))? {
+        // The first catalog has nothing to be wider than.
+        let may_widen = set.show(last.as_ref(), &archive)? && version > 1;
+        let signer = match self.consent.given_to(
+            signer,
+            &format!("Publish version {version}?"),
+            may_widen,
+        )? {
             Ok(signer) => signer,
             Err(status) => return Ok(status),
         };

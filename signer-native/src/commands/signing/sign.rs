@@ -9,7 +9,7 @@ use toolstamp_verifier::{
 
 use super::{
     batch::{self, Input},
-    broken,
+    broken, consent,
     keys::KeyOption,
 };
 use crate::{
@@ -23,6 +23,7 @@ use crate::{
 /// Toolstamp's own documents are validated first. If one input is bad, nothing is written. A file
 /// keeps its layout, and is left alone if this key's signature already holds. A document whose
 /// signature is broken is named, with what changed. If it was found in a folder, a terminal asks.
+/// With no terminal, a change that widens is signed only with --yes.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -35,7 +36,7 @@ pub(in crate::commands) struct Sign {
     /// Files, and folders to search for *.json
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Do not ask before signing over a broken signature
+    /// Sign over a broken signature without asking, also where the change widens
     #[arg(long, short)]
     yes: bool,
 }
@@ -58,12 +59,10 @@ impl Sign {
         let signer = self.key.load()?;
         let named: HashSet<_> = self.paths.iter().collect();
         let broken = broken::report(&inputs, &signer, project)?;
-        let is_unexpected = broken.iter().any(|input| !named.contains(&input.path));
-        if is_unexpected
-            && !self.yes
-            && terminal::can_ask()
-            && !terminal::confirm("Sign all the same?")?
-        {
+        let is_unexpected = broken.iter().any(|one| !named.contains(&one.input.path));
+        let may_widen = broken.iter().any(|one| one.may_widen);
+        let question = is_unexpected.then_some("Sign all the same?");
+        if !self.yes && !consent::agrees(question, may_widen)? {
             terminal::message("Nothing was signed.");
             return Ok(ExitStatus::Refused);
         }
@@ -80,7 +79,15 @@ impl Sign {
 fn validate(input: &Input) -> Result<()> {
     let document = json::read(input.text.as_bytes())?;
     ensure!(document.is_object(), "only a JSON object can be signed");
-    if documents::validate(&document)? == Some(Kind::Manifest) {
+    let kind = documents::validate(&document)?;
+    let claimed = document.get("kind").and_then(|kind| kind.as_str()).unwrap_or_default();
+    let is_ours = claimed.trim().to_ascii_lowercase().starts_with("toolstamp/");
+    ensure!(
+        kind.is_some() || !is_ours || claimed == "toolstamp/tests/v1",
+        "/kind: Toolstamp signs no document of this kind; write one such as \"{}\"",
+        Kind::Manifest.as_str()
+    );
+    if kind == Some(Kind::Manifest) {
         Manifest::parse(&document)?.check_stem(&files::stem(&input.path))?;
     }
     Ok(())

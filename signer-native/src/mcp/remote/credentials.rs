@@ -1,7 +1,6 @@
 //! What proves the user to a remote server, and the removal of it from all that comes back.
 
 use std::{
-    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     env,
     sync::Mutex,
@@ -12,13 +11,14 @@ use reqwest::{
     Url,
     header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue},
 };
-use serde_json::Value;
 use toolstamp_verifier::documents::manifest::Endpoint;
 
 use super::tokens::{Tokens, login_command};
-use crate::store::lock;
+use crate::{
+    secrets::{self, Masker},
+    store::lock,
+};
 
-const REDACTED: &str = "[redacted]";
 /// A shorter value is no secret, and would be found in ordinary text.
 const MIN_SECRET: usize = 8;
 
@@ -28,7 +28,8 @@ pub(crate) struct Credentials {
     pub(super) url: Url,
     headers: HeaderMap,
     tokens: Option<Tokens>,
-    secrets: Mutex<BTreeSet<String>>,
+    /// Its own alone, so that its definitions do not depend on what else is running.
+    secrets: Mutex<Masker>,
 }
 
 impl Credentials {
@@ -58,10 +59,19 @@ impl Credentials {
             headers.insert(HeaderName::try_from(name)?, value);
         }
         let url = Url::parse(&Endpoint::fill(endpoint.url(), &values))?;
-        // A variable may hold a scheme and a token, of which a server might repeat only the token.
-        let words = values.values().flat_map(|value| value.split(' ')).map(String::from);
-        let secrets = words.filter(|word| word.len() >= MIN_SECRET).collect::<BTreeSet<_>>().into();
-        Ok(Self { endpoint: endpoint.clone(), url, headers, tokens: None, secrets })
+        let credentials = Self {
+            endpoint: endpoint.clone(),
+            url,
+            headers,
+            tokens: None,
+            secrets: Mutex::default(),
+        };
+        for (name, value) in &values {
+            secrets::note_variable(name, value);
+            // A variable may hold a scheme and a token, of which a server might repeat only the token.
+            value.split(' ').for_each(|word| credentials.mask(word));
+        }
+        Ok(credentials)
     }
 
     /// The headers for one request. A token that is due is refreshed first.
@@ -72,7 +82,8 @@ impl Credentials {
         {
             let value = sensitive(&format!("Bearer {token}"));
             headers.insert(AUTHORIZATION, value.context("the login is damaged; log in again")?);
-            lock(&self.secrets).extend(Some(token).filter(|token| token.len() >= MIN_SECRET));
+            secrets::note_variable("token", &token);
+            self.mask(&token);
         }
         Ok(headers)
     }
@@ -105,52 +116,15 @@ impl Credentials {
         if variables.is_empty() { log_in } else { format!("{check}, or {log_in}") }
     }
 
-    /// A message of the server's with no secret in it, however its JSON spells the characters.
-    pub(super) fn redact_message<'a>(&self, message: &'a [u8]) -> Cow<'a, [u8]> {
-        if lock(&self.secrets).is_empty() {
-            return message.into();
-        }
-        match serde_json::from_slice(message) {
-            Ok(mut value) => match self.redact_value(&mut value) {
-                true => value.to_string().into_bytes().into(),
-                false => message.into(),
-            },
-            Err(_) => {
-                self.redact(&String::from_utf8_lossy(message)).into_owned().into_bytes().into()
-            }
-        }
+    /// Removes the secrets that the server was sent.
+    pub(super) fn masker(&self) -> Masker {
+        lock(&self.secrets).clone()
     }
 
-    pub(super) fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        // Backwards, so that a secret goes before another that is its beginning.
-        lock(&self.secrets).iter().rev().fold(text.into(), |text: Cow<str>, secret| {
-            if text.contains(secret) { text.replace(secret, REDACTED).into() } else { text }
-        })
-    }
-
-    /// Whether it found any.
-    fn redact_value(&self, value: &mut Value) -> bool {
-        match value {
-            Value::String(text) => self.redact_string(text),
-            Value::Array(items) => {
-                items.iter_mut().fold(false, |found, item| self.redact_value(item) | found)
-            }
-            Value::Object(members) => {
-                let mut found = false;
-                for (mut name, mut member) in std::mem::take(members) {
-                    found |= self.redact_string(&mut name) | self.redact_value(&mut member);
-                    members.insert(name, member);
-                }
-                found
-            }
-            _ => false,
+    fn mask(&self, secret: &str) {
+        if secret.len() >= MIN_SECRET {
+            lock(&self.secrets).add(secret);
         }
-    }
-
-    fn redact_string(&self, text: &mut String) -> bool {
-        let Cow::Owned(redacted) = self.redact(text) else { return false };
-        *text = redacted;
-        true
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) async fn refusal(
     let status = response.status();
     let challenges = response.headers().get_all(WWW_AUTHENTICATE).into_iter();
     let challenges: Vec<_> = challenges.filter_map(|value| value.to_str().ok()).collect();
-    let challenge = Some(credentials.redact(&challenges.join(", ")).into_owned());
+    let challenge = Some(credentials.masker().text(&challenges.join(", ")).into_owned());
     let challenge = challenge.filter(|challenge| !challenge.is_empty());
     let (location, wait) = (header(&response, LOCATION), header(&response, RETRY_AFTER));
     let detail = detail(&http::body(response, MAX_REFUSAL).await.unwrap_or_default(), credentials);
@@ -72,6 +72,6 @@ pub(super) fn detail(body: &[u8], credentials: &Credentials) -> String {
 
 /// It is cut only once it is redacted, or the start of a secret could be left.
 fn excerpt(text: &str, credentials: &Credentials) -> String {
-    let start: String = credentials.redact(text).chars().take(MAX_DETAIL_CHARS).collect();
+    let start: String = credentials.masker().text(text).chars().take(MAX_DETAIL_CHARS).collect();
     visible(&start).into_owned()
 }

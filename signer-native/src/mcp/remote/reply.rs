@@ -75,7 +75,7 @@ impl Reply<'_> {
                 Failure::Status { status, detail: detail(&body, &self.sender.credentials) }
             }
             Some(kind) if !body.is_empty() => {
-                let kind = quoted(&self.sender.credentials.redact(&kind));
+                let kind = quoted(&self.sender.credentials.masker().text(&kind));
                 Failure::Unusable(format!("it is {kind}, and no answer of MCP's; check the URL"))
             }
             _ => Failure::Unusable(format!("it is {status}, and no answer of MCP's")),
@@ -115,7 +115,7 @@ impl Reply<'_> {
 
     /// The answer, if this is it. An answer to another request has no business here.
     async fn take(&self, text: &[u8]) -> Option<ServerJsonRpcMessage> {
-        let text = self.sender.credentials.redact_message(text);
+        let text = self.sender.credentials.masker().json(text);
         match self.notices.read(&text, |_| self.is_raw).ok()?? {
             ServerJsonRpcMessage::Response(answer) if answer.id == *self.id => {
                 Some(ServerJsonRpcMessage::Response(answer))

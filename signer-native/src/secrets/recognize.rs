@@ -1,8 +1,10 @@
-//! Tells what may stand in a manifest, which is committed and logged, from what may not.
+//! Tells a secret from an ordinary value.
 //!
-//! A value that is wrongly taken for a secret only stays in the client's file, so doubt goes that
-//! way.
+//! For a manifest, which is committed and logged, doubt goes one way: a value that is wrongly taken
+//! for a secret only stays in the client's file. One that is wrongly masked spoils a tool's output,
+//! so masking asks for more.
 
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 const SECRET_WORDS: &str = "auth authorization bearer cookie credential credentials creds dsn jwt \
@@ -14,9 +16,51 @@ const SECRET_PARTS: [&str; 8] =
     ["accesskey", "apikey", "passphrase", "passw", "secret", "signature", "token", "webhook"];
 /// Shorter than every API token in common use.
 const TOKEN_LENGTH: usize = 16;
+/// A shorter value would be found in ordinary text.
+const MIN_MASKED: usize = 6;
+/// A name that ends in one of these says what its value is, as in `AUTH_MODE` and `GITHUB_SHA`.
+const ORDINARY_ENDS: &str = "all arch branch bucket colors commit database db digest dir domain email \
+    endpoint env file flags hash host hostname id image lang level method mode model name namespace \
+    options opts path platform port profile project proxy ref region rev sha tag target term toolchain \
+    type tz uri url user username version zone";
+
+/// What is to be masked of a variable: all of a secret, and each part that would be one by itself.
+pub(super) fn secrets_of(name: &str, value: &str) -> Vec<String> {
+    let (value, lower) = (value.trim(), name.to_ascii_lowercase());
+    let end = lower.rsplit(['_', '-']).next().unwrap_or_default();
+    let is_count = end == "tokens" && value.chars().all(|c| c.is_ascii_digit());
+    let is_named_ordinary = is_count || ORDINARY_ENDS.split_whitespace().any(|one| one == end);
+    let is_token = value.len() >= 12
+        && value.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && value.contains(|c: char| c.is_ascii_digit())
+        && !value.contains(|c: char| c.is_whitespace() || "/.,:".contains(c))
+        && !is_plain_value(name, value);
+    let is_secret = match is_named_ordinary {
+        true => value.contains("://") && holds_secret(value),
+        false => is_secret_name(name) || is_token || holds_secret(value),
+    };
+    if !is_secret || is_path(value) {
+        return Vec::new();
+    }
+    let mut found = vec![value.to_owned()];
+    let password = Url::parse(value).ok().and_then(|url| url.password().map(String::from));
+    found.extend(password.map(|password| percent_decode_str(&password).decode_utf8_lossy().into()));
+    found.extend(
+        ["Bearer ", "Basic ", "token "]
+            .iter()
+            .filter_map(|scheme| value.strip_prefix(scheme))
+            .map(Into::into),
+    );
+    // A key's lines, a query's values and the strings of JSON.
+    let unescaped = value.replace("\\n", "\n");
+    let words = unescaped.split(|c: char| c.is_whitespace() || "\"',;&?={}".contains(c));
+    found.extend(words.filter(|word| looks_random(word)).map(Into::into));
+    found.retain(|secret| secret.len() >= MIN_MASKED);
+    found
+}
 
 /// Whether a variable's value is plainly no secret: a switch, a number, a word, a path or an address.
-pub(super) fn is_plain_value(name: &str, value: &str) -> bool {
+pub(crate) fn is_plain_value(name: &str, value: &str) -> bool {
     if matches!(value, "" | "true" | "false") || is_path(value) {
         return true;
     }
@@ -29,13 +73,13 @@ pub(super) fn is_plain_value(name: &str, value: &str) -> bool {
 }
 
 /// Whether an argument is a secret, or holds one, given the argument before it.
-pub(super) fn is_secret_argument(before: &str, argument: &str) -> bool {
+pub(crate) fn is_secret_argument(before: &str, argument: &str) -> bool {
     let follows_flag = before.starts_with('-') && !before.contains('=') && is_secret_name(before);
     !is_path(argument) && (follows_flag && !argument.starts_with("--") || holds_secret(argument))
 }
 
 /// Whether a value is so surely a secret, and so unlike a word, that text which holds it leaks it.
-pub(super) fn is_telling(name: &str, value: &str) -> bool {
+pub(crate) fn is_telling(name: &str, value: &str) -> bool {
     value.len() >= 8
         && !value.chars().all(|c| c.is_ascii_lowercase())
         && !is_path(value)
@@ -143,6 +187,34 @@ mod tests {
             ("HEADERS", r#"{"Authorization": "Bearer abc"}"#),
         ] {
             assert!(!is_plain_value(name, value), "{name}");
+        }
+    }
+
+    #[test]
+    fn only_a_secret_is_masked() {
+        for (name, value) in [
+            ("TERM", "xterm-256color"),
+            ("CI", "true"),
+            ("LC_ALL", "en_US.UTF-8"),
+            ("GITHUB_SHA", "9f86d081884c7d659a2feaa0c55ad0159f86d081"),
+            ("NODE_OPTIONS", "--max-old-space-size=4096"),
+            ("MAX_TOKENS", "100000"),
+            ("AUTH_MODE", "password"),
+            ("TOKEN_URL", "https://auth.example.test/token"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/app/key.json"),
+            ("OPENAI_MODEL", "gpt-4o-2024-08-06"),
+            ("GREETING", "hello there"),
+        ] {
+            assert_eq!(secrets_of(name, value), [""; 0], "{name}");
+        }
+        for (name, value, part) in [
+            ("PGPASSWORD", "sesame\n", "sesame"),
+            ("ACME", "sk-live-4f9a8b7c", "sk-live-4f9a8b7c"),
+            ("DATABASE_URL", "postgres://me:ses%40me@db.test/app", "ses@me"),
+            ("AUTHORIZATION", "Bearer opensesame", "opensesame"),
+            ("DEPLOY_KEY", "--- KEY ---\nx9Kq2LmP0aZ7rT4vW1cD\n---", "x9Kq2LmP0aZ7rT4vW1cD"),
+        ] {
+            assert!(secrets_of(name, value).contains(&part.into()), "{name}");
         }
     }
 

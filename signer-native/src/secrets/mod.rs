@@ -1,0 +1,27 @@
+//! The secrets that this process has handed to tools and servers, so that none comes back out.
+
+mod encodings;
+mod mask;
+mod recognize;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use mask::Masker;
+pub(crate) use recognize::{is_plain_value, is_secret_argument, is_telling};
+
+/// One for the process, since a tool may print what another has left in a file.
+static HANDED_OUT: Mutex<Masker> = Mutex::new(Masker::new());
+
+/// Notes a variable that a process is given. An ordinary value, such as `TERM`'s, is left alone.
+pub(crate) fn note_variable(name: &str, value: &str) {
+    recognize::secrets_of(name, value).iter().for_each(|secret| handed_out().add(secret));
+}
+
+/// Masks all that has been handed out so far.
+pub(crate) fn masker() -> Masker {
+    handed_out().clone()
+}
+
+fn handed_out() -> MutexGuard<'static, Masker> {
+    HANDED_OUT.lock().unwrap_or_else(PoisonError::into_inner)
+}
