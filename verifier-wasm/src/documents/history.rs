@@ -77,7 +77,13 @@ impl Standing {
     /// How much of a rule's budget is used at this time.
     pub(crate) fn used(&self, rule: &str, charge: &Charge, time: Time) -> Amount {
         let ledger = if charge.is_periodic() { &self.agent } else { &self.conversation };
-        let slots = ledger.counters.get(&charge.counter(rule)).into_iter().flatten();
+        ledger.used(&charge.counter(rule), charge, time)
+    }
+}
+
+impl Ledger {
+    fn used(&self, counter: &str, charge: &Charge, time: Time) -> Amount {
+        let slots = self.counters.get(counter).into_iter().flatten();
         slots.filter(|(last, _)| charge.still_counts(*last, time)).map(|(_, sum)| *sum).sum()
     }
 }
@@ -108,15 +114,32 @@ impl Ledgers {
         if call.decision != Verdict::Allow {
             return;
         }
-        let [conversation, agent] = ledger_names(&call.agent, call.conversation.as_deref());
+        let [conversation, _] = ledger_names(&call.agent, call.conversation.as_deref());
         for label in &call.brings {
             let origin =
                 || Some(Origin { tool: call.tool.clone(), time: call.time, place: place.into() });
             self.ledger(&conversation).labels.entry(label.clone()).or_insert_with(origin);
         }
-        for (rule, charge) in &call.budgets {
-            let ledger = self.ledger(if charge.is_periodic() { &agent } else { &conversation });
-            add(ledger.counters.entry(charge.counter(rule)).or_default(), charge, call.time);
+        call.budgets.iter().for_each(|(rule, charge)| self.charge(call, rule, charge));
+    }
+
+    /// Counts an allowed call against a rule's budget.
+    pub(crate) fn charge(&mut self, call: &DecisionRecord, rule: &str, charge: &Charge) {
+        let [conversation, agent] = ledger_names(&call.agent, call.conversation.as_deref());
+        let ledger = self.ledger(if charge.is_periodic() { &agent } else { &conversation });
+        add(ledger.counters.entry(charge.counter(rule)).or_default(), charge, call.time);
+    }
+
+    /// Takes another count of a rule's budget, wherever more is used by that one now.
+    pub(crate) fn raise(&mut self, other: &Self, rule: &str, charge: &Charge, now: Time) {
+        let counter = charge.counter(rule);
+        for (name, theirs) in &other.0 {
+            let used = |ledger: &Ledger| ledger.used(&counter, charge, now);
+            if let Some(slots) = theirs.counters.get(&counter)
+                && self.0.get(name).is_none_or(|ours| used(ours) < used(theirs))
+            {
+                self.ledger(name).counters.insert(counter.clone(), slots.clone());
+            }
         }
     }
 

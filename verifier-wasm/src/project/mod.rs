@@ -275,7 +275,8 @@ impl<S: Store> Gatekeeper<S> {
     ) -> Result<Option<Standing>, String> {
         let is_kept = self.loader.gate.remembers(&request.tool)
             || (is_recorded && self.journal.exists(&self.store));
-        is_kept.then(|| self.journal.standing(&self.store, &request.ledger_names())).transpose()
+        let (names, budgets) = (request.ledger_names(), &self.loader.budgets);
+        is_kept.then(|| self.journal.standing(&self.store, &names, budgets)).transpose()
     }
 
     fn check_trees(&mut self, clearance: &Clearance) -> Result<(), String> {

@@ -69,7 +69,12 @@ impl<S: Store> Gatekeeper<S> {
     }
 
     /// A call whose request has been filed is refused, unless its caller would wait.
-    pub(crate) fn filed(&self, attempt: Option<Attempt>, id: &str, refusal: Refusal) -> Progress {
+    pub(in crate::project) fn filed(
+        &self,
+        attempt: Option<Attempt>,
+        id: &str,
+        refusal: Refusal,
+    ) -> Progress {
         let may_wait = |attempt: &Attempt| self.store.now().unix_ms() < attempt.deadline;
         let Some(attempt) = attempt.filter(may_wait).filter(|_| refusal.approval_request.is_some())
         else {

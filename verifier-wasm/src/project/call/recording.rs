@@ -137,7 +137,7 @@ impl<S: Store> Gatekeeper<S> {
     }
 
     /// Frees an approval that was claimed and not used. If that fails it stays spent, which grants nothing.
-    pub(crate) fn give_back(&self, attempt: &mut Attempt) {
+    pub(in crate::project) fn give_back(&self, attempt: &mut Attempt) {
         if let Some(nonce) = attempt.claimed.take() {
             let _ = self.store.remove(&approvals::marker(&self.layout, &nonce));
         }

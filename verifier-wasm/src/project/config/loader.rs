@@ -11,6 +11,7 @@ use crate::{
         EXTENSIONS, Layout, Store, builtin,
         config::catalog_memory,
         fingerprints::Fingerprints,
+        journal::Budgets,
         state,
         store::{entries, read_document},
     },
@@ -26,6 +27,7 @@ pub(crate) struct Loader {
     pub(crate) generation: u64,
     /// The folders of the state that no tool may read.
     pub(crate) secrets: Vec<String>,
+    pub(in crate::project) budgets: Budgets,
     config: Config,
     config_fingerprints: Fingerprints,
     manifests: BTreeMap<String, (Fingerprints, Source)>,
@@ -47,10 +49,12 @@ impl Loader {
         let (config, secrets, config_fingerprints) = read_config(store, layout, &filed);
         let (mut gate, manifests) = (Gate::new(config.clone()), BTreeMap::new());
         gate.advance(None, store.now());
+        let budgets = Budgets::of(gate.policy(), &config.policy);
         Self {
             gate,
             generation: 0,
             secrets,
+            budgets,
             config,
             config_fingerprints,
             manifests,
@@ -96,6 +100,7 @@ impl Loader {
         (config, self.secrets, self.config_fingerprints) = read_config(store, layout, &self.filed);
         if config != self.config {
             self.gate.advance(Some(config.clone()), store.now());
+            self.budgets = Budgets::of(self.gate.policy(), &config.policy);
             self.config = config;
             self.generation += 1;
         }

@@ -18,6 +18,9 @@ pub(super) struct Change {
     /// Whether it holds every ledger, so that nothing before it matters.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_whole: bool,
+    /// The budgets that the log has been counted against.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) budgets: Option<Digest>,
     pub(super) ledgers: Ledgers,
 }
 

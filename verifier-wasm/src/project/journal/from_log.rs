@@ -6,7 +6,7 @@ use flate2::read::MultiGzDecoder;
 use memchr::memmem;
 
 use crate::{
-    audit::{ChainEnd, Line, Lines, archived_chain, is_chain_name},
+    audit::{ARCHIVE_SUFFIX, ChainEnd, Line, Lines, archived_chain, is_chain_name},
     base::Digest,
     documents::{
         history::Ledgers,
@@ -48,12 +48,11 @@ pub(super) fn latest_turn(store: &dyn Store, folder: &str) -> Result<u64, String
 /// Every ledger, and the latest turn. A chain that was edited may have lost a label, so it fails.
 pub(super) fn ledgers(store: &dyn Store, folder: &str) -> Result<(Ledgers, u64), String> {
     let (mut ledgers, mut turn) = (Ledgers::default(), 0);
-    let mut chunk = vec![0; CHUNK];
     for (name, _) in chains(store, folder)? {
         let path = format!("{folder}/{name}");
-        let (mut lines, mut number, archived) = (Lines::default(), 0, archived_chain(&name));
+        let (mut number, archived) = (0, archived_chain(&name));
         let mut link = r#""prev":null"#.to_owned();
-        let mut take = |line: Line<'_>| {
+        let take = |line: Line<'_>| {
             number += 1;
             let text = match line {
                 Line::Whole(text)
@@ -74,19 +73,43 @@ pub(super) fn ledgers(store: &dyn Store, folder: &str) -> Result<(Ledgers, u64),
             }
             Ok(())
         };
-        let file = Stream { store, path: &path, offset: 0 };
-        let mut source: Box<dyn Read + '_> = match archived {
-            Some(_) => Box::new(MultiGzDecoder::new(file)),
-            None => Box::new(file),
-        };
-        loop {
-            let length =
-                source.read(&mut chunk).map_err(|error| format!("cannot read {path}: {error}"))?;
-            let Some(read @ [_, ..]) = chunk.get(..length) else { break };
-            lines.feed(read, &mut take)?;
-        }
+        read_lines(store, &path, take)?;
     }
     Ok((ledgers, turn))
+}
+
+/// Every decision that can be read.
+pub(super) fn decisions(
+    store: &dyn Store,
+    folder: &str,
+    each: &mut dyn FnMut(&DecisionRecord),
+) -> Result<(), String> {
+    chains(store, folder)?.into_iter().try_for_each(|(name, _)| {
+        read_lines(store, &format!("{folder}/{name}"), |line| {
+            let text = Some(line.text()).filter(|text| text.starts_with(br#"{"agent""#));
+            text.and_then(decision).iter().for_each(|call| each(call));
+            Ok(())
+        })
+    })
+}
+
+fn read_lines(
+    store: &dyn Store,
+    path: &str,
+    mut take: impl FnMut(Line<'_>) -> Result<(), String>,
+) -> Result<(), String> {
+    let (file, mut lines) = (Stream { store, path, offset: 0 }, Lines::default());
+    let mut source: Box<dyn Read + '_> = match path.ends_with(ARCHIVE_SUFFIX) {
+        true => Box::new(MultiGzDecoder::new(file)),
+        false => Box::new(file),
+    };
+    let mut chunk = vec![0; CHUNK];
+    loop {
+        let length =
+            source.read(&mut chunk).map_err(|error| format!("cannot read {path}: {error}"))?;
+        let Some(read @ [_, ..]) = chunk.get(..length) else { return Ok(()) };
+        lines.feed(read, &mut take)?;
+    }
 }
 
 fn chains(store: &dyn Store, folder: &str) -> Result<Vec<(String, Stat)>, String> {

@@ -7,12 +7,17 @@
 
 mod entry;
 mod from_log;
+mod recount;
 
 use self::entry::{Change, Damaged};
+pub(super) use self::recount::Budgets;
 use super::{Layout, Store, StoreError};
-use crate::documents::{
-    history::{Ledgers, Standing, ledger_names},
-    record::DecisionRecord,
+use crate::{
+    base::Digest,
+    documents::{
+        history::{Ledgers, Standing, ledger_names},
+        record::DecisionRecord,
+    },
 };
 
 /// A ledger that lay further from the end is written again, so that the next process finds it soon.
@@ -29,8 +34,11 @@ pub(super) struct Journal {
     /// The file when it was last read; `None` if there was none.
     seen: Option<Extent>,
     state: Reading,
-    /// Whether a ledger was found far from the end.
-    went_far: bool,
+    /// Whether a line is due though no call changes anything, as when a ledger lay far from the end.
+    is_line_due: bool,
+    /// The budgets that `known` has been counted against, and those of the latest call's policy.
+    counted: Option<Digest>,
+    wanted: Option<Digest>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,7 +64,9 @@ impl Journal {
             turn: 0,
             seen: None,
             state: Reading::NotBegun,
-            went_far: false,
+            is_line_due: false,
+            counted: None,
+            wanted: None,
         }
     }
 
@@ -70,6 +80,7 @@ impl Journal {
         &mut self,
         store: &dyn Store,
         names: &[String; 2],
+        budgets: &Budgets,
     ) -> Result<Standing, String> {
         self.refresh(store)?;
         let has_both = |journal: &Self| names.iter().all(|name| journal.known.has(name));
@@ -78,7 +89,11 @@ impl Journal {
             self.rebuild(store)?;
         }
         if let (Reading::From(then), Reading::From(now)) = (before, self.state) {
-            self.went_far |= then - now > NEAR;
+            self.is_line_due |= then - now > NEAR;
+        }
+        self.wanted = budgets.digest;
+        if self.counted != self.wanted {
+            self.recount(store, budgets)?;
         }
         Ok(self.known.standing(names, self.turn))
     }
@@ -96,7 +111,7 @@ impl Journal {
         by: String,
     ) -> Result<bool, String> {
         let (is_needed, is_whole) = (call.changes_history(), self.state == Reading::Rebuilt);
-        if !is_needed && !is_whole && !self.went_far {
+        if !is_needed && !is_whole && !self.is_line_due {
             return Ok(true);
         }
         let names = ledger_names(&call.agent, call.conversation.as_deref());
@@ -107,6 +122,9 @@ impl Journal {
         {
             return self.rebuild(store).map(|()| !is_needed);
         }
+        if self.counted != self.wanted {
+            return Ok(!is_needed);
+        }
         let mut ledgers = self.known.only(&names);
         ledgers.enter(call, &by);
         if is_whole {
@@ -115,7 +133,8 @@ impl Journal {
         // A line break first parts it from whatever damage went before.
         let gap: &[u8] = if is_whole && self.seen.is_some() { b"\n" } else { b"" };
         let at = self.seen.map_or(0, |(_, end)| end) + gap.len() as u64;
-        let change = Change { at, turn: self.turn.saturating_add(1), by, is_whole, ledgers };
+        let (turn, budgets) = (self.turn.saturating_add(1), self.counted);
+        let change = Change { at, turn, by, is_whole, budgets, ledgers };
         match self.append(store, gap, change) {
             Err(fault) if is_needed => Err(fault.at("write", &self.path)),
             won => Ok(won == Ok(true) || !is_needed),
@@ -136,7 +155,7 @@ impl Journal {
         let identity = self
             .seen
             .map_or_else(|| store.stat(&self.path).map(|s| s.identity), |seen| Ok(seen.0))?;
-        (self.seen, self.went_far) = (Some((identity, change.at + line.len() as u64)), false);
+        (self.seen, self.is_line_due) = (Some((identity, change.at + line.len() as u64)), false);
         self.take(change);
         Ok(true)
     }
@@ -145,7 +164,7 @@ impl Journal {
         if change.is_whole {
             self.state = Reading::From(0);
         }
-        self.turn = change.turn;
+        (self.turn, self.counted) = (change.turn, change.budgets);
         self.known.replace(change.ledgers);
     }
 
@@ -223,7 +242,9 @@ impl Journal {
                 else {
                     continue;
                 };
-                self.turn = self.turn.max(change.turn);
+                if change.turn > self.turn {
+                    (self.turn, self.counted) = (change.turn, change.budgets);
+                }
                 self.known.complete(change.ledgers);
                 if change.is_whole {
                     self.state = Reading::From(0);
@@ -245,6 +266,20 @@ impl Journal {
         let (logged, turn) = from_log::ledgers(store, &self.log)?;
         self.known.merge(logged);
         (self.turn, self.state) = (self.turn.max(turn), Reading::Rebuilt);
+        self.counted = None;
+        Ok(())
+    }
+
+    /// The next line says that it is done, so the log is read once for each edit of a budget.
+    fn recount(&mut self, store: &dyn Store, budgets: &Budgets) -> Result<(), String> {
+        if budgets.digest.is_some() {
+            if self.read_back(store, |_| false).is_err() {
+                self.rebuild(store)?;
+            }
+            budgets.recount(store, &self.log, &mut self.known)?;
+            self.state = Reading::Rebuilt;
+        }
+        (self.counted, self.is_line_due) = (budgets.digest, true);
         Ok(())
     }
 

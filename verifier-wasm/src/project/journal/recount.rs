@@ -1,0 +1,151 @@
+//! Counts the log's calls against budgets that are new or changed, so that no edit of a rule starts
+//! its budget anew.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::from_log;
+use crate::{
+    base::{Amount, Digest, Time, json},
+    documents::{
+        Verdict,
+        history::Ledgers,
+        manifest::Manifest,
+        policy::{Allowance, Candidate, Policy, Rule},
+        record::{Charge, DecisionRecord},
+    },
+    gate::Source,
+    project::{Store, store::read_document},
+};
+
+/// The rules of a policy that have a budget.
+#[derive(Default)]
+pub(in crate::project) struct Budgets {
+    /// Of all in them that bears on what is counted. `None` if there is no such rule.
+    pub(super) digest: Option<Digest>,
+    rules: Vec<(Rule, Allowance)>,
+}
+
+/// The stored documents that records name, each read once.
+struct Documents<'a> {
+    store: &'a dyn Store,
+    log: &'a str,
+    manifests: BTreeMap<Digest, Option<(Manifest, Time)>>,
+    policies: BTreeMap<Digest, Option<Policy>>,
+}
+
+impl Budgets {
+    /// `source` is the text of the policy.
+    pub(in crate::project) fn of(policy: Option<&Policy>, source: &Source) -> Self {
+        let all = policy.iter().flat_map(|policy| &policy.rules);
+        let rules: Vec<_> = all
+            .filter_map(|rule| rule.beyond.clone().map(|budget| (rule.clone(), budget)))
+            .collect();
+        let (Source::Bytes(text), false) = (source, rules.is_empty()) else {
+            return Self::default();
+        };
+        let document = json::read(text).unwrap_or_default();
+        let written = document.get("rules").and_then(Value::as_array).into_iter().flatten();
+        let counted = written.filter(|rule| rule.get("beyond").is_some()).map(|rule| {
+            let mut rule = rule.clone();
+            for free in ["/description", "/beyond/calls", "/beyond/total"] {
+                rule.pointer_mut(free).map(Value::take);
+            }
+            rule
+        });
+        Self { digest: Some(Digest::of_value(&counted.collect())), rules }
+    }
+
+    /// Raises each budget to what the log's calls add up to under its rule.
+    pub(super) fn recount(
+        &self,
+        store: &dyn Store,
+        log: &str,
+        ledgers: &mut Ledgers,
+    ) -> Result<(), String> {
+        let (now, mut counted) = (store.now(), Ledgers::default());
+        let (manifests, policies) = Default::default();
+        let mut documents = Documents { store, log, manifests, policies };
+        from_log::decisions(store, log, &mut |call| {
+            for (rule, budget) in self.rules.iter().filter(|_| call.decision == Verdict::Allow) {
+                let charge = charge(budget, amount(budget, call));
+                if charge.amount.is_some()
+                    && charge.still_counts(call.time.unix_ms(), now)
+                    && self.selects(rule, call, &mut documents)
+                {
+                    counted.charge(call, &rule.id, &charge);
+                }
+            }
+        })?;
+        for (rule, budget) in &self.rules {
+            ledgers.raise(&counted, &rule.id, &charge(budget, None), now);
+        }
+        Ok(())
+    }
+
+    /// Where the log cannot tell, a call counts if it was charged to a rule that has since gone.
+    fn selects(&self, rule: &Rule, call: &DecisionRecord, documents: &mut Documents<'_>) -> bool {
+        if call.budgets.contains_key(&rule.id) {
+            return true;
+        }
+        let has_labels = rule.after.iter().flatten().all(|label| call.labels.contains(label));
+        let answers = [
+            Some(rule.selects_agent(&call.agent) && has_labels),
+            documents.selects_tool(rule, call),
+            documents.meets_conditions(rule, call),
+        ];
+        let is_gone = |id: &String| self.rules.iter().all(|(rule, _)| rule.id != *id);
+        !answers.contains(&Some(false))
+            && (!answers.contains(&None) || call.budgets.keys().any(is_gone))
+    }
+}
+
+impl Documents<'_> {
+    fn selects_tool(&mut self, rule: &Rule, call: &DecisionRecord) -> Option<bool> {
+        let digest = call.manifest?;
+        let (manifest, signed_at) = (self.manifests.entry(digest))
+            .or_insert_with(|| {
+                let document = stored(self.store, self.log, digest)?;
+                let signed_at = serde_json::from_value(document.get("signed_at")?.clone()).ok()?;
+                Some((Manifest::parse(&document).ok()?, signed_at))
+            })
+            .as_ref()?;
+        Some(
+            rule.refusing_selector(Candidate { manifest, digest, signed_at: *signed_at }).is_none(),
+        )
+    }
+
+    /// The log has no arguments, only what each rule's conditions made of them.
+    fn meets_conditions(&mut self, rule: &Rule, call: &DecisionRecord) -> Option<bool> {
+        if rule.when.is_empty() {
+            return Some(true);
+        }
+        let digest = call.policy?;
+        let read = || Policy::parse(&stored(self.store, self.log, digest)?).ok();
+        let policy = self.policies.entry(digest).or_insert_with(read).as_ref()?;
+        let mut alike = policy.rules.iter().filter(|old| old.has_conditions_of(rule));
+        alike.find_map(|old| call.checks.conditions.get(&old.id).copied())
+    }
+}
+
+fn stored(store: &dyn Store, log: &str, digest: Digest) -> Option<Value> {
+    json::read(&read_document(store, &format!("{log}/documents/{}.json", digest.hex())).ok()?).ok()
+}
+
+fn charge(budget: &Allowance, amount: Option<Amount>) -> Charge {
+    let (argument, per) = (budget.argument.clone(), budget.per.clone());
+    Charge { used: Amount::default(), amount, argument, per }
+}
+
+/// The log holds an argument that some budget summed, or that the manifest has it record.
+fn amount(budget: &Allowance, call: &DecisionRecord) -> Option<Amount> {
+    let Some(pointer) = &budget.argument else { return Some(Amount::whole(1)) };
+    let summed = call.budgets.values().find(|charge| charge.argument == budget.argument);
+    summed.and_then(|charge| charge.amount).or_else(|| {
+        match call.values.get(&pointer.to_string())? {
+            Value::Array(each) => each.iter().map(Amount::of).sum(),
+            value => Amount::of(value),
+        }
+    })
+}
