@@ -53,6 +53,11 @@ pub(super) fn run(store: &dyn Store, location: &Location) -> Result<(), StateErr
     let moves = sources.into_iter().filter_map(|from| Move::plan(store, location, from));
     let moves: Vec<_> = moves.collect();
     if moves.is_empty() {
+        // A gate may have been killed before its last step. If this fails too, a call will say so.
+        let has_files = |name| !files::names(store, &format!("{folder}/{name}")).is_empty();
+        if folder != own && !has_key(folder) && LINKED.into_iter().any(has_files) {
+            let _ = keys::create(store, location);
+        }
         return Ok(());
     }
     change(store, FileChange::CreateFolder { path: folder })?;
