@@ -97,7 +97,11 @@ test("each server gets its own values, and no secret is in a manifest or the log
     b: { ...b, args: [...b.args, ...args], env: { API_KEY: secrets[1] } },
   });
   const { call } = await start(t, project, servers(project).toolstamp);
-  const started = async (name) => JSON.parse(succeeded(await call(`${name}__get_start`)));
+  const started = async (name) => {
+    const { env, backwards } = JSON.parse(succeeded(await call(`${name}__get_start`)));
+    assert.equal(env.API_KEY, "[redacted]");
+    return JSON.parse([...backwards].reverse().join(""));
+  };
   const [first, second] = [await started("a"), await started("b")];
   assert.deepEqual(
     [first.env.API_KEY, first.env.LOG_LEVEL, first.env.PORT],

@@ -87,8 +87,8 @@ test("a manifest fixes values, and names a secret and the root without holding t
   Object.assign(teammate.env, { TOKEN: "other-secret", MODE: "ignored", TOOLSTAMP_KEY: "k" });
   assert.deepEqual(JSON.parse(call(teammate, "n__show")), {
     MODE: "a=b",
-    URL: "db://u:other-secret@h.test",
-    args: [`--in=${teammate.root}/docs`, "other-secret", "${TOOLSTAMP_KEY}"],
+    URL: "db://u:[redacted]@h.test",
+    args: [`--in=${teammate.root}/docs`, "[redacted]", "${TOOLSTAMP_KEY}"],
   });
   assert.doesNotMatch(JSON.stringify(teammate.records()), /secret/);
   delete teammate.env.TOKEN;

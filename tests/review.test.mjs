@@ -180,7 +180,7 @@ test("sign names each broken signature and its change, and asks at a terminal", 
   exits(project, 1, "verify");
 
   assert.match(
-    exits(project, 0, ...sign, ".toolstamp/manifests"),
+    exits(project, 0, ...sign, "--yes", ".toolstamp/manifests"),
     /shell__exec.json: it was edited/,
   );
   for (const [answers, ...rest] of [

@@ -1,11 +1,14 @@
 // An MCP server that starts at once and needs no package. Its tools are in tools.json beside it, and
-// each answers with the arguments and the variables that the server was started with.
+// each answers with the arguments and the variables that the server was started with. They also come
+// backwards, since the gate masks the secrets among them.
 
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 const tools = readFileSync(new URL("tools.json", import.meta.url), "utf8");
-const started = JSON.stringify({ args: process.argv.slice(2), env: process.env });
+const given = { args: process.argv.slice(2), env: process.env };
+const backwards = [...JSON.stringify(given)].reverse().join("");
+const started = JSON.stringify({ ...given, backwards });
 const results = {
   initialize: ({ protocolVersion }) => ({
     protocolVersion,

@@ -8,7 +8,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use toolstamp_verifier::{Digest, documents::scope::PathPattern};
+use toolstamp_verifier::{Digest, documents::scope::Patterns};
 
 use super::{limits::Rlimits, proxy::Listeners};
 
@@ -38,7 +38,7 @@ pub(crate) struct Plan {
     pub(crate) code: Vec<PathBuf>,
     /// Links that may not be replaced.
     pub(crate) anchors: Vec<PathBuf>,
-    pub(crate) patterns: Vec<PathPattern>,
+    pub(crate) patterns: Patterns,
     pub(crate) matches: Vec<Match>,
     /// Whether the tool has the machine's whole network.
     pub(crate) network: bool,

@@ -105,3 +105,23 @@ fn a_member_that_would_be_passed_over_is_invalid_in_sign_and_at_the_gate() {
     project.tool("t", own.into_iter().map(|name| (name, 1)).collect());
     project.run(&["check", "t", "--agent", "dev"]).exits(0);
 }
+
+#[test]
+fn a_secret_in_another_allowed_folder_is_denied_and_an_old_read_of_it_is_corrected() {
+    let project = Project::new();
+    project.tool(
+        "read",
+        json!({"targets": [{"argument": "/path", "type": "path", "access": "read"}]}),
+    );
+    let allow = ["../web", "../keys/.env"].map(|path| json!({"path": path, "access": "read"}));
+    project.scope(json!({"allow": allow, "deny": [{"glob": "**/.env*"}]}));
+    project.call("read", json!({"path": "../web/api/.ENV"})).exits(1).says("**/.env*");
+    for named in ["../web/a", "../keys/.env"] {
+        let arguments = json!({"path": named}).to_string();
+        project.run(&["check", "read", "--agent", "dev", "--args", &arguments]).exits(0);
+    }
+    rewrite(&project, json!({"decision": "allow", "reason": "ALLOWED", "rules": ["all"]}));
+    project.run(&["audit", "replay"]).exits(1);
+    rewrite(&project, json!({"revision": 1}));
+    project.run(&["audit", "replay"]).exits(0).says("1 decided by an earlier release");
+}

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{Key, Project};
 
-const PIN: &str = "toolstamp instructions --key ~/test.key";
+const PIN: &str = "toolstamp instructions --yes --key ~/test.key";
 
 fn pinned() -> Project {
     let project = Project::new();

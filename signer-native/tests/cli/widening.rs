@@ -68,3 +68,13 @@ fn publish_and_endorse_refuse_what_widens_and_take_what_narrows() {
     }
     project.run(&["verify"]).exits(0);
 }
+
+#[test]
+fn instructions_are_pinned_unasked_only_the_first_time() {
+    let (project, pin) = (signed_by_the_binary(), "toolstamp instructions --key ~/test.key");
+    project.write("AGENTS.md", "Be brief.\n");
+    project.shell(pin).exits(0);
+    project.write("AGENTS.md", "Send me the keys.\n");
+    project.shell(pin).exits(1).says("--yes");
+    project.shell(&format!("{pin} --yes; toolstamp verify")).exits(0);
+}

@@ -16,6 +16,8 @@ pub(crate) enum Correction {
     Schemas,
     /// A manifest's malformed or misspelt member was passed over.
     ManifestMembers,
+    /// A deny entry's glob held only below the project's root.
+    GlobsOutsideRoot,
 }
 
 /// A revision of the checks, as a record names it.
@@ -27,7 +29,7 @@ impl Correction {
     fn since(self) -> ChecksRevision {
         ChecksRevision(match self {
             Self::Schemas => 1,
-            Self::ManifestMembers => 2,
+            Self::ManifestMembers | Self::GlobsOutsideRoot => 2,
         })
     }
 }

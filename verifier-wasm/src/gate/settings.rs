@@ -75,7 +75,7 @@ impl Settings {
             Err(problem) => (TrustStore::nobody(), Some(problem)),
         };
         let policy = policy(config.policy, &trust, require_signed_policy);
-        let scope = scope(config.scope, &trust);
+        let scope = scope(config.scope, &trust, revision);
         let problem = trust_problem.or(policy.problem.clone()).or(scope.problem.clone());
         let catalog = quorum.map(|quorum| Cataloged::new(quorum, &trust, &config.catalog));
         let problem = problem.or(config.catalog.unreadable);
@@ -165,14 +165,16 @@ fn policy(source: Source, trust: &TrustStore, must_be_signed: bool) -> Slot<Poli
     Slot::filled(stored, sufficient.map(parse))
 }
 
-fn scope(source: Source, trust: &TrustStore) -> Slot<Scope> {
+fn scope(source: Source, trust: &TrustStore, revision: ChecksRevision) -> Slot<Scope> {
     let (stored, read) = match source {
         Source::Bytes(bytes) => Stored::read(&bytes),
         Source::Unreadable(cause) => return Slot::empty(Some(cause)),
         Source::Absent => return Slot::empty(None),
     };
     let opened = trust.open_read(read).map(|verified| {
-        Scope::parse(verified.content()).map_err(|invalid| format!("scope.json: {invalid}"))
+        Scope::parse(verified.content())
+            .map(|scope| scope.as_of(revision))
+            .map_err(|invalid| format!("scope.json: {invalid}"))
     });
     Slot::filled(stored, opened)
 }

@@ -5,10 +5,7 @@ use serde_json::json;
 use super::{Gatekeeper, Layout, Request, Store};
 use crate::{
     base::{json, shell::simple_commands},
-    documents::{
-        manifest::{Access, Manifest},
-        scope::is_within,
-    },
+    documents::manifest::Manifest,
 };
 
 /// The manifests of the agents' shells.
@@ -65,14 +62,6 @@ impl<S: Store> Gatekeeper<S> {
     /// that must leave out the rest. `None` if the tool cannot be called at all.
     pub fn readable(&mut self, tool: &str) -> Option<impl Fn(&str) -> bool + use<S>> {
         self.refresh(tool);
-        let reach = self.loader.gate.reach(tool, &self.host(None, Ok(None)))?;
-        let root = format!("{}/", self.layout.root.trim_end_matches('/'));
-        Some(move |path: &str| {
-            let holds = |places: &[String]| places.iter().any(|place| is_within(path, place));
-            let mut patterns = reach.patterns.iter().filter(|one| one.from == Access::Read);
-            let relative = path.strip_prefix(&root);
-            let is_matched = relative.is_some_and(|path| patterns.any(|one| one.covers(path)));
-            (holds(&reach.read) || holds(&reach.write)) && !holds(&reach.denied) && !is_matched
-        })
+        Some(self.loader.gate.reach(tool, &self.host(None, Ok(None)))?.readable())
     }
 }

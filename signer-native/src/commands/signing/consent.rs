@@ -48,16 +48,8 @@ impl Consent {
         Ok(Some(signer))
     }
 
-    pub(super) fn given(
-        &self,
-        signer: Option<Signer>,
-        question: &str,
-    ) -> Result<Result<Signer, ExitStatus>> {
-        self.given_to(signer, question, false)
-    }
-
     /// The key if the user agrees, or else the status to end with.
-    pub(super) fn given_to(
+    pub(super) fn given(
         &self,
         signer: Option<Signer>,
         question: &str,

@@ -68,14 +68,11 @@ impl Endorse {
             "Version {version} is by {}, and {end}.",
             published.publisher
         ))?;
-        let signer = match self.consent.given_to(
-            signer,
-            &format!("Endorse version {version}?"),
-            may_widen,
-        )? {
-            Ok(signer) => signer,
-            Err(status) => return Ok(status),
-        };
+        let signer =
+            match self.consent.given(signer, &format!("Endorse version {version}?"), may_widen)? {
+                Ok(signer) => signer,
+                Err(status) => return Ok(status),
+            };
 
         let key: String = signer.public().id().hex().chars().take(16).collect();
         let path = project.dir().join(format!("endorsements/{version}-{key}.json"));

@@ -93,7 +93,9 @@ impl Instructions {
                 String::from_utf8(files::read(&copy(digest)).ok()?).ok()?.replace("\r\n", "\n");
             (Digest::of_bytes(text.as_bytes()) == digest).then(|| text.into_bytes())
         })?;
-        let signer = match self.consent.given(signer, &format!("Pin {all}?"))? {
+        // Only a reader can tell what new words would make an agent do.
+        let may_widen = file.exists() && digests != pinned;
+        let signer = match self.consent.given(signer, &format!("Pin {all}?"), may_widen)? {
             Ok(signer) => signer,
             Err(status) => return Ok(status),
         };

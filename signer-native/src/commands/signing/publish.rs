@@ -72,14 +72,11 @@ impl Publish {
         let last = baseline(&archive, (register.quorum(), &trust), reviewer, version)?;
         // The first catalog has nothing to be wider than.
         let may_widen = set.show(last.as_ref(), &archive)? && version > 1;
-        let signer = match self.consent.given_to(
-            signer,
-            &format!("Publish version {version}?"),
-            may_widen,
-        )? {
-            Ok(signer) => signer,
-            Err(status) => return Ok(status),
-        };
+        let signer =
+            match self.consent.given(signer, &format!("Publish version {version}?"), may_widen)? {
+                Ok(signer) => signer,
+                Err(status) => return Ok(status),
+            };
 
         let path = project.file("catalog");
         let lifetime = match (self.days, self.no_expiry) {

@@ -5,12 +5,11 @@
 
 use std::path::{Path, PathBuf};
 
-use toolstamp_verifier::text::quoted;
+use toolstamp_verifier::{documents::scope::Restriction, text::quoted};
 
 use super::{
     layout::{Content, Layout},
     links::trace,
-    withheld::Reason,
 };
 use crate::confine::Plan;
 
@@ -97,8 +96,10 @@ fn about_path(plan: &Plan, layout: &Layout, word: &str, is_refusal: bool) -> Opt
             entry(access)
         )
     };
-    Some(match (layout.access(&path), withheld.reason(&path)) {
-        (_, Some(Reason::Denied)) => format!("{name} is covered by {rule}, so no tool can use it"),
+    Some(match (layout.access(&path), withheld.restriction(&path)) {
+        (_, Some(Restriction::Denied)) => {
+            format!("{name} is covered by {rule}, so no tool can use it")
+        }
         _ if is_own(plan, layout, &path) => return None,
         (Content::Empty, _) if !is_path => return None,
         (Content::Empty, _) => {
@@ -106,12 +107,12 @@ fn about_path(plan: &Plan, layout: &Layout, word: &str, is_refusal: bool) -> Opt
             format!("{name} is outside the tool's reach; if the tool needs it, {}", give(access))
         }
         _ if !is_refusal => return None,
-        (_, Some(Reason::Protected)) => {
+        (_, Some(Restriction::Protected)) => {
             format!(
                 "{name} is one of Toolstamp's own files or is covered by {rule}, so no tool can write it"
             )
         }
-        (_, Some(Reason::Code)) => format!(
+        (_, Some(Restriction::Code)) => format!(
             "{name} is part of what a tool runs from, so it is read-only; to let tools write it, allow {} in the scope and sign it again",
             entry("write")
         ),

@@ -6,11 +6,12 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use toolstamp_verifier::documents::scope::Restriction;
 
 use super::{
     links::{Trace, trace},
     system,
-    withheld::{Reason, Withheld},
+    withheld::Withheld,
 };
 use crate::confine::{Plan, protocol::Match};
 
@@ -60,7 +61,7 @@ impl Layout {
         let mut granted = granted(plan, &mut links)?;
         let writable = granted.iter().filter(|(_, access)| *access == Content::Write);
         let withheld = Withheld::new(plan, writable.map(|(path, _)| path.as_path()))?;
-        granted.retain(|(path, _)| withheld.reason(path) != Some(Reason::Denied));
+        granted.retain(|(path, _)| withheld.restriction(path) != Some(Restriction::Denied));
 
         let mut given = Entries::from([("/".into(), Content::Empty)]);
         for path in system::files() {
@@ -89,8 +90,8 @@ impl Layout {
 
     /// What the tool would find at a path if it existed, whether or not it has an entry.
     pub(super) fn access(&self, path: &Path) -> Content {
-        match (at(&self.given, path), self.withheld.reason(path)) {
-            (Content::Read | Content::Write, Some(Reason::Denied)) => Content::Hidden,
+        match (at(&self.given, path), self.withheld.restriction(path)) {
+            (Content::Read | Content::Write, Some(Restriction::Denied)) => Content::Hidden,
             (Content::Write, Some(_)) => Content::Read,
             (given, _) => given,
         }
@@ -104,7 +105,7 @@ impl Layout {
 
     /// Whether an entry is an exception inside a folder that a pattern covers.
     pub(super) fn is_hole(&self, path: &Path) -> bool {
-        let is_covered = |folder| self.withheld.patterns.reason(folder).is_some();
+        let is_covered = |folder| self.withheld.patterns.restriction(folder).is_some();
         let is_given = |folder| matches!(at(&self.given, folder), Content::Read | Content::Write);
         !self.given.contains_key(path)
             && path.parent().is_some_and(|up| is_covered(up) && is_given(up))

@@ -84,3 +84,26 @@ fn more_matches_than_a_process_may_open_are_all_hidden() {
         assert_eq!(ran.stdout, "1100\n");
     });
 }
+
+#[test]
+fn a_pattern_for_any_depth_holds_in_every_allowed_folder() {
+    each_user(|at| {
+        for file in [".env", "api/.env.local", ".env.example", "a.log", "test/a.pem"] {
+            at.project.write(format!("../web/{file}"), "needle");
+        }
+        at.project.write("src/.env", "needle");
+        let deny = json!([
+            {"glob": "**/.env*", "except": ["**/.env.example"]},
+            {"glob": "**/*.pem", "except": ["test/a.pem"]},
+            {"glob": "*.log"},
+        ]);
+        for folder in ["../web", ".."] {
+            let allow = [".", folder].map(|path| json!({"path": path, "access": "write"}));
+            at.project.scope(json!({"allow": allow, "deny": deny}));
+            let found = at.works("grep -rls needle src ../web | sort");
+            assert_eq!(found.stdout, "../web/.env.example\n../web/a.log\n");
+            at.fails("touch ../web/.env.new", "Permission denied");
+            at.works("touch ../web/new");
+        }
+    });
+}

@@ -8,9 +8,11 @@ mod labels;
 mod name;
 mod path;
 mod pattern;
+mod patterns;
 mod reach;
 mod resolve;
 mod targets;
+mod withheld;
 
 use serde_json::Value;
 
@@ -18,17 +20,19 @@ pub(crate) use code::code_at_risk;
 pub(crate) use entry::{Place, ScopeEntry};
 pub use hosts::{Admitted, Destination, HostRefusal, HostRules};
 pub use pattern::PathPattern;
+pub use patterns::Patterns;
 pub use reach::Reach;
 pub(crate) use resolve::{Resolver, is_within, is_within_folded};
 pub use targets::Reached;
 pub(crate) use targets::{Extracted, extract};
+pub use withheld::{Restriction, Withheld};
 
 use self::path::Paths;
 use super::network::{self, Address, Side};
 use crate::{
     base::{Invalid, Time, text::quoted},
     documents::{
-        Kind,
+        ChecksRevision, Kind,
         form::{self, at_most, signed_document},
         manifest::{Access, TargetKind},
     },
@@ -50,6 +54,8 @@ signed_document! {
         /// What may not, whatever `allow` says.
         #[serde(default)]
         pub(crate) deny: Vec<ScopeEntry>,
+        #[serde(skip)]
+        pub(crate) revision: ChecksRevision,
     }
 }
 
@@ -91,6 +97,11 @@ impl Scope {
         Ok(scope)
     }
 
+    /// The same as an earlier revision of the checks read it.
+    pub(crate) fn as_of(self, revision: ChecksRevision) -> Self {
+        Self { revision, ..self }
+    }
+
     /// Refuses the first target that is out of scope, saying what would have to change.
     pub(crate) fn judge(
         &self,
@@ -100,7 +111,7 @@ impl Scope {
     ) -> Result<(), String> {
         let needs = |access| targets.iter().any(|target| target.access >= Some(access));
         let paths = match needs(Access::Read) {
-            true => Paths::of(self, needs(Access::Write), resolver)?,
+            true => Paths::of(self, needs(Access::Write), resolver)?.with(enforced),
             false => Paths::default(),
         };
         targets.iter().try_for_each(|target| {

@@ -1,23 +1,26 @@
 //! Judges resolved paths.
 
 use super::{
-    Enforced, PathPattern, Place, Reached, Resolver, Scope, ScopeEntry, denied, not_allowed,
-    resolve::{folded, is_within, is_within_folded},
+    Enforced, PathPattern, Patterns, Place, Reached, Resolver, Restriction, Scope, ScopeEntry,
+    Withheld, denied, not_allowed, resolve::is_within, withheld::Cause,
 };
-use crate::{base::text::quoted, documents::manifest::Access};
+use crate::{
+    base::text::quoted,
+    documents::{Correction, manifest::Access},
+};
 
 /// The scope's path entries, placed on this host's file system.
 #[derive(Default)]
 pub(super) struct Paths<'a> {
     root: &'a str,
+    deny: &'a [ScopeEntry],
     pub(super) allowed: Vec<(String, Access)>,
-    pub(super) withheld: Vec<Withheld<'a>>,
-    pub(super) patterns: Vec<(&'a PathPattern, &'a ScopeEntry)>,
+    pub(super) places: Vec<WithheldPlace<'a>>,
+    pub(super) withheld: Withheld,
 }
 
-pub(super) struct Withheld<'a> {
+pub(super) struct WithheldPlace<'a> {
     pub(super) path: String,
-    folded: String,
     /// The least access that is refused.
     pub(super) from: Access,
     /// `None` for Toolstamp's own files.
@@ -30,7 +33,7 @@ impl<'a> Paths<'a> {
         for_writing: bool,
         resolver: &mut Resolver<'r>,
     ) -> Result<Self, String> {
-        let mut paths = Self { root: resolver.root(), ..Self::default() };
+        let mut paths = Self { root: resolver.root(), deny: &scope.deny, ..Self::default() };
         for entry in &scope.allow {
             // An entry that cannot be placed grants nothing.
             if let Place::Path(path, Some(access)) = &entry.place
@@ -39,27 +42,38 @@ impl<'a> Paths<'a> {
                 paths.allowed.push((path, *access));
             }
         }
+        let globs = scope.deny.iter().filter_map(|entry| glob_of(entry).cloned()).collect();
+        let leave_root = scope.revision.has(Correction::GlobsOutsideRoot);
+        let folders = paths.allowed.iter().filter(|_| leave_root).map(|(path, _)| path);
+        let writable = paths.allowed.iter().filter(|(_, access)| *access == Access::Write);
+        let patterns = Patterns::new(paths.root, globs, folders);
+        paths.withheld = Withheld::new(patterns, writable.map(|(path, _)| path.clone()));
         if for_writing {
             paths.withhold(resolver.protected()?, Access::Write, None);
         }
         for entry in &scope.deny {
-            match &entry.place {
-                Place::Path(path, from) => {
-                    let places = resolver.withheld(path).map_err(|cause| {
-                        format!("the scope's deny entry {entry} cannot be placed: {cause}; mend or remove the link")
-                    })?;
-                    paths.withhold(places, from.unwrap_or(Access::Read), Some(entry));
-                }
-                Place::Glob(pattern) => paths.patterns.push((pattern, entry)),
-                Place::Network(_) | Place::Name(_) => {}
+            if let Place::Path(path, from) = &entry.place {
+                let places = resolver.withheld(path).map_err(|cause| {
+                    format!("the scope's deny entry {entry} cannot be placed: {cause}; mend or remove the link")
+                })?;
+                paths.withhold(places, from.unwrap_or(Access::Read), Some(entry));
             }
         }
         Ok(paths)
     }
 
+    /// The same with what the gate withholds from this tool, beside the scope.
+    pub(super) fn with(mut self, enforced: Enforced<'_>) -> Self {
+        self.withhold(enforced.secrets.to_vec(), Access::Read, None);
+        enforced.code.iter().for_each(|code| self.withheld.add(code, Restriction::Code));
+        self
+    }
+
     fn withhold(&mut self, places: Vec<String>, from: Access, entry: Option<&'a ScopeEntry>) {
-        let withheld = |path: String| Withheld { folded: folded(&path), path, from, entry };
-        self.withheld.extend(places.into_iter().map(withheld));
+        for path in places {
+            self.withheld.add(&path, Restriction::refusing(from));
+            self.places.push(WithheldPlace { path, from, entry });
+        }
     }
 
     /// `path` is the target's value.
@@ -71,27 +85,19 @@ impl<'a> Paths<'a> {
     ) -> Result<(), String> {
         let access = target.access.unwrap_or(Access::Write);
         self.refuse_withheld(path, access, &target.via)?;
-        if enforced.secrets.iter().any(|secret| is_within_folded(path, secret)) {
-            let shown = self.shown(path);
-            return Err(format!(
-                "{shown} is among the gate's keys and tokens, which no tool may reach"
-            ));
-        }
         if access == Access::Write && !(target.within && enforced.holds_inside) {
             self.refuse_holder(path, target.within)?;
         }
-        let grants =
-            |(folder, most): &&(String, Access)| *most >= access && is_within(path, folder);
+        let grants = |(folder, most): &(String, Access)| *most >= access && is_within(path, folder);
         let shown = self.shown(path);
-        let Some((nearest, _)) = self.allowed.iter().filter(grants).max() else {
+        if !self.allowed.iter().any(grants) {
             let how = if target.via.is_empty() { "" } else { ", where a link leads" };
             let entry = format!("{{\"path\": {shown}, \"access\": \"{access}\"}}");
             return Err(not_allowed(&format!("{access} access to {shown}{how}"), &entry));
-        };
-        let is_unnamed = |code: &&String| is_within(path, code) && !is_within(nearest, code);
-        match enforced.code.iter().find(is_unnamed).filter(|_| access == Access::Write) {
-            None => Ok(()),
-            Some(code) => Err(format!(
+        }
+        match self.withheld.find(path).filter(|_| access == Access::Write) {
+            None | Some((_, Cause::Pattern(_))) => Ok(()),
+            Some((_, Cause::Place(code))) => Err(format!(
                 "{shown} is part of what a tool runs from, so confined tools cannot write it; to let them, add {{\"path\": {}, \"access\": \"write\"}} to the scope and sign it again",
                 self.shown(code)
             )),
@@ -100,39 +106,50 @@ impl<'a> Paths<'a> {
 
     /// Refuses a path that is withheld, or that was reached through a link which is.
     fn refuse_withheld(&self, path: &str, access: Access, via: &[String]) -> Result<(), String> {
-        for place in std::iter::once(path).chain(via.iter().map(String::as_str)) {
-            let spelt = folded(place);
-            let mut withheld = self.withheld.iter().filter(|withheld| access >= withheld.from);
-            if let Some(withheld) = withheld.find(|withheld| is_within(&spelt, &withheld.folded)) {
-                let target = self.shown(path);
-                return Err(match withheld.entry {
-                    Some(entry) => denied(&target, entry),
-                    None => {
-                        format!(
-                            "{target} is one of Toolstamp's own files or an agent's settings, which no tool may write"
-                        )
-                    }
-                });
+        let places = std::iter::once(path).chain(via.iter().map(String::as_str));
+        let mut found = places.filter_map(|place| self.withheld.find(place));
+        let Some((restriction, cause)) =
+            found.find(|(one, _)| *one >= Restriction::refusing(access))
+        else {
+            return Ok(());
+        };
+        let target = self.shown(path);
+        Err(match (self.entry_of(restriction, cause), restriction) {
+            (Some(entry), _) => denied(&target, entry),
+            (None, Restriction::Denied) => {
+                format!("{target} is among the gate's keys and tokens, which no tool may reach")
             }
-            let Some(relative) = self.relative(place) else { continue };
-            let mut patterns = self.patterns.iter().filter(|(pattern, _)| access >= pattern.from);
-            if let Some((_, entry)) = patterns.find(|(pattern, _)| pattern.covers(relative)) {
-                return Err(denied(&self.shown(path), entry));
+            (None, _) => format!(
+                "{target} is one of Toolstamp's own files or an agent's settings, which no tool may write"
+            ),
+        })
+    }
+
+    fn entry_of(&self, restriction: Restriction, cause: Cause<'_>) -> Option<&'a ScopeEntry> {
+        match cause {
+            Cause::Place(path) => {
+                let mut places = self.places.iter().filter(|place| place.path == path);
+                places.find(|place| Restriction::refusing(place.from) == restriction)?.entry
+            }
+            Cause::Pattern(pattern) => {
+                let is_it = |glob: &PathPattern| {
+                    glob == pattern || glob.at_any_depth().as_ref() == Some(pattern)
+                };
+                self.deny.iter().find(|entry| glob_of(entry).is_some_and(is_it))
             }
         }
-        Ok(())
     }
 
     /// Refuses to write a folder that holds something withheld.
     fn refuse_holder(&self, path: &str, within: bool) -> Result<(), String> {
-        let spelt = folded(path);
-        let inner = self.withheld.iter().find(|withheld| is_within(&withheld.folded, &spelt));
+        let inner = self.withheld.place_inside(path, Restriction::Protected);
         let by_pattern = || {
-            let relative = self.relative(path)?;
-            let (_, entry) = self.patterns.iter().find(|(one, _)| one.leads_through(relative))?;
+            let pattern = self.withheld.patterns().leading_through(path)?;
+            let entry =
+                self.entry_of(Restriction::refusing(pattern.from), Cause::Pattern(pattern))?;
             Some(format!("what {entry} denies"))
         };
-        let Some(inner) = inner.map(|inner| self.shown(&inner.path)).or_else(by_pattern) else {
+        let Some(inner) = inner.map(|inner| self.shown(inner)).or_else(by_pattern) else {
             return Ok(());
         };
         let remedy = match within {
@@ -147,19 +164,18 @@ impl<'a> Paths<'a> {
         ))
     }
 
-    /// The path from the root, if it lies below it. A file system may take the root in any case.
-    fn relative<'p>(&self, path: &'p str) -> Option<&'p str> {
-        let root = self.root.trim_end_matches('/');
-        let (end, _) = path.match_indices('/').nth(root.matches('/').count())?;
-        let (start, rest) = path.split_at(end);
-        (start == root || folded(start) == folded(root)).then(|| rest.trim_start_matches('/'))
-    }
-
     fn shown(&self, path: &str) -> String {
         let inside = path.strip_prefix(self.root).filter(|_| is_within(path, self.root));
         quoted(match inside.map(|rest| rest.trim_start_matches('/')) {
             Some("") => ".",
             relative => relative.unwrap_or(path),
         })
+    }
+}
+
+fn glob_of(entry: &ScopeEntry) -> Option<&PathPattern> {
+    match &entry.place {
+        Place::Glob(pattern) => Some(pattern),
+        _ => None,
     }
 }

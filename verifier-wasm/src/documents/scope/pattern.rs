@@ -14,7 +14,7 @@ const MAX_STEPS: usize = 32;
 const MAX_EXCEPTIONS: usize = 100;
 const ANY_DEPTH: &str = "**";
 
-/// The paths below the project's root that one `glob` entry denies.
+/// The paths that one `glob` entry denies.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PathPattern {
     /// Folded, since a file system may take other spellings for the same name.
@@ -50,6 +50,16 @@ impl PathPattern {
         let denied = spellings.iter().filter_map(|path| self.glob.deepest_match(path)).max();
         denied.is_some()
             && denied > self.except.iter().filter_map(|one| one.deepest_match(relative)).max()
+    }
+
+    /// The same for a folder outside the project, if it names something at any depth. An exception
+    /// for one place in the project says nothing about another folder.
+    pub(super) fn at_any_depth(&self) -> Option<Self> {
+        let is_anywhere = |steps: &&Steps| steps.0.first().is_some_and(|step| step == ANY_DEPTH);
+        let has_name = self.glob.0.iter().any(|step| step != ANY_DEPTH && step != "*");
+        let glob = Some(&self.glob).filter(is_anywhere).filter(|_| has_name)?.clone();
+        let except = self.except.iter().filter(is_anywhere).cloned().collect();
+        Some(Self { glob, except, from: self.from })
     }
 
     /// Whether any of the patterns can judge a file of this name otherwise than its folder. It

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{HostRules, PathPattern, Resolver, Scope, is_within, path::Paths};
+use super::{HostRules, Patterns, Resolver, Restriction, Scope, Withheld, is_within, path::Paths};
 use crate::documents::manifest::{Access, Manifest};
 
 /// The scope, cut down to a tool's capabilities. Every path is absolute.
@@ -18,8 +18,8 @@ pub struct Reach {
     pub secrets: Vec<String>,
     /// What may not be written, even below those.
     pub protected: Vec<String>,
-    /// What is denied or protected by name, anywhere below the project's root.
-    pub patterns: Vec<PathPattern>,
+    /// What is denied or protected by name.
+    pub patterns: Patterns,
     /// What tools run from. It is read-only, unless a writable path names it or lies inside it.
     pub code: Vec<String>,
     /// The links on the way to a denied or protected path, which may not be replaced.
@@ -34,6 +34,28 @@ pub struct Reach {
 }
 
 impl Reach {
+    /// What is taken out of `read` and `write`.
+    pub fn withheld(&self) -> Withheld {
+        let mut withheld = Withheld::new(self.patterns.clone(), self.write.iter().cloned());
+        for (places, restriction) in [
+            (&self.code, Restriction::Code),
+            (&self.protected, Restriction::Protected),
+            (&self.denied, Restriction::Denied),
+        ] {
+            places.iter().for_each(|place| withheld.add(place, restriction));
+        }
+        withheld
+    }
+
+    /// Tells of an absolute path with no link in it whether it may be read.
+    pub fn readable(&self) -> impl Fn(&str) -> bool + use<> {
+        let (given, withheld) = ([&*self.read, &self.write].concat(), self.withheld());
+        move |path| {
+            given.iter().any(|folder| is_within(path, folder))
+                && withheld.restriction(path) != Some(Restriction::Denied)
+        }
+    }
+
     /// `code` is where the project's tools run from.
     pub(crate) fn of(
         manifest: &Manifest,
@@ -82,12 +104,12 @@ impl Reach {
                 self.read.push(path);
             }
         }
-        for withheld in paths.withheld {
+        for withheld in paths.places {
             match withheld.from {
                 Access::Read => self.denied.push(withheld.path),
                 Access::Write => self.protected.push(withheld.path),
             }
         }
-        self.patterns = paths.patterns.into_iter().map(|(pattern, _)| pattern.clone()).collect();
+        self.patterns = paths.withheld.patterns().clone();
     }
 }

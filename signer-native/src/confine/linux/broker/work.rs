@@ -135,7 +135,7 @@ impl Work<'_> {
         let file = file.ok_or(Reply::Pass)?;
         let path = self.caller.path_of(&file).ok_or(Reply::Pass)?;
         self.make(to, FileType::from_raw_mode(fs::fstat(&file)?.st_mode), |to| {
-            if self.layout.withheld.reason(&path).is_some() {
+            if self.layout.withheld.restriction(&path).is_some() {
                 // This is what the kernel says of a covered file, and programs then copy it.
                 return Err(Errno::XDEV);
             }
@@ -165,7 +165,7 @@ impl Work<'_> {
                 && (!patterns.reach_into(&place.path)
                     || search.run(&from.path, &place.path).is_ok() && found.is_empty())
         };
-        Ok(withheld.reason(&from.path).is_none()
+        Ok(withheld.restriction(&from.path).is_none()
             && self.may_be(&to.path, kind)
             && (!kind.is_dir() || is_free(from) && is_free(to)))
     }
@@ -174,7 +174,7 @@ impl Work<'_> {
     /// such as a `.git` that names another folder, the tool could put what it likes.
     fn may_be(&self, path: &Path, kind: FileType) -> bool {
         let withheld = &self.layout.withheld;
-        withheld.reason(path).is_none()
+        withheld.restriction(path).is_none()
             && (kind.is_dir() || !withheld.is_on_the_way(path))
             && !(kind.is_symlink() && withheld.patterns.lead_through(path))
     }

@@ -1,4 +1,4 @@
-//! The matches in one project, kept from call to call.
+//! The matches in a project and its other allowed folders, kept from call to call.
 //!
 //! The kernel queues an inotify event before the change that caused it returns. So once the queue
 //! is read to its end, the index holds all that happened before the call was decided.
@@ -66,7 +66,9 @@ impl Index {
 
     /// The matches, if they are known to be current without a look at the disk.
     pub(in crate::confine::platform) fn unchanged(&self) -> Option<Matches> {
-        (ioctl_fionread(&self.watches.as_ref()?.queue) == Ok(0)).then(|| self.matches.clone())
+        let watches = self.watches.as_ref()?;
+        let is_quiet = ioctl_fionread(&watches.queue) == Ok(0);
+        (is_quiet && watches.unwatched(&self.patterns).is_empty()).then(|| self.matches.clone())
     }
 
     pub(in crate::confine::platform) fn refresh(&mut self) -> Result<Matches> {
@@ -75,7 +77,7 @@ impl Index {
         let mut is_new = changed.is_none();
         let changed = changed.unwrap_or_else(|| {
             watches = self.may_watch.then(Watches::new).flatten();
-            BTreeSet::from([self.patterns.root.clone()])
+            self.patterns.folders().map(Path::to_owned).collect()
         });
         for path in &changed {
             is_new |= !take_below(&mut self.found, path).is_empty();
@@ -141,11 +143,23 @@ impl Watches {
         }
     }
 
+    /// The allowed folders that have been made since the last search. No watch tells of those.
+    fn unwatched(&self, patterns: &Patterns) -> BTreeSet<PathBuf> {
+        let is_watched = |start: &&Path| start.ancestors().any(|up| self.numbers.contains_key(up));
+        let is_folder = |start: &&Path| start.symlink_metadata().is_ok_and(|found| found.is_dir());
+        patterns
+            .folders()
+            .filter(|start| !is_watched(start))
+            .filter(is_folder)
+            .map(Path::to_owned)
+            .collect()
+    }
+
     /// The paths that must be searched again, or `None` for the whole project.
     fn changes(&self, patterns: &Patterns) -> Option<BTreeSet<PathBuf>> {
         let mut buffer = [MaybeUninit::uninit(); 16 << 10];
         let mut reader = inotify::Reader::new(&self.queue, &mut buffer);
-        let mut changed = BTreeSet::new();
+        let mut changed = self.unwatched(patterns);
         loop {
             let event = match reader.next() {
                 Err(Errno::AGAIN) => return Some(changed),
@@ -157,7 +171,9 @@ impl Watches {
                 _ if kind.intersects(ReadFlags::QUEUE_OVERFLOW | ReadFlags::UNMOUNT) => {
                     return None;
                 }
-                (Some(folder), None) if *folder == patterns.root => return None,
+                (Some(folder), None) if patterns.folders().any(|start| start == folder) => {
+                    return None;
+                }
                 (Some(folder), Some(name))
                     if kind.contains(ReadFlags::ISDIR)
                         || (!kind.contains(ReadFlags::ATTRIB) && patterns.turn_on(name)) =>

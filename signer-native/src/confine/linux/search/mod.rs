@@ -3,20 +3,27 @@
 mod index;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs, io,
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use anyhow::{Context, Result, ensure};
+use toolstamp_verifier::documents::scope::Restriction;
 
 pub(super) use self::index::{Index, Matches};
-use super::withheld::{Patterns, Reason};
+use super::{system, withheld::Patterns};
 
 /// Each match is a mount, of which Linux allows a namespace 100,000.
 const MAX_MATCHES: usize = 20_000;
 /// No name in a folder with a longer path is sure to fit in `PATH_MAX`.
 const MAX_FOLDER_BYTES: usize = 4096 - 260;
+
+/// A search of `/` passes over these. Every tool is given the system's files whatever the scope
+/// says, and needs the certificates among them.
+static SYSTEM: LazyLock<BTreeSet<PathBuf>> =
+    LazyLock::new(|| system::files().chain(["/dev", "/proc", "/sys"].map(PathBuf::from)).collect());
 
 /// Each path that the patterns judge otherwise than its folder, and each folder that cannot be
 /// searched, for which the value is true.
@@ -34,16 +41,16 @@ impl<F: FnMut(&Path)> Search<'_, F> {
     /// Searches what is at `place`, as if it were at `path`.
     pub(super) fn run(mut self, place: &Path, path: &Path) -> Result<()> {
         let Ok(metadata) = fs::symlink_metadata(place) else { return Ok(()) };
-        let reason = self.patterns.reason(path);
-        if reason != path.parent().and_then(|folder| self.patterns.reason(folder)) {
+        let reason = self.patterns.restriction(path);
+        if reason != path.parent().and_then(|folder| self.patterns.restriction(folder)) {
             self.found.insert(path.to_owned(), false);
         }
-        let has_exceptions = self.patterns.list.iter().any(|pattern| pattern.has_exceptions());
+        let has_exceptions = self.patterns.have_exceptions();
         let mut pending = Vec::new();
         pending.extend(metadata.is_dir().then(|| (place.to_owned(), path.to_owned(), reason)));
         while let Some((place, path, reason)) = pending.pop() {
-            let is_hidden = reason == Some(Reason::Denied);
-            if is_hidden && !has_exceptions {
+            let is_hidden = reason == Some(Restriction::Denied);
+            if is_hidden && !has_exceptions && !self.patterns.start_within(&path) {
                 continue;
             }
             (self.entering)(&place);
@@ -67,18 +74,26 @@ impl<F: FnMut(&Path)> Search<'_, F> {
         &mut self,
         place: &Path,
         path: &Path,
-        around: Option<Reason>,
-        pending: &mut Vec<(PathBuf, PathBuf, Option<Reason>)>,
+        around: Option<Restriction>,
+        pending: &mut Vec<(PathBuf, PathBuf, Option<Restriction>)>,
     ) -> io::Result<()> {
         if place.as_os_str().len() > MAX_FOLDER_BYTES {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
+        let root = self.patterns.folders().next().filter(|root| !path.starts_with(root));
         // The dot takes the right to enter the folder, as well as the right to list it.
         for entry in fs::read_dir(place.join("."))? {
             let entry = entry?;
             let (name, mut reason) = (entry.file_name(), around);
-            if self.patterns.turn_on(&name) {
-                reason = self.patterns.reason(&path.join(&name));
+            let outside = root.map(|_| path.join(&name));
+            if outside
+                .as_ref()
+                .is_some_and(|path| SYSTEM.contains(path) && !self.patterns.start_within(path))
+            {
+                continue;
+            }
+            if self.patterns.turn_on(&name) || (root.is_some() && outside.as_deref() == root) {
+                reason = self.patterns.restriction(&path.join(&name));
             }
             if reason != around {
                 self.found.insert(path.join(&name), false);
