@@ -14,7 +14,7 @@ import { ok, remoteServer, run } from "./support/remote.mjs";
 
 const ECHO = ["call", "r__echo", "--agent", "dev", "--args", "{}"];
 
-const folder = (project) => join(project.home, ".local/state/toolstamp/logins");
+const folder = (project) => join(project.home, ".config/toolstamp/logins");
 const file = (project, { url }) => join(folder(project), `${digest(url).slice(7)}.json`);
 
 async function loggedIn(t, era) {
@@ -89,12 +89,15 @@ test("a revoked token is refreshed before the call, and a revoked login says wha
   failed(await call("r__echo"), /toolstamp login .*expired or was revoked/);
 });
 
-test("a stored login of the first format is refreshed and used", async (t) => {
+test("a stored login of the first format is moved, refreshed and used", async (t) => {
   const { remote, project } = await loggedIn(t);
   const { client_id, refresh_token } = JSON.parse(project.read(file(project, remote)));
   const sample = fs.readFileSync(join(REPOSITORY, "tests/formats/v2/login.json"), "utf8");
   const here = sample.replaceAll("https://mcp.example.test", new URL(remote.url).origin);
   project.write(file(project, remote), { ...JSON.parse(here), client_id, refresh_token });
+  const earlier = join(project.home, ".local/state/toolstamp");
+  fs.mkdirSync(earlier, { recursive: true });
+  fs.renameSync(folder(project), join(earlier, "logins"));
   await ok(project, ...ECHO);
 
   project.write(file(project, remote), here.replace('"scopes"', '"s3cr3t"'));

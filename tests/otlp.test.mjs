@@ -213,3 +213,24 @@ describe("export to a collector", needs(fs.existsSync(PYTHON), "opentelemetry-pr
     assert.deepEqual(collector.lines().slice(0, -1), first);
   });
 });
+
+test("a credential goes over plain HTTP only to loopback, unless that is asked for", async (t) => {
+  const [project, own] = [Project.create(), await receiver(t)];
+  project.run("call", "absent", "--agent", "dev");
+  // This address leads to the same receiver, and is not known to stay on the machine.
+  const collector = { url: own.url.replace("127.0.0.1", "0.0.0.0") };
+  project.env.OTEL_EXPORTER_OTLP_HEADERS = "authorization=Bearer%20made-up";
+  await exported(project, collector, 2, /use https/);
+  assert.equal(own.seen.length, 0);
+  project.env.OTEL_EXPORTER_OTLP_INSECURE = "true";
+  await exported(project, collector, 0, /sent 1 record/);
+});
+
+test("a log that moves into git's folder keeps its origin and its position", async (t) => {
+  const [project, collector] = [Project.create(), await receiver(t)];
+  project.run("call", "absent", "--agent", "dev");
+  await exported(project, collector, 0, /sent 1 record/);
+  execFileSync("git", ["init", "-q"], { cwd: project.root, env: project.env });
+  project.run("call", "absent", "--agent", "dev");
+  await exported(project, collector, 0, /sent 1 record/);
+});

@@ -7,6 +7,7 @@ import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { needsChromium } from "./support/browser.mjs";
 import { digest, Key, Project } from "./support/project.mjs";
+import { sh } from "./support/state.mjs";
 import {
   AUDIT,
   CHAIN,
@@ -116,6 +117,15 @@ describe("the viewer's inputs", needsChromium(), () => {
     ]);
     await press("Confirm");
     await sees("Signed by alice");
+  });
+
+  test("a checkout's log is found in git's folder, and nothing else there is read", async (t) => {
+    const [project, { sees, drop, inputs }] = [await sealedLog(), await open(t)];
+    sh(project, "git init -q; toolstamp audit verify; echo {} > .git/other.jsonl");
+    await drop(project.root);
+    await sees("Chains intact");
+    const named = (await inputs()).filter((input) => /^Log|other\.jsonl/.test(input));
+    assert.deepEqual(named, ["Log: project/.git/toolstamp/main/audit/"]);
   });
 
   test("a file in an audit folder that holds no record is a broken chain, as for the binary", async (t) => {

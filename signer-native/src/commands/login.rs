@@ -25,7 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Log in to a remote MCP server with OAuth
 ///
-/// The tokens are kept in ~/.local/state/toolstamp/logins, are refreshed when they are due, and
+/// The tokens are kept in ~/.config/toolstamp/logins, are refreshed when they are due, and
 /// are sent to that server alone. A gateway that is running takes them up at its next call.
 #[derive(clap::Args)]
 #[command(after_help = "\

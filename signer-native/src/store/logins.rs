@@ -1,17 +1,16 @@
-//! The OAuth tokens of remote servers: one file for each URL, in the user's own state folder.
+//! The OAuth tokens of remote servers: one file for each URL, in the user's configuration folder.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io,
-    os::unix::fs::DirBuilderExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use toolstamp_verifier::Digest;
 
-use super::files;
+use super::{files, home};
 
 /// What `toolstamp login` obtained. It has no `Debug`, so that it cannot end up in a message.
 #[derive(Serialize, Deserialize)]
@@ -42,15 +41,30 @@ pub(crate) struct Held {
 
 /// `None` if the user has no home folder.
 pub(crate) fn folder() -> Option<PathBuf> {
-    Some(super::home::state()?.join("toolstamp/logins"))
+    let folder = home::settings()?.join("toolstamp/logins");
+    let earlier = home::state()?.join("toolstamp/logins");
+    if earlier.is_dir() && !folder.exists() {
+        // Where they cannot be renamed, as on another volume, they are used where they are.
+        let made = folder.parent().map(home::create_private_folder);
+        let ignored = made.and_then(Result::ok).and_then(|()| keep_from_git(&earlier).ok());
+        if ignored.is_none_or(|()| fs::rename(&earlier, &folder).is_err()) && earlier.is_dir() {
+            return Some(earlier);
+        }
+    }
+    Some(folder)
 }
 
 /// Makes the folder, for its owner alone.
 pub(crate) fn create_folder() -> Result<PathBuf> {
     let folder = folder().context("there is no home folder to keep a login in; set HOME")?;
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-    made.with_context(|| format!("cannot create {}", folder.display()))?;
-    Ok(folder)
+    home::create_private_folder(&folder)?;
+    keep_from_git(&folder).map(|()| folder)
+}
+
+/// Many people keep their configuration folder in a repository.
+fn keep_from_git(folder: &Path) -> Result<()> {
+    let file = folder.join(".gitignore");
+    if file.exists() { Ok(()) } else { files::write_atomically(&file, b"*\n", 0o600) }
 }
 
 pub(crate) fn read(url: &str) -> Result<Option<Login>> {

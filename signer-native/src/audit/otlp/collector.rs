@@ -22,6 +22,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const MAX_REPLY: usize = 4 << 20;
+const INSECURE: &str = "OTEL_EXPORTER_OTLP_INSECURE";
 const RETRYABLE: [u16; 4] = [429, 502, 503, 504];
 
 pub(crate) struct Collector {
@@ -50,6 +51,10 @@ impl Collector {
         let base = url.path().trim_end_matches('/').trim_end_matches("/v1/logs").to_owned();
         url.set_path(&format!("{base}/v1/logs"));
         if !is_confidential(&url) {
+            ensure!(
+                headers.is_empty() || env::var(INSECURE).is_ok_and(|set| set == "true"),
+                "{HEADERS} may hold a credential, which http:// would show to the network; use https://, or set {INSECURE}=true"
+            );
             terminal::warning("the log and any headers travel unencrypted; prefer https://");
         }
         let runtime = Builder::new_current_thread().enable_all().build()?;

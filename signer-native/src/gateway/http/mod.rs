@@ -4,6 +4,7 @@ mod access;
 mod issuer;
 mod jwt;
 mod origins;
+mod peer;
 mod refusal;
 mod router;
 mod sessions;
@@ -38,6 +39,7 @@ const DRAIN: Duration = Duration::from_secs(20);
 const FLUSH: Duration = Duration::from_secs(3);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 const FULL: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\ncontent-length: 0\r\nconnection: close\r\n\r\n";
+const PRIVATE: &[u8] = b"HTTP/1.1 403 Forbidden\r\nconnection: close\r\n\r\nthis gateway takes no token, so it serves only the user who runs it; ask them for a token\n";
 
 pub(crate) struct Settings {
     pub(crate) address: SocketAddr,
@@ -56,6 +58,7 @@ pub(crate) async fn serve(
     let listener = TcpListener::bind(address).await;
     let listener = listener.with_context(|| format!("cannot listen on {address}"))?;
     let local = Url::parse(&format!("http://{}/mcp", listener.local_addr()?))?;
+    let is_private = matches!(access, Admission::Open(_));
     if let Admission::Open(agent) = &access {
         gateway.tool_list(agent).await?;
     }
@@ -72,7 +75,7 @@ pub(crate) async fn serve(
         gateway.halt.cancel();
     };
     tokio::select! {
-        () = accept(&listener, &front, &connections, limit) => {}
+        () = accept(&listener, &front, &connections, limit, is_private) => {}
         () = drained => {}
     }
     drop(listener);
@@ -80,13 +83,24 @@ pub(crate) async fn serve(
     Ok(())
 }
 
-async fn accept(listener: &TcpListener, front: &Arc<Front>, all: &GracefulShutdown, limit: usize) {
+/// A gateway that takes no token `is_private`: it serves only the user who runs it.
+async fn accept(
+    listener: &TcpListener,
+    front: &Arc<Front>,
+    all: &GracefulShutdown,
+    limit: usize,
+    is_private: bool,
+) {
     let room = Arc::new(Semaphore::new(limit));
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        let Ok((stream, from)) = listener.accept().await else {
             sleep(ACCEPT_PAUSE).await;
             continue;
         };
+        if is_private && stream.local_addr().is_ok_and(|own| peer::is_another_user(own, from)) {
+            let _ = stream.into_std().and_then(|mut stream| stream.write_all(PRIVATE));
+            continue;
+        }
         let Ok(place) = room.clone().try_acquire_owned() else {
             let _ = stream.into_std().and_then(|mut stream| stream.write_all(FULL));
             continue;
