@@ -40,7 +40,7 @@ fn canonical_result(text: &[u8]) -> PyResult<String> {
 /// A manifest's `input_schema` as a model provider is shown it.
 #[pyfunction]
 fn shown_schema(schema: &[u8]) -> PyResult<String> {
-    to_json(&shown_input(&json::read(schema).map_err(failure)?))
+    to_json(&shown_input(&json::read_any_number(schema).map_err(failure)?))
 }
 
 /// A trust store.

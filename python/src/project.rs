@@ -145,6 +145,18 @@ impl Project {
         py.detach(|| self.with(|keeper| keeper.vouched_values(&request.0).into_iter().collect()))
     }
 
+    fn link(&self, py: Python<'_>, key: &str, conversation: &str) -> PyResult<()> {
+        py.detach(|| self.with(|keeper| keeper.link(key, conversation)))?.map_err(failure)
+    }
+
+    fn linked(&self, py: Python<'_>, key: &str) -> PyResult<Option<String>> {
+        py.detach(|| self.with(|keeper| keeper.linked(key)))?.map_err(failure)
+    }
+
+    fn may_ask(&self, py: Python<'_>, tool: &str, agent: &str) -> PyResult<bool> {
+        py.detach(|| self.with(|keeper| keeper.may_ask(tool, agent)))
+    }
+
     fn forget(&self, py: Python<'_>, agent: &str, conversation: &str) -> PyResult<()> {
         py.detach(|| self.with(|keeper| keeper.forget(agent, Some(conversation))))
     }

@@ -6,12 +6,14 @@ use toolstamp_verifier::{review::definition::read_list, text::visible};
 use super::ExitStatus;
 use crate::{
     hooks::{self, Client},
-    import::{self, ImportReport, ImportRequest, Imported, ServerProgram, State, ToolSource},
+    import::{
+        self, ImportReport, ImportRequest, Imported, ServerProgram, State, ToolModule, ToolSource,
+    },
     store::{files, project::Project},
     terminal::{self, CAUTION, FAINT, GOOD, paint},
 };
 
-/// Draft manifests from an MCP server, or from a file of tool definitions
+/// Draft manifests from an MCP server, a module of tools, or a file of tool definitions
 ///
 /// The drafts are unsigned. Their tier, capabilities and targets are proposals, which err high.
 /// Importing again shows what changed upstream, keeps your edits, and leaves unchanged tools
@@ -24,12 +26,21 @@ Examples:
   toolstamp import --name memory --agent dev -- npx -y @modelcontextprotocol/server-memory
   toolstamp import --name github --env GITHUB_TOKEN -- github-mcp-server stdio
   toolstamp import --name tracker --url https://mcp.example.com/mcp
+  toolstamp import --agent dev --tools app/tools.py
+  toolstamp import --agent dev --tools src/tools.ts -- npx tsx
   toolstamp import --name app --from tools.json
   toolstamp import --builtin claude --agent dev")]
 pub(super) struct Import {
-    /// The drafts are named PREFIX__tool
-    #[arg(long, value_name = "PREFIX", required_unless_present = "builtin")]
+    /// The drafts are named PREFIX__tool [default with --from: each tool's own name]
+    #[arg(long, value_name = "PREFIX", required_unless_present_any = ["builtin", "tools", "from"])]
     name: Option<String>,
+    /// A Python or Node module with an agent's tools, which keep their names; it is run, and its
+    /// code is pinned
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["name", "builtin", "from", "url", "env", "set", "pin", "no_install", "add_platform"])]
+    tools: Option<PathBuf>,
+    /// With --tools, a built file to pin instead of the sources; may be repeated
+    #[arg(long, value_name = "FILE", requires = "tools")]
+    bundle: Vec<PathBuf>,
     /// Draft the built-in tools of a coding agent, for its hooks; existing manifests are kept
     #[arg(long, value_name = "CLIENT", conflicts_with_all = ["name", "from", "url", "command"])]
     builtin: Option<Client>,
@@ -63,8 +74,8 @@ pub(super) struct Import {
     /// A header for it, such as 'Authorization: Bearer ${TOKEN}'; may be repeated
     #[arg(long, value_name = "NAME: VALUE", requires = "url")]
     header: Vec<String>,
-    /// The server's command
-    #[arg(last = true, required_unless_present_any = ["from", "url", "builtin"])]
+    /// The server's command; with --tools, what runs Python or Node
+    #[arg(last = true, required_unless_present_any = ["from", "url", "builtin", "tools"])]
     command: Vec<String>,
 }
 
@@ -83,13 +94,16 @@ impl Import {
             print_next_steps(project, self.agent.is_empty());
             return Ok(ExitStatus::Fine);
         }
-        let source = match (&self.from, &self.url) {
-            (_, Some(url)) => ToolSource::Remote(import::endpoint(url, &headers(&self.header)?)?),
-            (Some(file), None) => {
+        let source = match (self.tools, &self.from, &self.url) {
+            (Some(file), ..) => {
+                ToolSource::Module(ToolModule { file, runner: self.command, bundle: self.bundle })
+            }
+            (.., Some(url)) => ToolSource::Remote(import::endpoint(url, &headers(&self.header)?)?),
+            (_, Some(file), None) => {
                 let tools = read_list(&files::read_input(file)?);
                 ToolSource::Definitions(tools.with_context(|| file.display().to_string())?)
             }
-            (None, None) => ToolSource::Program(ServerProgram {
+            (None, None, None) => ToolSource::Program(ServerProgram {
                 command: from_root(self.command, project),
                 variables: self.env,
                 values: self.set.into_iter().collect(),

@@ -56,7 +56,7 @@ impl CallOptions {
             let text = file.as_deref().map_or(typed.into(), String::from_utf8_lossy);
             gate.keeper().vouch(&agent, conversation.as_deref(), &text).map_err(Error::msg)?;
         }
-        let context = Context { conversation, principal, call_id, trace };
+        let context = Context { conversation, principal, call_id, trace, ..Context::default() };
         Ok(Request { tool, agent, arguments, approval, context, ..Request::default() })
     }
 }

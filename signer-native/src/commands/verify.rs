@@ -10,7 +10,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 use toolstamp_verifier::{
     Digest, Provenance, Reason, Time, TrustStore, Verification,
-    project::{Drift, catalog_drift, instruction_drift},
+    documents::manifest::Manifest,
+    json,
+    project::{Drift, Store, catalog_drift, instruction_drift},
 };
 
 use super::ExitStatus;
@@ -22,7 +24,8 @@ use crate::{
 /// Check that trusted keys signed the documents, and that nothing has changed since
 ///
 /// Every file is reported. The exit status is 0 only if all are PROVENANCE_VALID. Without a
-/// PATH, the catalog and the pinned instruction files are checked too.
+/// PATH, the catalog and the pinned instruction files are checked too. A tool whose pinned
+/// handler has changed is TOOL_CHANGED.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -59,9 +62,13 @@ impl Verify {
         let found = files::json_files(&paths);
         ensure!(!found.is_empty(), "found no document to verify; name the files, or their folder");
         let check = |path: PathBuf| {
-            let Verification { code, detail, signer, signed_at, .. } =
-                trust.verify(&files::read(&path)?);
-            let (path, code) = (path.to_string_lossy().into(), code.to_string());
+            let bytes = files::read(&path)?;
+            let Verification { code, detail, signer, signed_at, .. } = trust.verify(&bytes);
+            let is_valid = code == Provenance::ProvenanceValid;
+            let changed = is_valid.then(|| changed_handler(project, &path, &bytes)).flatten();
+            let changed = changed.map(|how| (Reason::ToolChanged.to_string(), how));
+            let (code, detail) = changed.unwrap_or((code.to_string(), detail));
+            let path = path.to_string_lossy().into();
             Ok(Checked { path, code, detail, signer, signed_at })
         };
         let mut results: Vec<Result<_>> = found.into_par_iter().map(|path| check(path?)).collect();
@@ -88,6 +95,20 @@ impl Verify {
             ExitStatus::refused_if(!failed.is_empty())
         })
     }
+}
+
+/// How the code that one of the project's manifests pins has changed, if it has.
+fn changed_handler(project: &Project, path: &Path, bytes: &[u8]) -> Option<String> {
+    // Most documents pin none, and are not worth a second reading.
+    std::str::from_utf8(bytes)
+        .ok()
+        .filter(|text| text.contains("handler") || text.contains("\\u"))?;
+    let handler = Manifest::parse(&json::read(bytes).ok()?).ok()?.handler?;
+    let folder = fs::canonicalize(std::path::absolute(path).ok()?.parent()?).ok()?;
+    fs::canonicalize(project.manifests_dir()).ok().filter(|own| *own == folder)?;
+    let (root, disk) = (project.real_root().ok()?, Disk::new(|| false));
+    let digest = |file: &str| disk.digest(&root.join(file).to_string_lossy());
+    handler.check_files(|file| digest(file).map_err(|fault| fault.to_string())).err()
 }
 
 /// What no single signature shows.

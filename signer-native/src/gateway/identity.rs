@@ -50,6 +50,7 @@ impl Identity {
             principal: principal.map(Into::into),
             call_id: Some(call_id.map_or_else(|| request.id.to_string(), Into::into)),
             trace: request.meta.get_traceparent().or(header).map(Into::into),
+            ..Context::default()
         })
     }
 }

@@ -40,6 +40,9 @@ pub(super) struct Importer<'a> {
     endpoint: Option<Endpoint>,
     setting: Setting,
     sharing: Sharing,
+    is_python: bool,
+    /// Whether the definitions came from a module, and so hold its pins.
+    is_code: bool,
 }
 
 pub(crate) struct Imported {
@@ -84,6 +87,8 @@ impl<'a> Importer<'a> {
             endpoint: None,
             setting,
             sharing,
+            is_python: false,
+            is_code: false,
         }
     }
 
@@ -91,6 +96,11 @@ impl<'a> Importer<'a> {
     pub(super) fn at(mut self, endpoint: Option<Endpoint>) -> Self {
         self.setting.hosted |= endpoint.is_some();
         Self { endpoint, ..self }
+    }
+
+    /// For tools of which it is known how they were written.
+    pub(super) fn written(self, is_python: bool, is_code: bool) -> Self {
+        Self { is_python, is_code, ..self }
     }
 
     /// What a reviewer should know of the drafts as a whole.
@@ -107,7 +117,7 @@ impl<'a> Importer<'a> {
 
     /// Adds the tool's name to `names`, which holds those of the tools before it.
     pub(super) fn import(&self, tool: &Value, names: &mut BTreeSet<String>) -> Result<Imported> {
-        let definition = Definition::read(tool)?;
+        let definition = Definition::read_from(tool, self.is_python)?;
         let name = self.names.get(&definition.name).context("it has no name")?.clone();
         let mut proposal = Proposal::new(&definition.name, &definition.members, self.setting);
         self.sharing.join(&mut proposal);
@@ -148,6 +158,11 @@ impl<'a> Importer<'a> {
         let path = self.project.manifest_file(&name);
         let old =
             files::read_if_present(&path)?.map(|bytes| files::parse(&path, &bytes)).transpose()?;
+        ensure!(
+            !self.is_code || old.as_ref().is_none_or(|old| old.get("run").is_none()),
+            "{} is the manifest of a command or a server; delete it, or rename the tool",
+            files::shown(&path)
+        );
         let mut new = match &old {
             Some(old) => {
                 let merged;
@@ -157,6 +172,7 @@ impl<'a> Importer<'a> {
             }
             None => draft,
         };
+        set_kind(&mut new);
         let manifest = Manifest::parse(&new)?;
         if old.as_ref() == Some(&new) {
             return Ok(Imported { manifest, state: State::Unchanged, changes: Vec::new(), notes });
@@ -232,8 +248,18 @@ impl<'a> Importer<'a> {
         if let Some(endpoint) = &self.endpoint {
             set("run", remote::run(endpoint, &definition.name, definition_digest(served)));
         }
+        if let Some(handler) = served.get("handler").filter(|_| self.is_code) {
+            set("handler", handler.clone());
+        }
         let mut draft = Value::Object(draft);
+        set_kind(&mut draft);
         merge::remember(&mut draft);
         (draft, proposal.notes)
     }
+}
+
+/// A manifest that an older verifier reads rightly keeps the kind that it knows.
+fn set_kind(manifest: &mut Value) {
+    let kind = Manifest::kind_for(manifest);
+    manifest.get_mut("kind").into_iter().for_each(|old| *old = kind.into());
 }

@@ -70,6 +70,9 @@ pub(super) fn merged(old: &Value, draft: &Value, adds_platform: bool) -> (Value,
     if let Some(definition) = draft.pointer("/run/mcp/definition") {
         set(&mut new, "/run/mcp", "definition", Some(definition));
     }
+    if let Some(handler) = draft.get("handler") {
+        set(&mut new, "", "handler", Some(handler));
+    }
     if old.get("allowed_agents") == Some(&json!([])) {
         set(&mut new, "", "allowed_agents", draft.get("allowed_agents"));
     }

@@ -1,6 +1,7 @@
 //! Drafts manifests from tool definitions.
 
 mod arguments;
+mod code;
 mod draft;
 mod extras;
 mod fetching;
@@ -21,6 +22,7 @@ mod storage;
 mod targets;
 mod upgrade;
 
+pub(crate) use code::ToolModule;
 pub(crate) use draft::{Imported, State};
 pub(crate) use packages::InstalledCopy;
 pub(crate) use pins::{LITTER, pin_tree, pinned_trees, save_list};

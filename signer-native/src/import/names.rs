@@ -7,12 +7,15 @@ use toolstamp_verifier::review::definition::{Definition, tool_names};
 use crate::store::project::Project;
 
 /// By the source's own names. Rules name tools, so one whose manifest has a name that providers
-/// refuse, such as one with a dot, keeps it.
+/// refuse, such as one with a dot, keeps it. With no prefix, every tool keeps its own.
 pub(super) fn choose(
     project: &Project,
     prefix: &str,
     definitions: &[Definition],
 ) -> BTreeMap<String, String> {
+    if prefix.is_empty() {
+        return definitions.iter().map(|one| (one.name.clone(), one.name.clone())).collect();
+    }
     let mut names = tool_names(prefix, definitions.iter().map(|definition| &*definition.name));
     let mut taken: BTreeSet<_> = names.values().cloned().collect();
     for Definition { name: own, .. } in definitions {

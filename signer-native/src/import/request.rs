@@ -10,6 +10,7 @@ use toolstamp_verifier::{
 };
 
 use super::{
+    code::ToolModule,
     draft::{Imported, Importer},
     extras::Extra,
     pins,
@@ -22,7 +23,7 @@ use crate::{mcp::Offerings, runtime, store::project::Project};
 
 /// What to import, and for whom.
 pub(crate) struct ImportRequest {
-    /// The drafts are named `NAME__tool`.
+    /// The drafts are named `NAME__tool`. If it is empty, they have their tools' own names.
     pub(crate) name: String,
     pub(crate) agents: Vec<String>,
     pub(crate) source: ToolSource,
@@ -31,8 +32,25 @@ pub(crate) struct ImportRequest {
 /// Where the definitions come from.
 pub(crate) enum ToolSource {
     Definitions(Vec<Value>),
+    Module(ToolModule),
     Program(ServerProgram),
     Remote(Endpoint),
+}
+
+impl ToolSource {
+    fn is_python(&self) -> bool {
+        let is_python = |word: &String| {
+            let name = word.rsplit('/').next().unwrap_or_default();
+            name.starts_with("python")
+                || name.ends_with(".py")
+                || ["uv", "uvx", "pipx"].contains(&name)
+        };
+        match self {
+            Self::Module(module) => module.is_python(),
+            Self::Program(program) => program.command.iter().any(is_python),
+            Self::Definitions(_) | Self::Remote(_) => false,
+        }
+    }
 }
 
 /// What an import did.
@@ -48,13 +66,19 @@ pub(crate) struct ImportReport {
 /// Writes the drafts, and brings older manifests up to date. A server is started once for that.
 pub(crate) fn import(project: &Project, request: ImportRequest) -> Result<ImportReport> {
     let ImportRequest { name, agents, source } = request;
+    let keeps_names =
+        name.is_empty() && matches!(source, ToolSource::Module(_) | ToolSource::Definitions(_));
+    let (is_python, is_code) = (source.is_python(), matches!(source, ToolSource::Module(_)));
     ensure!(
-        is_tool_name(&name) && name.len() <= 64,
+        keeps_names || is_tool_name(&name) && name.len() <= 64,
         "--name takes up to 64 letters, digits, \"_\", \".\" or \"-\", not starting with \".\" or \"-\""
     );
     let (root, mut endpoint) = (project.real_root()?, None);
     let (offerings, mut server) = match source {
         ToolSource::Definitions(tools) => (Offerings { tools, ..Offerings::default() }, None),
+        ToolSource::Module(module) => {
+            (Offerings { tools: module.tools(&root)?, ..Offerings::default() }, None)
+        }
         ToolSource::Remote(remote) => (remote::offerings(endpoint.insert(remote))?, None),
         ToolSource::Program(program) => {
             let mut server = ServerDraft::new(&name, program, &root)?;
@@ -69,7 +93,9 @@ pub(crate) fn import(project: &Project, request: ImportRequest) -> Result<Import
     let pinned_before = pins::pinned_trees(project)?;
     server.iter_mut().try_for_each(ServerDraft::commit)?;
 
-    let importer = Importer::new(project, &name, &agents, server.as_ref(), &tools).at(endpoint);
+    let importer = Importer::new(project, &name, &agents, server.as_ref(), &tools)
+        .at(endpoint)
+        .written(is_python, is_code);
     let (mut names, dropped) = (BTreeSet::new(), project.dropped()?);
     let is_dropped = |tool| name_of(tool).is_some_and(|name| importer.is_among(name, &dropped));
     let each =

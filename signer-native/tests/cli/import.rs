@@ -50,11 +50,10 @@ fn a_draft_errs_high_and_says_what_to_look_at() {
         {"type": "function", "function": {"name": "run", "parameters": {"properties": {"command": {"type": "string"}}}}},
     ]);
     let ran = import(&project, tools).exits(1).says("skipped the tool \"broken\"");
-    ran.says("U+200B")
-        .says("maximum from 0.5 to 1")
-        .says("ratio/default")
-        .says("claims to be read-only");
+    ran.says("U+200B").says("claims to be read-only");
     let deleting = draft(&project, "x__delete_files");
+    let bound = &deleting["input_schema"]["properties"]["ratio"]["maximum"];
+    assert_eq!(*bound, json!({"$units": 5, "$places": 1}));
     assert_eq!(
         deleting["targets"],
         json!([{"argument": "/files/*/path", "type": "path", "access": "write"}])

@@ -2,6 +2,7 @@
 
 mod amount;
 pub(crate) mod budget;
+pub(crate) mod decimal;
 mod digest;
 mod digest_key;
 pub(crate) mod glob;

@@ -19,6 +19,9 @@ fn schema<T: JsonSchema>(kind: Kind) -> Value {
     let mut schema = SchemaSettings::draft07().into_generator().into_root_schema_for::<T>();
     if let Some(Value::Object(properties)) = schema.get_mut("properties") {
         properties.insert("kind".into(), json!({"const": kind.as_str()}));
+        if kind == Kind::Manifest {
+            properties.insert("kind".into(), json!({"enum": [kind.as_str(), Kind::MANIFEST_V2]}));
+        }
     }
     if let Some(Value::Array(required)) = schema.get_mut("required") {
         required.retain(|name| name != "kind");

@@ -69,6 +69,9 @@ impl Kind {
     ];
     /// An approval that also names the project and the targets. An older verifier must refuse it.
     pub(crate) const BOUND_APPROVAL: &str = "toolstamp/approval/v2";
+    /// A manifest that pins a handler, stores a fraction or has a pattern of Python's. An older
+    /// verifier must refuse it.
+    pub const MANIFEST_V2: &str = "toolstamp/manifest/v2";
 
     /// The value of the member `kind`.
     pub const fn as_str(self) -> &'static str {
@@ -89,6 +92,7 @@ impl Kind {
     pub fn of(document: &Value) -> Option<Self> {
         let claimed = document.get("kind")?;
         let first = Self::ALL.into_iter().find(|kind| claimed == kind.as_str());
+        let first = first.or((claimed == Self::MANIFEST_V2).then_some(Self::Manifest));
         first.or((claimed == Self::BOUND_APPROVAL).then_some(Self::Approval))
     }
 }
@@ -126,7 +130,9 @@ pub(crate) fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Invalid> {
 pub(super) fn integers_only(value: &Value) -> Result<(), Invalid> {
     if value.is_f64() {
         let problem = format!(
-            "{value} is not an integer, and Toolstamp's documents hold only integers; round it, or use a smaller unit"
+            "{value} is not an integer, and Toolstamp's documents hold only integers; use a smaller unit, or in a schema of a {} write {}",
+            Kind::MANIFEST_V2,
+            crate::base::decimal::stored(value)
         );
         return Err(Invalid::at("", problem));
     }

@@ -29,6 +29,22 @@ pub struct Context {
     pub call_id: Option<String>,
     /// A W3C `traceparent`.
     pub trace: Option<String>,
+    /// Who answers if the call is put to a person. Without it, the principal does.
+    pub answered_by: Option<String>,
+    /// The digest of the tool's definition, as the harness has it now.
+    pub definition: Option<Digest>,
+    /// Why the harness has answered the call by itself, and only wants it recorded.
+    pub refusal: Option<HarnessRefusal>,
+}
+
+/// Why a harness does not run a call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HarnessRefusal {
+    /// The model was not shown such a tool.
+    Unoffered,
+    /// The arguments fail the tool's own validation.
+    Invalid,
 }
 
 /// Facts about the machine. A gate asks only when a check needs one, and an error denies.

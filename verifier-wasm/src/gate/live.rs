@@ -114,6 +114,7 @@ impl<'a> Live<'a> {
             catalog: settings.catalog.as_ref().map(|catalog| catalog.used.clone().into()),
             arguments,
             targets: self.found.targets,
+            answered_by: self.checks.confirmed.and(context.answered_by),
             checks: self.checks,
             places: self.places.or_else(|| approval.as_ref().map(|_| self.resolved.root())),
             approval,
@@ -232,6 +233,11 @@ impl Facts for Live<'_> {
         if let Err(detail) = self.host.instructions() {
             self.checks.pins = Some(false);
             return Err(Stop::Denied(Reason::ToolChanged, detail));
+        }
+        if let Some(pins) = &tool.manifest.handler {
+            let checked = checks::pins::handler(pins, &self.case.settings.root, self.host);
+            self.checks.pins = Some(checked.is_ok());
+            return checked.map_err(|detail| Stop::Denied(Reason::ToolChanged, detail));
         }
         let Some(run) = &tool.manifest.run else { return Ok(()) };
         let checked = checks::pins::check(run, &self.case.settings.root, self.host);

@@ -17,7 +17,7 @@ mod tool;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use host::{Call, Context, Host, Program, Served};
+pub use host::{Call, Context, HarnessRefusal, Host, Program, Served};
 pub use judgement::Judgement;
 pub use permit::{Clearance, Job, Located, Permit};
 pub use settings::{Config, KeyFiles};
@@ -32,7 +32,7 @@ pub(crate) use self::{
 pub use crate::documents::scope::Reach;
 use crate::{
     base::{Digest, Time},
-    documents::{ChecksRevision, Decision, manifest::Manifest},
+    documents::{ChecksRevision, Decision, manifest::Manifest, policy::Effect},
     signed::TrustStore,
 };
 
@@ -115,7 +115,12 @@ impl Gate {
 
     /// The decision, with its record and what it takes to act on it.
     pub fn decide(&self, call: &Call<'_>, host: &dyn Host) -> Judgement {
-        let case = self.case(call.tool, call.agent, call.time);
+        let mut case = self.case(call.tool, call.agent, call.time);
+        // A tool that the model was not shown is unknown to it, whatever manifest has that name.
+        let refusal = host.context().and_then(|context| context.refusal);
+        if refusal == Some(HarnessRefusal::Unoffered) && checks::offer(&case).is_ok() {
+            case.tool = None;
+        }
         let mut facts = Live::new(case, call.arguments, host);
         let decision = checks::run(&case, &mut facts).unwrap_or_else(|stop| case.denial(stop));
         facts.into_judgement(decision)
@@ -137,6 +142,14 @@ impl Gate {
     pub(crate) fn remembers(&self, tool: &str) -> bool {
         let tool = self.tools.get(tool).and_then(Tool::valid);
         self.settings.remembers || tool.is_some_and(|tool| !tool.manifest.labels.is_empty())
+    }
+
+    /// Whether an `ask` rule selects this tool for this agent.
+    pub(crate) fn may_ask(&self, tool: &str, agent: &str) -> bool {
+        let both = self.tools.get(tool).and_then(Tool::valid).zip(self.policy());
+        both.is_some_and(|(tool, policy)| {
+            tool.rules(policy, agent).any(|rule| rule.effect == Effect::Ask)
+        })
     }
 
     /// What the scope gives a tool, also one that a harness runs.

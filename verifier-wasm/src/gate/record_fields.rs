@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::Context;
+use super::{Context, HarnessRefusal};
 use crate::{
     base::{json::canonical, pointer::Found, text::shortened},
     documents::manifest::Manifest,
@@ -15,14 +15,20 @@ const MAX_NAME: usize = 256;
 const MAX_VALUE: usize = 1024;
 
 impl Context {
-    /// Two names that a record would shorten alike must not pass for one.
+    /// Two names that a record would shorten alike must not pass for one, and a call that the
+    /// harness will not run must spend nothing.
     pub(super) fn check(&self) -> Result<(), String> {
         for (what, name) in [("conversation", &self.conversation), ("principal", &self.principal)] {
             if name.as_ref().is_some_and(|name| !(1..=MAX_NAME).contains(&name.chars().count())) {
                 return Err(format!("the {what} needs a name of 1 to {MAX_NAME} characters"));
             }
         }
-        Ok(())
+        match self.refusal {
+            Some(HarnessRefusal::Invalid) => {
+                Err("the tool's own validation refuses the arguments".into())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// As it is recorded. A trace that is no `traceparent` is left out, as its standard asks.
@@ -37,6 +43,8 @@ impl Context {
             principal: short(&self.principal),
             call_id: short(&self.call_id),
             trace: self.trace.clone().filter(is_traceparent),
+            answered_by: short(&self.answered_by).or_else(|| short(&self.principal)),
+            ..self.clone()
         }
     }
 }

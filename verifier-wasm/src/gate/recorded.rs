@@ -42,7 +42,8 @@ impl Facts for Recorded<'_> {
     }
 
     fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop> {
-        let nothing_pinned = tool.manifest.run.is_none().then_some(true);
+        let nothing_pinned =
+            (tool.manifest.run.is_none() && tool.manifest.handler.is_none()).then_some(true);
         let checks = &self.record.checks;
         as_recorded(checks.pins.or(nothing_pinned).or(checks.pinned_files), Reason::ToolChanged)
     }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::widening::{self, Edit};
 use crate::{
     base::json::{canonical, child_pointer},
-    documents::Kind,
+    documents::{Kind, manifest::with_fractions},
     signed::PublicKey,
 };
 
@@ -34,6 +34,10 @@ pub struct Change {
 /// Compares two versions, of which one may be absent. Signing again is no change.
 pub fn diff(old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {
     let kind = old.and_then(Kind::of).or(new.and_then(Kind::of));
+    let exact =
+        |one: &Value| if kind == Some(Kind::Manifest) { with_fractions(one) } else { one.clone() };
+    let (old, new) = (old.map(exact), new.map(exact));
+    let (old, new) = (old.as_ref(), new.as_ref());
     let mut walk = Walk { kind, before: old, holder: None, path: Vec::new(), changes: Vec::new() };
     walk.compare(old, new);
     walk.changes

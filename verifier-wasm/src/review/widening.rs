@@ -26,6 +26,9 @@ pub(super) struct Edit<'a> {
 pub(super) fn of(kind: Kind, edit: &Edit<'_>) -> Option<&'static str> {
     let (widens, how) = match (kind, edit.path) {
         (_, []) => (edit.new.is_some(), "a new document"),
+        (Kind::Manifest, ["kind"]) if edit.new.is_some_and(|new| new == Kind::MANIFEST_V2) => {
+            return None;
+        }
         (_, ["kind"]) => (true, "another kind of document"),
         (_, ["expires_at"]) => (edit.old.is_some() && !edit.falls::<Time>(), "a later expiry"),
         (Kind::Manifest, _) => manifest(edit)?,
@@ -54,6 +57,7 @@ fn manifest(edit: &Edit<'_>) -> Answer {
         ["record"] => (added, "more arguments go into the log"),
         ["targets"] => (removed, "a dropped or altered target"),
         ["input_schema", ..] => (!tightens_schema(edit), "arguments that were refused may pass"),
+        ["handler", ..] => (removed, "other code, or a dropped pin"),
         ["run", "timeout_ms" | "max_output_bytes"] => (!edit.falls::<u64>(), "a higher limit"),
         ["run", .., "env"] => (added, "more environment variables"),
         ["run", "hosts"] => (added, "more hosts"),
@@ -93,8 +97,8 @@ fn tightens_schema(edit: &Edit<'_>) -> bool {
             "required" | "pattern" | "const" | "type" => is_new,
             "enum" => is_new != edit.in_set,
             "additionalProperties" => edit.new == Some(&Value::Bool(false)),
-            "maximum" | "maxLength" | "maxItems" => is_new || edit.falls::<i64>(),
-            "minimum" | "minLength" | "minItems" => is_new || edit.rises::<i64>(),
+            "maximum" | "maxLength" | "maxItems" => is_new || edit.falls::<f64>(),
+            "minimum" | "minLength" | "minItems" => is_new || edit.rises::<f64>(),
             _ => false,
         }
 }
@@ -191,11 +195,11 @@ impl<'a> Edit<'a> {
         T::deserialize(self.old?).ok().zip(T::deserialize(self.new?).ok())
     }
 
-    fn rises<T: Deserialize<'a> + Ord>(&self) -> bool {
+    fn rises<T: Deserialize<'a> + PartialOrd>(&self) -> bool {
         self.values::<T>().is_some_and(|(old, new)| new >= old)
     }
 
-    fn falls<T: Deserialize<'a> + Ord>(&self) -> bool {
+    fn falls<T: Deserialize<'a> + PartialOrd>(&self) -> bool {
         self.values::<T>().is_some_and(|(old, new)| new <= old)
     }
 

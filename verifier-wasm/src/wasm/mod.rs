@@ -35,7 +35,7 @@ pub fn max_bytes() -> usize {
 /// A manifest's `input_schema` as a model provider is shown it.
 #[wasm_bindgen(js_name = shownSchema)]
 pub fn shown_schema(schema: &str) -> Result<String, JsError> {
-    to_json(&crate::documents::manifest::shown_input(&json::read(schema.as_bytes())?))
+    to_json(&crate::documents::manifest::shown_input(&json::read_any_number(schema.as_bytes())?))
 }
 
 /// The files of a folder of keys.

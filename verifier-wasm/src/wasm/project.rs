@@ -116,7 +116,23 @@ impl Project {
         self.0.vouched_values(&request.0).into_iter().collect()
     }
 
-    /// Forgets it.
+    /// Notes a call's conversation.
+    pub fn link(&self, key: &str, conversation: &str) -> Result<(), JsError> {
+        self.0.link(key, conversation).map_err(|cause| JsError::new(&cause))
+    }
+
+    /// The conversation that was noted.
+    pub fn linked(&self, key: &str) -> Result<Option<String>, JsError> {
+        self.0.linked(key).map_err(|cause| JsError::new(&cause))
+    }
+
+    /// Whether a rule could put some call of this tool to a person.
+    #[wasm_bindgen(js_name = mayAsk)]
+    pub fn may_ask(&mut self, tool: &str, agent: &str) -> bool {
+        self.0.may_ask(tool, agent)
+    }
+
+    /// Forgets what was vouched for.
     pub fn forget(&mut self, agent: &str, conversation: &str) {
         self.0.forget(agent, Some(conversation));
     }

@@ -172,20 +172,26 @@ fn some_schema(random: &mut fastrand::Rng, depth: u8, may_refer: bool) -> Value 
 }
 
 #[test]
-fn import_never_narrows_a_schema() {
+fn import_keeps_what_a_schema_means() {
     let (mut random, mut fitting) = (fastrand::Rng::with_seed(11), 0);
     for _ in 0..1500 {
         let mut served = some_schema(&mut random, 2, true);
         served["$defs"] = json!({"a": some_schema(&mut random, 1, false)});
         let read = Definition::read(&json!({"name": "a", "inputSchema": served})).unwrap();
-        let drafted = &read.members["input_schema"];
+        let members =
+            json!({"kind": "toolstamp/manifest/v2", "input_schema": read.members["input_schema"]});
+        let parsed = toolstamp_verifier::documents::manifest::Manifest::parse(
+            &crate::support::manifest(&members),
+        );
+        let drafted = &parsed.unwrap().input_schema;
         for shape in 0..6 {
             let (one, other) = (some_number(&mut random), some_number(&mut random));
             let value = [json!([one, other]), json!({"a": one}), one][shape % 3].clone();
-            if fits(&served, &value) == Ok(true) {
-                assert_eq!(fits(drafted, &value), Ok(true), "{value} fits {served}, not {drafted}");
-                fitting += 1;
+            match fits(&served, &value) {
+                Ok(due) => assert_eq!(fits(drafted, &value), Ok(due), "{value} {served} {drafted}"),
+                Err(_) => continue,
             }
+            fitting += 1;
         }
     }
     assert!(fitting > 2000, "{fitting}");

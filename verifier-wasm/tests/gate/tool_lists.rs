@@ -30,9 +30,10 @@ fn a_definition_needs_a_name_and_only_a_function_may_lack_a_schema() {
 }
 
 #[test]
-fn a_number_that_no_manifest_can_hold_is_dropped_from_inside_a_value() {
+fn a_number_that_is_no_small_integer_is_stored_in_units() {
     let tool = json!({"name": "a", "inputSchema": {"default": {"a": 1e300}, "type": "object"}});
-    assert_eq!(Definition::read(&tool).unwrap().members["input_schema"], json!({"type": "object"}));
+    let stored = json!({"default": {"a": {"$units": 1, "$places": -300}}, "type": "object"});
+    assert_eq!(Definition::read(&tool).unwrap().members["input_schema"], stored);
 }
 
 #[test]

@@ -42,6 +42,7 @@ pub(super) enum Item {
     ScriptExtension(Script),
     Property(CodePointSetDataBorrowed<'static>),
     Not(Box<Item>),
+    Union(Vec<Item>),
 }
 
 impl Item {
@@ -76,6 +77,20 @@ impl Item {
         POSIX.iter().find(|(known, _)| *known == name).map(|(_, ranges)| Self::Ranges(ranges))
     }
 
+    /// What `\d`, `\s` or `\w` stands for in Python's `re`, or else in Pydantic's engine.
+    pub(super) fn unicode(letter: char, is_re: bool) -> Option<Self> {
+        let (names, more): (&[&str], _) = match (letter.to_ascii_lowercase(), is_re) {
+            ('d', _) => (&["Nd"], ""),
+            ('s', true) => (&["White_Space"], "\x1c\x1f"),
+            ('s', false) => (&["White_Space"], ""),
+            ('w', true) => (&["L", "N"], "__"),
+            ('w', false) => (&["Alphabetic", "M", "Nd", "Pc"], "\u{200c}\u{200d}"),
+            _ => return None,
+        };
+        let items = names.iter().filter_map(|name| Self::property(name));
+        Some(Self::Union(items.chain([Self::Ranges(more)]).collect()))
+    }
+
     pub(super) fn negated(self, yes: bool) -> Self {
         if yes { Self::Not(self.into()) } else { self }
     }
@@ -95,6 +110,7 @@ impl Item {
             Self::ScriptExtension(script) => ScriptWithExtensions::new().has_script(c, *script),
             Self::Property(set) => set.contains(c),
             Self::Not(item) => !item.contains(c),
+            Self::Union(items) => items.iter().any(|item| item.contains(c)),
         }
     }
 }

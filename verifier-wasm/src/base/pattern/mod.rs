@@ -2,6 +2,7 @@
 //!
 //! A pattern means what it means under the flag `u`. What that flag refuses is read as browsers
 //! read it without the flag, bar a few spellings of Python, Go and Rust that keep their meaning.
+//! After `(?u)` it means what it means to Pydantic, or to Python's `re` if only that can read it.
 
 mod class;
 mod parse;
@@ -15,6 +16,9 @@ use super::budget::{Budget, Exhausted};
 const MAX_BYTES: usize = 8192;
 /// For all the patterns of one document: some milliseconds to compile.
 pub(crate) const MAX_INSTRUCTIONS: usize = 500_000;
+
+/// What a pattern of Python's starts with.
+pub(crate) const PYTHON: &str = "(?u)";
 
 #[derive(Debug, Clone)]
 pub(crate) struct Pattern {

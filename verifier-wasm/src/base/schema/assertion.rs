@@ -10,6 +10,7 @@ use super::{
 };
 use crate::base::{
     budget::{Budget, Exhausted},
+    decimal::Decimal,
     json::canonical,
     text::quoted,
 };
@@ -146,13 +147,7 @@ fn compare(one: &Number, other: &Number) -> Option<Ordering> {
 }
 
 fn is_multiple(number: &Number, unit: &Number) -> bool {
-    match number.as_i128().zip(unit.as_i128()) {
-        Some((number, unit)) => number.checked_rem(unit) == Some(0),
-        None => number
-            .as_f64()
-            .zip(unit.as_f64())
-            .is_some_and(|(number, unit)| (number / unit).fract() == 0.0),
-    }
+    Decimal::of(number).zip(Decimal::of(unit)).is_some_and(|(one, unit)| one.is_multiple_of(unit))
 }
 
 fn is_well_formed(

@@ -86,7 +86,8 @@ impl<'a> Compiler<'a> {
         self.children(place, &keywords, &mut checks);
         let names: BTreeSet<String> = checks.iter().flat_map(names).cloned().collect();
         let folded_names = names.iter().map(|name| (folded(name), name.clone())).collect();
-        Node { resource: place.resource, checks, names, folded_names }
+        let takes_null = place.schema.get("nullable").is_some_and(|flag| flag == true);
+        Node { resource: place.resource, checks, takes_null, names, folded_names }
     }
 
     fn keywords(&mut self, place: Place<'a>) -> Keywords<'a> {

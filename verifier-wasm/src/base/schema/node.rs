@@ -16,6 +16,8 @@ pub(super) struct Node {
     pub(super) resource: usize,
     /// Those that ask what the others evaluated come last.
     pub(super) checks: Vec<Check>,
+    /// OpenAPI's `nullable`: null passes, whatever the checks say.
+    pub(super) takes_null: bool,
     /// The member names that it mentions.
     pub(super) names: BTreeSet<String>,
     /// The same, by their folded spelling.

@@ -10,7 +10,7 @@ use super::{
 use crate::base::{
     Invalid,
     json::child_pointer,
-    pattern::{MAX_INSTRUCTIONS, Pattern},
+    pattern::{MAX_INSTRUCTIONS, PYTHON, Pattern},
 };
 
 /// What Ajv, the validator of the official MCP client, reads in a way of its own or refuses.
@@ -93,6 +93,17 @@ fn respelt(schema: &Value) -> Map<String, Value> {
             *schema = if *fits { json!({}) } else { json!({"not": {}}) };
         }
         Value::Object(keywords) => {
+            // A pattern is shown as its author wrote it.
+            let unmarked = |source: &str| source.strip_prefix(PYTHON).unwrap_or(source).to_owned();
+            if let Some(Value::String(source)) = keywords.get_mut("pattern") {
+                *source = unmarked(source);
+            }
+            if let Some(Value::Object(named)) = keywords.get_mut("patternProperties") {
+                *named = std::mem::take(named)
+                    .into_iter()
+                    .map(|(source, one)| (unmarked(&source), one))
+                    .collect();
+            }
             for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")]
             {
                 if let Some(is_set) = keywords.get(flag).and_then(Value::as_bool) {

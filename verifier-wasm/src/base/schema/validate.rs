@@ -81,6 +81,9 @@ impl<'a> Walk<'a> {
         self.budget.step()?;
         let node = self.schema.nodes.get(index).filter(|_| self.scope.len() < MAX_NESTING);
         let (node, since) = (node.ok_or(Exhausted)?, self.evaluated.len());
+        if node.takes_null && value.is_null() {
+            return Ok(true);
+        }
         self.scope.push(node.resource);
         let holds = self.all(&node.checks, |walk, check| walk.check(check, value, since))?;
         self.scope.pop();

@@ -2,6 +2,8 @@
 
 mod command;
 mod endpoint;
+mod fractions;
+mod handler;
 mod hosts;
 mod limits;
 mod method;
@@ -16,6 +18,9 @@ use serde_json::{Map, Value};
 
 pub(crate) use command::CommandLine;
 pub use endpoint::{Endpoint, is_confidential, is_loopback};
+pub use fractions::store_fractions;
+pub(crate) use fractions::{stored_number, with_fractions};
+pub use handler::Handler;
 pub use hosts::HostEntry;
 pub use limits::{Resource, ResourceLimits};
 pub use method::Method;
@@ -31,7 +36,11 @@ pub use crate::base::{
     schema::portable::{shown_input, shown_output},
 };
 use crate::{
-    base::{Invalid, Time, schema::Schema},
+    base::{
+        Invalid, Time,
+        pattern::PYTHON,
+        schema::{Schema, keyword::outline},
+    },
     documents::{
         Kind,
         form::{self, at_most},
@@ -87,6 +96,10 @@ pub struct Manifest {
     #[cfg_attr(feature = "codegen", ts(as = "Option<run::Written>"))]
     #[cfg_attr(feature = "codegen", schemars(with = "Option<run::Written>"))]
     pub run: Option<Run>,
+    /// What the harness's own tool was when it was reviewed.
+    #[serde(skip)]
+    #[cfg_attr(feature = "codegen", ts(skip))]
+    pub handler: Option<Handler>,
     /// From this time on, every call is denied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
@@ -118,7 +131,8 @@ impl Manifest {
             &["run", "limits"],
             &["run", "portable"],
         ];
-        let manifest: Self = form::parse(document, Kind::Manifest, objects)?;
+        let mut manifest: Self = form::parse(document, Kind::Manifest, objects)?;
+        manifest.read_version_2(document)?;
         if let Some((_, misspelt)) = misspelt_members(document).next() {
             return Err(misspelt);
         }
@@ -142,6 +156,43 @@ impl Manifest {
         }
         CommandLine::of(&manifest)?;
         Ok(manifest)
+    }
+
+    /// The oldest kind that can say all that this document says.
+    pub fn kind_for(document: &Value) -> &'static str {
+        let schemas = document.get("input_schema").map(outline).unwrap_or_default();
+        let is_python = |(_, schema): &(String, &Value)| {
+            let named = schema.get("patternProperties").and_then(Value::as_object);
+            let pattern = schema.get("pattern").and_then(Value::as_str);
+            let mut sources =
+                named.into_iter().flat_map(Map::keys).map(String::as_str).chain(pattern);
+            sources.any(|source| source.starts_with(PYTHON))
+        };
+        let is_new = document.pointer("/handler/definition").is_some()
+            || with_fractions(document) != *document
+            || schemas.iter().any(is_python);
+        if is_new { Kind::MANIFEST_V2 } else { Kind::Manifest.as_str() }
+    }
+
+    /// In version 1 a `handler` is its author's own member, and a stored fraction is an object.
+    fn read_version_2(&mut self, document: &Value) -> Result<(), Invalid> {
+        let handler = document.get("handler").map(form::typed::<Handler>).transpose();
+        if document.get("kind").is_none_or(|kind| kind != Kind::MANIFEST_V2) {
+            let problem = format!("is enforced only if the kind is \"{}\"", Kind::MANIFEST_V2);
+            return handler
+                .ok()
+                .flatten()
+                .map_or(Ok(()), |_| Err(Invalid::at("/handler", problem)));
+        }
+        self.handler = handler.map_err(|invalid| invalid.under("/handler"))?;
+        if self.handler.is_some() && self.run.is_some() {
+            return Err(Invalid::at("/handler", "a tool has a handler or \"run\", and not both"));
+        }
+        let Self { input_schema, output_schema, annotations, .. } =
+            form::typed(&with_fractions(document))?;
+        (self.input_schema, self.output_schema, self.annotations) =
+            (input_schema, output_schema, annotations);
+        Ok(())
     }
 
     /// Whether it declares exactly this capability.

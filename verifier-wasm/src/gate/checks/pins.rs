@@ -1,6 +1,6 @@
 use crate::{
     base::text::{quoted, visible},
-    documents::manifest::{Portable, Run, place},
+    documents::manifest::{Handler, Portable, Run, place},
     gate::{Host, Located, Program, Served},
 };
 
@@ -44,6 +44,12 @@ pub(in crate::gate) fn check(run: &Run, root: &str, host: &dyn Host) -> Result<L
         }
     }
     definition(run, host.served()).map(|()| located)
+}
+
+/// The same for a tool that a harness runs.
+pub(in crate::gate) fn handler(pins: &Handler, root: &str, host: &dyn Host) -> Result<(), String> {
+    pins.check_files(|file| host.file_digest(&place(file, root, &[])?))?;
+    pins.check_definition(host.context().and_then(|context| context.definition))
 }
 
 /// The program, if a pin depends on where it is.

@@ -2,5 +2,6 @@
 
 pub(super) mod asking;
 pub(super) mod handle;
+mod links;
 pub(super) mod progress;
 pub(super) mod recording;

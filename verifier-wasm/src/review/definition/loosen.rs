@@ -1,4 +1,4 @@
-//! Makes a served schema fit for a manifest, which holds only integers and only valid schemas.
+//! Makes a served schema fit for a manifest, which holds only valid schemas.
 //! Whatever fitted the schema before still fits it afterwards.
 
 use std::collections::BTreeMap;
@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use crate::base::{
-    json::{MAX_INTEGER, child_pointer},
+    json::child_pointer,
     schema::{
         Schema,
         keyword::{Draft, Form, is_schema, only_describes},
     },
 };
+use crate::documents::manifest::stored_number;
 
-const LIMIT: f64 = MAX_INTEGER as f64;
 /// A change can break a reference or loosen its target, which the next round sees to.
 const MAX_ROUNDS: usize = 10;
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
@@ -97,17 +97,7 @@ impl Walk {
         if is_legal(value) {
             return self.has_loosened && REFERENCES.contains(&keyword);
         }
-        let outward = value.as_f64().and_then(|bound| match keyword {
-            "minimum" | "exclusiveMinimum" => Some(bound.floor()),
-            "maximum" | "exclusiveMaximum" => Some(bound.ceil()),
-            _ => None,
-        });
-        let Some(bound) = outward.filter(|bound| bound.abs() <= LIMIT) else {
-            return self.drop(at, keyword, schema, "a manifest cannot hold a number in it");
-        };
-        self.changes.push(format!("changed {here} from {value} to {}", bound as i64));
-        *value = (bound as i64).into();
-        true
+        self.drop(at, keyword, schema, "a manifest would read an object in it as a number")
     }
 
     /// Under some keywords, a subschema that lets more through makes the whole let less through.
@@ -154,9 +144,7 @@ impl Walk {
 
 fn is_legal(value: &Value) -> bool {
     match value {
-        Value::Number(number) => {
-            number.as_f64().is_some_and(|number| number.fract() == 0.0 && number.abs() <= LIMIT)
-        }
+        _ if stored_number(value).is_some() => false,
         Value::Array(elements) => elements.iter().all(is_legal),
         Value::Object(members) => members.values().all(is_legal),
         _ => true,
@@ -166,21 +154,6 @@ fn is_legal(value: &Value) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn bounds_move_outward_and_other_illegal_numbers_go() {
-        let mut schema = json!({"properties": {
-            "default": {"minimum": -0.5, "exclusiveMaximum": 0.25, "default": 0.1, "multipleOf": 0.05},
-            "minimum": {"anyOf": [{"maximum": 1u64 << 62, "examples": [1, 2.5], "default": 2}]},
-        }});
-        let changes = make_legal("input_schema", &mut schema);
-        assert_eq!(
-            schema["properties"],
-            json!({"default": {"minimum": -1, "exclusiveMaximum": 1}, "minimum": {"anyOf": [{"default": 2}]}})
-        );
-        assert_eq!(changes.len(), 6);
-        assert_eq!(changes[0], "changed /input_schema/properties/default/minimum from -0.5 to -1");
-    }
 
     #[test]
     fn a_mistake_goes_and_the_rest_stays() {
@@ -198,7 +171,8 @@ mod tests {
 
     #[test]
     fn a_dropped_default_leaves_one_of_alone() {
-        let mut schema = json!({"oneOf": [{"default": 0.5}, {"type": "string"}]});
+        let mut schema =
+            json!({"oneOf": [{"default": {"$units": 5, "$places": 1}}, {"type": "string"}]});
         make_legal("input_schema", &mut schema);
         assert_eq!(schema, json!({"oneOf": [{}, {"type": "string"}]}));
     }

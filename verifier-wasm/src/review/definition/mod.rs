@@ -1,5 +1,6 @@
 //! Tool definitions as MCP, OpenAI and Anthropic spell them, read into a manifest's members.
 
+mod dialect;
 mod loosen;
 mod names;
 
@@ -10,10 +11,10 @@ pub use self::names::tool_names;
 use super::diff::{Change, diff};
 use crate::{
     base::{
-        json::{ReadError, child_pointer, read_any_number, rounded},
+        json::{ReadError, child_pointer, read_any_number},
         text::with_hidden,
     },
-    documents::manifest::Manifest,
+    documents::manifest::{Manifest, store_fractions},
 };
 
 /// Why a definition, or a list of them, cannot be used.
@@ -59,15 +60,20 @@ pub fn read_list(bytes: &[u8]) -> Result<Vec<Value>, DefinitionError> {
 pub struct Definition {
     /// Its own name.
     pub name: String,
-    /// Those members of a manifest that it has, holding only numbers that a manifest may.
+    /// Those members of a manifest that it has, with numbers as a manifest stores them.
     pub members: Map<String, Value>,
-    /// What had to be changed for that, or because a schema was not valid.
+    /// What had to be changed because a schema was not valid, and what may be misread.
     pub adjustments: Vec<String>,
 }
 
 impl Definition {
     /// Reads one entry of a list.
     pub fn read(tool: &Value) -> Result<Self, DefinitionError> {
+        Self::read_from(tool, false)
+    }
+
+    /// The same, for a caller that may know the tool to be written in Python.
+    pub fn read_from(tool: &Value, is_python: bool) -> Result<Self, DefinitionError> {
         let tool = tool.get("function").unwrap_or(tool);
         let name = tool.get("name").and_then(Value::as_str).filter(|name| !name.is_empty());
         let name = name.ok_or(DefinitionError::NoName)?.to_owned();
@@ -75,7 +81,7 @@ impl Definition {
         for (member, spellings) in MEMBERS {
             let given = spellings.iter().find_map(|key| tool.get(key).filter(|v| !v.is_null()));
             let mut value = match (given, member) {
-                (Some(value), _) => rounded(value),
+                (Some(value), _) => value.clone(),
                 (None, "description") => json!(""),
                 (None, "input_schema") => {
                     // OpenAI lets a function leave out its parameters. Any other type without a
@@ -88,8 +94,11 @@ impl Definition {
                 }
                 (None, _) => continue,
             };
+            if member == "input_schema" {
+                adjustments.extend(dialect::mark_patterns(&mut value, is_python));
+            }
             adjustments.extend(loosen::make_legal(member, &mut value));
-            members.insert(member.into(), value);
+            members.insert(member.into(), store_fractions(&value));
         }
         Ok(Self { name, members, adjustments })
     }
@@ -98,7 +107,7 @@ impl Definition {
 /// How a served definition differs from what a manifest says.
 pub fn drift(manifest: &Manifest, served: &Value) -> Vec<Change> {
     let reviewed = json!(manifest);
-    let part = |member: &str| Some((member.to_owned(), reviewed.get(member)?.clone()));
+    let part = |member: &str| Some((member.to_owned(), store_fractions(reviewed.get(member)?)));
     let reviewed: Value = MEMBERS.iter().filter_map(|(member, _)| part(member)).collect();
     let served = Definition::read(served).map(|definition| definition.members.into());
     diff(Some(&reviewed), served.ok().as_ref())

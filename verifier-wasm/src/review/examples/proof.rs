@@ -11,7 +11,8 @@ use crate::{
 };
 
 /// What a gate reads of a manifest besides its name, tier and agents, which the rules' proof covers.
-const READ: [&str; 6] = ["capabilities", "input_schema", "targets", "labels", "run", "expires_at"];
+const READ: [&str; 7] =
+    ["capabilities", "input_schema", "targets", "labels", "run", "handler", "expires_at"];
 
 pub(super) fn manifest_doubt([old, new]: [Option<&Value>; 2]) -> Option<&'static str> {
     differs(old, new, &READ)

@@ -21,6 +21,16 @@ impl Parser<'_> {
     /// An escape that stands for something other than one character.
     pub(super) fn escaped_term(&mut self) -> Reading<Option<Tree>> {
         use Edge::*;
+        if self.flags.python {
+            if self.eat("b") {
+                return self.spelt(r"(?<=\w)(?!\w)|(?<!\w)(?=\w)").map(Some);
+            } else if self.eat("B") {
+                return self.spelt(r"(?<=\w)(?=\w)|(?<!\w)(?!\w)").map(Some);
+            } else if self.rest.starts_with(['<', '>', 'N']) {
+                return Err("the gate cannot read \\<, \\> or \\N as Python's engines do");
+            }
+            self.needs_re |= self.rest.starts_with('Z');
+        }
         let edges = [("b", Word), ("B", NotWord), ("A", Start), ("z", End), ("Z", End)];
         if let Some((_, edge)) = edges.into_iter().find(|(letter, _)| self.eat(letter)) {
             self.is_loose |= matches!(edge, Start | End);
@@ -48,7 +58,11 @@ impl Parser<'_> {
         let before = self.rest;
         let letter = self.next().ok_or("it ends with a backslash")?;
         let set = |item: Item| Ok(Escaped::Set(item.negated(letter.is_ascii_uppercase())));
+        if let Some(item) = self.flags.python.then(|| Item::unicode(letter, self.is_re)).flatten() {
+            return set(item);
+        }
         let point = match letter {
+            'a' if self.flags.python => Some(7),
             'd' | 'D' => return set(Item::Ranges(DIGIT)),
             's' | 'S' => return set(Item::Ranges(SPACE)),
             'w' | 'W' => return set(Item::Ranges(WORD)),
@@ -92,7 +106,11 @@ impl Parser<'_> {
     /// The items up to the closing bracket.
     pub(super) fn class(&mut self) -> Reading<Vec<Item>> {
         let mut items = Vec::new();
-        while !self.eat("]") {
+        // In Python no class is empty, so a bracket that comes first is a member.
+        while self.flags.python && items.is_empty() || !self.eat("]") {
+            let is_operation = ["&&", "--", "~~"].iter().any(|sign| self.rest.starts_with(sign));
+            let is_nested = self.rest.starts_with('[') && !self.rest.starts_with("[:");
+            self.has_set_operation |= self.flags.python && (is_operation || is_nested);
             if self.rest.starts_with("&&[") || self.rest.starts_with("--[") {
                 return Err("JavaScript has no operations on classes; use a look-ahead");
             }

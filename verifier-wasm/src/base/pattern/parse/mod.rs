@@ -63,6 +63,7 @@ struct Flags {
     multiline: bool,
     dot_all: bool,
     verbose: bool,
+    python: bool,
 }
 
 #[derive(Default)]
@@ -70,6 +71,12 @@ struct Parser<'a> {
     rest: &'a str,
     flags: Flags,
     is_loose: bool,
+    /// Whether it has something that Pydantic's engine refuses, so that it is for Python's `re`.
+    needs_re: bool,
+    /// The same, once a first reading has found it out.
+    is_re: bool,
+    /// Whether it has a class that means something else in Pydantic's engine.
+    has_set_operation: bool,
     /// How many groups the whole pattern has, once a first reading has counted them.
     group_count: Option<usize>,
     backreferences: Vec<String>,
@@ -80,14 +87,18 @@ struct Parser<'a> {
 type Reading<T> = Result<T, &'static str>;
 
 pub(super) fn parse(source: &str) -> Result<Parsed, &'static str> {
-    let read = |group_count| {
-        let mut parser = Parser { rest: source, group_count, ..Parser::default() };
+    let read = |group_count, is_re| {
+        let mut parser = Parser { rest: source, group_count, is_re, ..Parser::default() };
         let tree = parser.choice(0)?;
         if parser.rest.is_empty() { Ok((parser, tree)) } else { Err("a \")\" closes no group") }
     };
-    let (mut parser, mut tree) = read(None)?;
-    if !parser.backreferences.is_empty() {
-        (parser, tree) = read(Some(parser.groups.len()))?;
+    let (mut parser, mut tree) = read(None, false)?;
+    if !parser.backreferences.is_empty() || parser.needs_re {
+        (parser, tree) = read(Some(parser.groups.len()), true)?;
+    } else if parser.has_set_operation {
+        return Err(
+            "Pydantic reads a nested class or an operation on classes here, which the gate cannot",
+        );
     }
     let Parser { classes, groups, backreferences, is_loose, .. } = parser;
     if backreferences.iter().any(|name| name.parse::<usize>().is_err() && !groups.contains(name)) {
@@ -172,17 +183,26 @@ impl<'a> Parser<'a> {
             is_number.then(|| digits.parse().unwrap_or(usize::MAX).min(1 << 30))
         };
         let (min, max) = counts.split_once(',').unwrap_or((counts, counts));
-        let counts = (number(min)?, if max.is_empty() { None } else { Some(number(max)?) });
+        let is_open = self.flags.python && min.is_empty() && counts.contains(',');
+        self.needs_re |= is_open;
+        let counts = (
+            if is_open { 0 } else { number(min)? },
+            if max.is_empty() { None } else { Some(number(max)?) },
+        );
         self.rest = rest;
         Some(counts)
     }
 
     fn atom(&mut self, depth: usize) -> Reading<Tree> {
-        let Flags { multiline, dot_all, .. } = self.flags;
+        let Flags { multiline, dot_all, python, .. } = self.flags;
+        let line_end = if python { "\n\n" } else { LINE_END };
         Ok(match self.next().ok_or("it ends too early")? {
+            '^' if python && multiline => self.spelt(r"(?<![^\n])")?,
+            '$' if python && multiline => self.spelt(r"(?![^\n])")?,
+            '$' if python && self.is_re => self.spelt(r"(?=\n?\z)")?,
             '^' => Tree::Edge(if multiline { Edge::LineStart } else { Edge::Start }),
             '$' => Tree::Edge(if multiline { Edge::LineEnd } else { Edge::End }),
-            '.' => self.one(vec![Item::Ranges(if dot_all { "" } else { LINE_END })], true),
+            '.' => self.one(vec![Item::Ranges(if dot_all { "" } else { line_end })], true),
             '(' => self.group(depth + 1)?,
             '[' => {
                 let is_negated = self.eat("^");
@@ -203,6 +223,14 @@ impl<'a> Parser<'a> {
         })
     }
 
+    /// The tree of something that Python spells in a shorter way.
+    fn spelt(&mut self, source: &'static str) -> Reading<Tree> {
+        let (rest, needs_re) = (std::mem::replace(&mut self.rest, source), self.needs_re);
+        let tree = self.choice(0);
+        (self.rest, self.needs_re) = (rest, needs_re);
+        tree
+    }
+
     fn one(&mut self, items: Vec<Item>, is_negated: bool) -> Tree {
         self.classes.push(Class::new(items, is_negated, self.flags.ignores_case));
         Tree::One(self.classes.len() - 1)
@@ -212,6 +240,12 @@ impl<'a> Parser<'a> {
         let outer = self.flags;
         let look = ["?=", "?!", "?<=", "?<!"].into_iter().find(|sign| self.eat(sign));
         self.is_loose |= look.is_none() && self.rest.starts_with("?P");
+        self.needs_re |= self.flags.python && look.is_some();
+        if self.flags.python && self.eat("?P=") {
+            let group = self.until(")").ok_or("a group is not closed")?.to_owned();
+            self.backreferences.push(group.clone());
+            return Ok(Tree::Backreference { group, ignores_case: self.flags.ignores_case });
+        }
         let name = if look.is_some() || self.eat("?:") {
             None
         } else if self.eat("?<") || self.eat("?P<") {
@@ -251,7 +285,8 @@ impl<'a> Parser<'a> {
                 Some('m') => self.flags.multiline = on,
                 Some('s') => self.flags.dot_all = on,
                 Some('x') => self.flags.verbose = on,
-                Some('u' | 'U') => {}
+                Some('u') => self.flags.python = on,
+                Some('U') => {}
                 Some('-') if on => on = false,
                 Some(end @ (':' | ')')) => return Ok(end),
                 _ => return Err("JavaScript has no such kind of group"),
