@@ -25,7 +25,7 @@ def test_a_guarded_function_gets_what_was_judged(project):
             return {"path": path, "limit": limit, **more}
 
         assert read("a.txt", None) == {"path": str(project.root / "a.txt"), "limit": None}
-        assert read("a", limit=2**63 - 1, tags=("x",))["tags"] == ["x"]
+        assert read("a", limit=2**63 - 1, tags=("x",))["tags"] == ("x",)
         assert read("a", 2**63 - 1)["limit"] == 2**63 - 1
         with pytest.raises(DeniedError, match=r"^OUT_OF_SCOPE: ") as denial:
             read("/etc/passwd")

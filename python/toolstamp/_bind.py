@@ -1,4 +1,4 @@
-"""What every adapter does: pair the verified manifests with the harness's functions."""
+"""Pairs the verified manifests with the harness's functions."""
 
 import asyncio
 import inspect
@@ -35,18 +35,17 @@ class BoundTool:
     name: str
     description: str
     schema: dict[str, Json]
-    gate: Caller
     handler: Handler | None
 
-    def invoke(self, arguments: Arguments, call_id: str | None) -> object:
+    def invoke(self, gate: Caller, arguments: Arguments, call_id: str | None) -> object:
         if (handler := self.handler) is None:
-            return _content(self.gate.call(self.name, arguments, call_id=call_id))
-        request = self.gate._request(self.name, arguments, {"call_id": call_id})
-        return self.gate._run(request, lambda judged: handler(**judged))
+            return _content(gate.call(self.name, arguments, call_id=call_id))
+        request = gate._request(self.name, arguments, {"call_id": call_id})
+        return gate._run(request, lambda judged: handler(**judged))
 
-    async def invoke_async(self, arguments: Arguments, call_id: str | None) -> object:
+    async def invoke_async(self, gate: Caller, arguments: Arguments, call_id: str | None) -> object:
         if (handler := self.handler) is None:
-            return _content(await self.gate.call_async(self.name, arguments, call_id=call_id))
+            return _content(await gate.call_async(self.name, arguments, call_id=call_id))
 
         async def run(judged: dict[str, Json]) -> object:
             if inspect.iscoroutinefunction(handler):
@@ -54,19 +53,20 @@ class BoundTool:
             result = await asyncio.to_thread(lambda: handler(**judged))
             return await result if inspect.isawaitable(result) else result
 
-        request = self.gate._request(self.name, arguments, {"call_id": call_id})
-        return await self.gate._run_async(request, run)
+        request = gate._request(self.name, arguments, {"call_id": call_id})
+        return await gate._run_async(request, run)
 
 
 def bind(gate: Caller, handlers: Handlers | None) -> list[BoundTool]:
     """The tools that the agent may be shown now, and that something can run."""
     own = handlers or {}
+    if odd := [name for name, handler in own.items() if not callable(handler)]:
+        raise TypeError(f"expected a function for each tool's name, but {odd[0]} is none")
     return [
         BoundTool(
             tool["name"],
             tool["description"],
             json.loads(_native.shown_schema(json_bytes(tool["input_schema"]))),
-            gate,
             own.get(tool["name"]),
         )
         for tool in gate.tools()

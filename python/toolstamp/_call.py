@@ -71,6 +71,10 @@ class CallHandle:
         finally:
             _report(self._project.finish(self._call, status, digest))
 
+    def leave_unstarted(self) -> None:
+        """Instead of `running`, for a call that was only to be recorded."""
+        _report(self._project.finish(self._call, "not_started", None))
+
     def _question(self) -> Question:
         return Question(**json.loads(self._call.question()))
 

@@ -6,8 +6,8 @@ import json
 from collections.abc import Awaitable, Callable, Mapping
 from typing import ParamSpec, TypeVar, Unpack, cast
 
-from ._native import ToolstampError
 from ._call import CallHandle
+from ._native import ToolstampError
 from ._project import Project
 from ._request import Identity, Request
 from ._signature import Signature
@@ -49,7 +49,8 @@ class Caller:
     def guard(self, tool: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
         """A decorator for a function, plain or async, that then runs only when it is allowed.
 
-        It gets a copy of the arguments that were judged, with each path target made absolute.
+        It gets a copy of the arguments that were judged, in their own types and with each path
+        target made absolute. An SDK's context is passed on, and not judged.
         Otherwise the call raises `DeniedError`.
         """
         if not isinstance(tool, str):
@@ -58,10 +59,16 @@ class Caller:
         def decorate(function: Callable[P, R]) -> Callable[P, R]:
             signature = Signature(function)
 
+            def fits(arguments: Arguments) -> bool:
+                return self.check(tool, arguments).reason != "ARGUMENTS_INVALID"
+
             def split(
                 args: tuple[object, ...], kwargs: Mapping[str, object]
             ) -> tuple[Request, Callable[[dict[str, Json]], R]]:
-                arguments, bound = signature.split(args, kwargs)
+                arguments, with_nulls, bound = signature.split(args, kwargs)
+                # A strict schema requires every argument, and an optional one is then null.
+                if len(with_nulls) > len(arguments) and not fits(arguments) and fits(with_nulls):
+                    arguments = with_nulls
 
                 def handler(judged: dict[str, Json]) -> R:
                     call = signature.joined(bound, judged)

@@ -23,6 +23,7 @@ class Project:
         require_signed_policy: bool,
         program: str | None,
     ) -> None:
+        self.root = root
         self._layout = root, trust, state, require_signed_policy
         self._native: _native.Project | None = _native.Project(*self._layout)
         options = ["-C", root, *(["--trust", trust] if trust else [])]

@@ -1,7 +1,8 @@
 """One call, as its caller states it."""
 
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from . import _native
 from ._json import NOT_JSON, json_bytes, whole
@@ -20,6 +21,8 @@ class Identity:
     wait: float
     conversation: str | None = None
     principal: str | None = None
+    statement: Mapping[str, str] = field(default_factory=dict)
+    """What an adapter says about its call: `definition`, `refusal` and `answered_by`."""
 
 
 class Request:
@@ -46,6 +49,7 @@ class Request:
             "principal": who.principal,
             "call_id": options.get("call_id"),
             "trace": options.get("traceparent"),
+            **who.statement,
         }
         self.context = {name: whole(text) for name, text in stated.items() if text is not None}
         self.native = _native.Request(

@@ -1,4 +1,4 @@
-// What every adapter does: pair the verified manifests with the harness's handlers.
+// Pairs the verified manifests with the harness's handlers.
 
 import type { JsonValue } from "../generated/types.js";
 import { shownSchema } from "../generated/verifier.js";
@@ -25,11 +25,16 @@ export interface BoundTool {
   schema: ObjectSchema;
   /** Whether the binary runs it. Its result is then a string, or `Pictured`. */
   isRun: boolean;
-  invoke(args: unknown, options?: CallOptions): Promise<unknown>;
+  invoke(gate: Gate, args: unknown, options?: CallOptions): Promise<unknown>;
 }
 
 /** The tools that the agent may be shown now, and that something can run. */
 export function bind(gate: Gate, handlers: Handlers): BoundTool[] {
+  const odd = Object.entries(handlers).find(([, handler]) => typeof handler !== "function");
+  if (odd || Array.isArray(handlers)) {
+    const what = Array.isArray(handlers) ? "this is a list" : `${odd?.[0]} is not a function`;
+    throw new TypeError(`expected an object of functions by tool name, but ${what}`);
+  }
   // A server's prompts and resources have manifests too, and are not for a model to call.
   const tools = gate
     .tools()
@@ -40,18 +45,18 @@ export function bind(gate: Gate, handlers: Handlers): BoundTool[] {
     description,
     schema: JSON.parse(shownSchema(JSON.stringify(input_schema))),
     isRun: !Object.hasOwn(handlers, name),
-    invoke: invoker(gate, name, Object.hasOwn(handlers, name) ? handlers[name] : undefined),
+    invoke: invoker(name, Object.hasOwn(handlers, name) ? handlers[name] : undefined),
   }));
 }
 
 /** Runs a call by name. One of a tool that was not offered is still decided and recorded. */
-export function byName(gate: Gate, tools: BoundTool[], name: string): BoundTool["invoke"] {
-  return tools.find((tool) => tool.name === name)?.invoke ?? gate.guard(name, lacking);
+export function byName(tools: BoundTool[], name: string): BoundTool["invoke"] {
+  return tools.find((tool) => tool.name === name)?.invoke ?? invoker(name, lacking);
 }
 
-function invoker(gate: Gate, name: string, handler?: AnyHandler): BoundTool["invoke"] {
-  if (handler) return gate.guard(name, handler);
-  return async (args, options) => {
+function invoker(name: string, handler?: AnyHandler): BoundTool["invoke"] {
+  if (handler) return (gate, args, options) => gate.guard(name, handler)(args, options);
+  return async (gate, args, options) => {
     const ended = await gate.call(name, args, options);
     const content = contentOf(ended);
     if (ended.outcome.status === "ok") return content;

@@ -72,7 +72,7 @@ export function openaiTools(gate: Gate, handlers: Handlers = {}): OpenAiTools {
     // For a function with no parameters, some models send no text at all.
     const args = new JsonText(called.arguments || "{}");
     const { content, is_error } = await answer(
-      byName(gate, bound, called.name)(args, { callId: id, ...options }),
+      byName(bound, called.name)(gate, args, { callId: id, ...options }),
     );
     const message: OpenAiAnswer = {
       role: "tool",
@@ -115,7 +115,7 @@ export function anthropicTools(gate: Gate, handlers: Handlers = {}): AnthropicTo
     options?: CallOptions,
   ): Promise<AnthropicAnswer<Content>> => {
     const { content, is_error } = await answer(
-      byName(gate, bound, name)(input, { callId: id, ...options }),
+      byName(bound, name)(gate, input, { callId: id, ...options }),
     );
     return { type: "tool_result", tool_use_id: id, content: shown(content), is_error };
   };

@@ -27,6 +27,30 @@ export interface Identity {
   principal: string | undefined;
   ask: Ask | undefined;
   waitMs: number | undefined;
+  statement?: Statement;
+}
+
+/** What an adapter says about its call. */
+export interface Statement {
+  /** The digest of the tool as its SDK defines it. */
+  definition?: string | undefined;
+  /** Why the SDK has answered the call by itself. */
+  refusal?: "unoffered" | "invalid";
+  answered_by?: string | undefined;
+}
+
+/** How an adapter reaches `Inside`. Bundlers may load this module twice. */
+export const INSIDE: unique symbol = Symbol.for("toolstamp.inside");
+
+/** What an adapter needs of a gate, which is no part of the package's interface. */
+export interface Inside {
+  who: Identity;
+  root: string;
+  project: Project;
+  as(who: Partial<Identity>): Gate;
+  check(who: Partial<Identity>, tool: string, args: unknown): Decision;
+  /** Decides and records a call that will not run now. */
+  record(who: Partial<Identity>, tool: string, args: unknown, callId?: string): Promise<void>;
 }
 
 export class Caller implements Gate {
@@ -110,6 +134,24 @@ export class Caller implements Gate {
     await Promise.allSettled(this.#running);
   }
 
+  [INSIDE](): Inside {
+    const [project, root] = [this.project(), this.#shared.layout.root];
+    const as = (who: Partial<Identity>) => new Caller(this.#shared, { ...this.#who, ...who });
+    return {
+      who: this.#who,
+      root,
+      project,
+      as,
+      check: (who, tool, args) =>
+        this.project().check(as(who).#request(tool, encodeArguments(args), {})),
+      record: (who, tool, args, callId) =>
+        this.#track(async () => {
+          const { ticket } = await as(who).#record(tool, args, { callId, waitMs: 0 });
+          ticket?.finish("not_started");
+        }),
+    };
+  }
+
   /** Throws once this is closed. */
   protected project(): Project {
     if (this.#shared.isClosed) throw new Error("the gate is closed; open another with openGate");
@@ -140,8 +182,8 @@ export class Caller implements Gate {
   }
 
   #context({ callId, traceparent }: CallOptions): Record<string, string | undefined> | undefined {
-    const { conversation, principal } = this.#who;
-    if ((conversation ?? callId ?? traceparent) === undefined) return undefined;
+    const { conversation, principal, statement } = this.#who;
+    if ((conversation ?? callId ?? traceparent ?? statement) === undefined) return undefined;
     // A model chooses the id of its call, and a bad one must not keep the call from the log.
     const text = (given: unknown) => (given === undefined ? given : String(given).toWellFormed());
     return {
@@ -149,6 +191,7 @@ export class Caller implements Gate {
       principal: text(principal),
       call_id: text(callId),
       trace: text(traceparent),
+      ...statement,
     };
   }
 

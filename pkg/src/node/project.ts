@@ -102,6 +102,19 @@ export class Project {
     return this.#core.vouchedValues(request);
   }
 
+  /** Notes a call's conversation, for a run that goes on from that call in any process. */
+  link(key: string, conversation: string): void {
+    this.#core.link(key, conversation);
+  }
+
+  linked(key: string): string | undefined {
+    return this.#core.linked(key);
+  }
+
+  mayAsk(tool: string, agent: string): boolean {
+    return this.#core.mayAsk(tool, agent);
+  }
+
   forget(agent: string, conversation: string): void {
     this.#core.forget(agent, conversation);
   }

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { tool } from "@openai/agents";
 import { z } from "zod";
-import { Address, Day, OrderId, Status } from "./shop.mjs";
+import { Address, OrderId, Status } from "./shop.mjs";
 
 const findOrder = tool({
   name: "find_order",
@@ -39,9 +39,9 @@ const refund = tool({
 const scheduleDelivery = tool({
   name: "schedule_delivery",
   description: "Choose the day of a delivery.",
-  parameters: z.object({ order_id: OrderId, day: Day, note: z.string().nullish() }),
+  parameters: z.object({ order_id: OrderId, day: z.iso.date(), note: z.string().nullish() }),
   execute: async ({ order_id, day, note }) =>
-    `${order_id} comes on weekday ${day.getUTCDay()}, note: ${note}`,
+    `${order_id} comes on weekday ${new Date(day).getUTCDay()}, note: ${note}`,
 });
 
 const updateAddress = tool({
