@@ -1,7 +1,7 @@
 //! Reads that cannot hang, and writes that a crash cannot leave half done.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, File, Permissions, TryLockError},
     io::{self, BufRead, BufReader, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::Path,
@@ -46,6 +46,15 @@ pub fn replace<T, E: From<io::Error>>(
     temporary.as_file().sync_data()?;
     temporary.persist(&target).map_err(|failure| failure.error)?;
     Ok(result)
+}
+
+/// Takes a chain's lock until the file is closed. `false` if another process has it.
+pub fn try_lock(chain: &File) -> io::Result<bool> {
+    match chain.try_lock() {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }
 
 /// Makes a new name in a folder outlast a power cut.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::{self, ErrorKind, Read, Seek, SeekFrom, Write},
     os::{fd::AsRawFd, unix::fs::MetadataExt},
     path::Path,
@@ -185,11 +185,7 @@ impl Store for Disk {
             }
             opened => opened.map_err(fault)?,
         };
-        match file.try_lock() {
-            Ok(()) => Ok(Some((self.keep(file), path))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(fault(error)),
-        }
+        Ok(files::try_lock(&file).map_err(fault)?.then(|| (self.keep(file), path)))
     }
 
     fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), StoreError> {

@@ -3,7 +3,7 @@
 import { dirname } from "node:path";
 import type { Store } from "../generated/verifier.js";
 import { crypto, fs, util } from "./builtins.js";
-import { closeChain, takeChain } from "./chains.js";
+import { mayRun, openChain, place } from "./chains.js";
 import { createFolder, hasCode, syncFolder, withFile, writeAtomically } from "./files.js";
 import { change, git } from "./state.js";
 
@@ -28,14 +28,17 @@ export const store: Store = {
       return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, bytes.length, offset));
     }),
   digest: (path) => withFile(path, hash),
-  takeChain,
+  place,
+  pid: () => process.pid,
+  mayRun,
+  openChain,
   append: (file, bytes) => fs.writeFileSync(file, bytes),
   appendTo(path, bytes) {
     if (!fs.existsSync(path)) createFolder(dirname(path));
     fs.appendFileSync(path, bytes);
   },
   truncate: (file, length) => fs.ftruncateSync(file, length),
-  close: closeChain,
+  close: (file) => fs.closeSync(file),
   remove: (path) => fs.unlinkSync(path),
   change,
   random: (length) => crypto().randomBytes(length),

@@ -1,7 +1,7 @@
 //! Replaces a sealed chain with its compressed copy, where it lies.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io::{self, BufWriter, Read, Seek, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -11,14 +11,16 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use flate2::{Compression, GzBuilder, read::MultiGzDecoder};
 use sha2::{Digest as _, Sha256};
+use toolstamp_disk::{files::try_lock, path_text};
 use toolstamp_verifier::{
     Digest,
     audit::{ARCHIVE_SUFFIX, Audit, ChainEnd, ChainReport, Line, Lines, Part},
     documents::record::Record,
+    project::ChainMarker,
 };
 
 use super::stream::in_chunks;
-use crate::store::files;
+use crate::store::{Disk, files};
 
 /// A Node gate that did not hand its chain back is taken to have ended after this long without a
 /// record. Should it write again, it finds the file gone and starts another.
@@ -96,25 +98,10 @@ pub(crate) fn archive(folder: &Path, chain: &ChainReport) -> Result<Fate> {
     Ok(Fate::Archived(found.len(), fs::metadata(&packed)?.len()))
 }
 
-/// The binary holds its chain with a lock. A Node gate holds a marker in `.writers/`, which is named
-/// `CHAIN@free` once it has let go.
+/// A gate holds its chain with a file lock or, in Node, with a marker.
 fn take_from_writers(path: &Path, file: &File) -> io::Result<bool> {
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => return Ok(false),
-        Err(TryLockError::Error(error)) => return Err(error),
-        Ok(()) if !files::name(path).starts_with("node-") => return Ok(true),
-        Ok(()) => {}
-    }
-    let (markers, own) = (path.with_file_name(".writers"), format!("{}@", files::stem(path)));
-    if fs::remove_file(markers.join(format!("{own}free"))).is_ok() {
-        return Ok(true);
-    }
-    if file.metadata()?.modified()?.elapsed().unwrap_or_default() < ABANDONED_AFTER {
-        return Ok(false);
-    }
-    let listed = fs::read_dir(markers).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut held = listed.filter(|marker| files::name(marker).starts_with(&own));
-    Ok(held.all(|marker| fs::remove_file(marker).is_ok()))
+    let is_idle = file.metadata()?.modified()?.elapsed().unwrap_or_default() >= ABANDONED_AFTER;
+    Ok(try_lock(file)? && ChainMarker::retire(&Disk::new(|| false), &path_text(path)?, is_idle))
 }
 
 /// `None` if the chain has changed since it was audited.

@@ -32,6 +32,7 @@ pub use call::progress::{
 pub use config::drift::{Drift, catalog_drift, instruction_drift, open_register};
 pub use config::instructions::read_instructions;
 pub use layout::{EXTENSIONS, Layout};
+pub use log::markers::{ChainMarker, MarkingWriter};
 pub use pins::program::{find_program, identify_program};
 pub use pins::python::Launcher;
 pub use pins::tree::{check_tree, list_tree, tree_list_path};

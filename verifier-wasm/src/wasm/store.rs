@@ -1,12 +1,14 @@
 //! A store written in JavaScript. Every call is caught, since an exception must not unwind through
 //! the verifier.
 
+use std::{cell::RefCell, collections::BTreeMap};
+
 use wasm_bindgen::prelude::*;
 
 use super::{host::message, with_room};
 use crate::{
     base::{Digest, Time},
-    project::{FileChange, Handle, Listed, Stat, Store, StoreError},
+    project::{ChainMarker, FileChange, Handle, Listed, MarkingWriter, Stat, Store, StoreError},
 };
 
 #[wasm_bindgen(typescript_custom_section)]
@@ -21,7 +23,11 @@ export interface Store {
   list(folder: string): string;
   read(path: string, offset: number, limit: number): Uint8Array;
   digest(path: string): string;
-  takeChain(folder: string, number: number): { file: number; path: string } | undefined;
+  /** Names where a process id means one process. */
+  place(): string;
+  pid(): number;
+  mayRun(pid: number): boolean;
+  openChain(path: string, isNew: boolean): number;
   append(file: number, bytes: Uint8Array): void;
   appendTo(path: string, bytes: Uint8Array): void;
   truncate(file: number, length: number): void;
@@ -51,8 +57,14 @@ extern "C" {
     fn js_read(this: &JsStore, path: &str, offset: f64, limit: usize) -> Result<Vec<u8>, JsValue>;
     #[wasm_bindgen(method, catch, js_name = digest)]
     fn js_digest(this: &JsStore, path: &str) -> Result<String, JsValue>;
-    #[wasm_bindgen(method, catch, js_name = takeChain)]
-    fn js_take_chain(this: &JsStore, folder: &str, number: u32) -> Result<Option<Fields>, JsValue>;
+    #[wasm_bindgen(method)]
+    fn place(this: &JsStore) -> String;
+    #[wasm_bindgen(method)]
+    fn pid(this: &JsStore) -> u32;
+    #[wasm_bindgen(method, js_name = mayRun)]
+    fn js_may_run(this: &JsStore, pid: u32) -> bool;
+    #[wasm_bindgen(method, catch, js_name = openChain)]
+    fn js_open_chain(this: &JsStore, path: &str, is_new: bool) -> Result<u32, JsValue>;
     #[wasm_bindgen(method, catch, js_name = append)]
     fn js_append(this: &JsStore, file: u32, bytes: &[u8]) -> Result<(), JsValue>;
     #[wasm_bindgen(method, catch, js_name = appendTo)]
@@ -83,16 +95,31 @@ extern "C" {
     fn changed_ms(this: &Fields) -> f64;
     #[wasm_bindgen(method, getter)]
     fn mode(this: &Fields) -> u32;
-    #[wasm_bindgen(method, getter)]
-    fn file(this: &Fields) -> u32;
-    #[wasm_bindgen(method, getter)]
-    fn path(this: &Fields) -> String;
     #[wasm_bindgen(method, getter, catch)]
     fn code(this: &Fields) -> Result<JsValue, JsValue>;
 }
 
 const FILE_TYPE: u32 = 0o170_000;
 const REGULAR_FILE: u32 = 0o100_000;
+
+thread_local! {
+    /// Of each chain that is open.
+    static MARKERS: RefCell<BTreeMap<Handle, ChainMarker>> = RefCell::default();
+}
+
+impl MarkingWriter for JsStore {
+    fn process(&self) -> (String, u32) {
+        (self.place(), self.pid())
+    }
+
+    fn may_run(&self, id: u32) -> bool {
+        self.js_may_run(id)
+    }
+
+    fn open(&self, path: &str, is_new: bool) -> Result<Handle, StoreError> {
+        self.js_open_chain(path, is_new).map(Handle).map_err(fault)
+    }
+}
 
 impl Store for JsStore {
     fn now(&self) -> Time {
@@ -136,13 +163,11 @@ impl Store for JsStore {
             .map_err(|cause: &str| StoreError::Other(cause.into()))
     }
 
-    fn take_chain(
-        &self,
-        folder: &str,
-        number: u32,
-    ) -> Result<Option<(Handle, String)>, StoreError> {
-        let taken = self.js_take_chain(folder, number).map_err(fault)?;
-        Ok(taken.map(|chain| (Handle(chain.file()), chain.path())))
+    fn take_chain(&self, folder: &str, _: u32) -> Result<Option<(Handle, String)>, StoreError> {
+        let (file, marker) = ChainMarker::take(self, folder)?;
+        let path = marker.chain.clone();
+        MARKERS.with_borrow_mut(|markers| markers.insert(file, marker));
+        Ok(Some((file, path)))
     }
 
     fn append(&self, file: Handle, bytes: &[u8]) -> Result<(), StoreError> {
@@ -160,6 +185,9 @@ impl Store for JsStore {
     fn close(&self, file: Handle) {
         // Nothing is written to it any more, and all that mattered was synced.
         let _ = self.js_close(file.0);
+        if let Some(marker) = MARKERS.with_borrow_mut(|markers| markers.remove(&file)) {
+            marker.release(self);
+        }
     }
 
     fn remove(&self, path: &str) -> Result<(), StoreError> {
