@@ -2,11 +2,12 @@
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { openGate } from "toolstamp/node";
-import { BINARY, needsNode, REPOSITORY } from "./support/needs.mjs";
+import { runManual } from "./support/manual.mjs";
+import { BINARY, needsNode, needsPython, PYTHON, REPOSITORY } from "./support/needs.mjs";
 import { Project } from "./support/project.mjs";
 
 const NODE = needsNode(22);
@@ -293,4 +294,9 @@ test("LangChain.js does not throw on a pattern that the gate accepts", async () 
     await assert.rejects(gated.invoke({ a: "a b" }), /ARGUMENTS_INVALID/);
   }
   await gate.close();
+});
+
+test("the manual's page on harnesses is true", needsPython(), () => {
+  const path = `${dirname(PYTHON)}:${process.env.PATH}`;
+  runManual(dirname(BINARY), REPOSITORY, { path, pages: ["docs/harnesses.md"] });
 });

@@ -13,7 +13,7 @@ from ._run import Call
 R = TypeVar("R")
 
 
-class Unoffered(AgentMiddleware):
+class Unoffered(AgentMiddleware):  # type: ignore[explicit-any]
     def __init__(self, harness: Harness) -> None:
         self._harness = harness
 

@@ -47,7 +47,7 @@ def written(context: RunContext[object]) -> str:
     return next(c for c in calls if c.tool_call_id == context.tool_call_id).args_as_json_str()
 
 
-def _fate(part: ToolReturnPart | RetryPromptPart, tool: str) -> Fate | None:
+def _fate(part: ToolReturnPart | RetryPromptPart, tool: str) -> Fate | None:  # type: ignore[explicit-any]
     outcome = getattr(part, "outcome", "retried")
     if outcome == "retried" and str(part.content).startswith("Unknown tool name: "):
         return "unoffered"

@@ -23,7 +23,7 @@ from ._signature import plain
 from ._types import Arguments, DeniedError
 
 if TYPE_CHECKING:
-    from langchain.agents.middleware import AgentMiddleware
+    from ._langchain_middleware import Unoffered
 
 __all__ = ["gated_tools", "record_unoffered"]
 
@@ -50,7 +50,7 @@ def gated_tools(
     return [_gated(harness, tool, pin) for tool, pin in harness.admit(described)]
 
 
-def record_unoffered(gate: Gate | Conversation, **options: Unpack[Options]) -> "AgentMiddleware":
+def record_unoffered(gate: Gate | Conversation, **options: Unpack[Options]) -> "Unoffered":
     """For an agent's `middleware`. It records a call of an unknown tool at once."""
     from ._langchain_middleware import Unoffered  # Only `create_agent` needs its package.
 
