@@ -1,6 +1,7 @@
 // One audit log in wasm memory. `openAuditLog` and the viewer are built on it, once wasm is loaded.
 
 import type {
+  CallFilter,
   CallSummary,
   Decision,
   Explanation,
@@ -9,6 +10,7 @@ import type {
   Prediction,
   Report,
   Step,
+  StoryEvent,
 } from "./generated/types.js";
 import * as wasm from "./generated/verifier.js";
 import { type JsonSource, jsonBytes } from "./json.js";
@@ -109,6 +111,16 @@ export class Log {
 
   csvLine(index: number, more: string[]): string {
     return this.#audit.csvLine(index, more);
+  }
+
+  /** For each call, 1 if the filter chooses it. */
+  chosen(filter: CallFilter): Uint8Array {
+    return this.#audit.chosen(JSON.stringify(filter));
+  }
+
+  /** By index, what happened in each call of this one's conversation. */
+  story(index: number): Map<number, StoryEvent[]> {
+    return new Map(JSON.parse(this.#audit.story(index)));
   }
 
   explain(index: number): Explanation | null {

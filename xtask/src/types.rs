@@ -15,6 +15,8 @@ pub(crate) fn declarations() -> String {
     found.visit::<verifier::project::Asked>();
     found.visit::<verifier::documents::manifest::Manifest>();
     found.visit::<verifier::audit::CallSummary<'static>>();
+    found.visit::<verifier::audit::CallFilter>();
+    found.visit::<verifier::audit::StoryEvent>();
     found.visit::<verifier::audit::Explanation>();
     found.visit::<verifier::audit::FileKind>();
     found.visit::<verifier::audit::Prediction>();

@@ -1,11 +1,11 @@
-//! Chooses among recorded calls.
+//! The options that choose among recorded calls.
 
 use jiff::{Span, SpanRelativeTo, civil::Date};
 use serde::de::DeserializeOwned;
 use toolstamp_verifier::{
     Reason, Time, Verdict,
-    audit::{Agreement, Audit, Calls, LoggedCall, PlacedRecord},
-    documents::record::{DecisionRecord, Record, Status},
+    audit::{Agreement, Audit, CallFilter, Calls, LoggedCall, PlacedRecord},
+    documents::record::Status,
 };
 
 use crate::store::clock;
@@ -61,26 +61,13 @@ impl Filter {
         if self.replay.is_some() { Audit::replaying() } else { Audit::new() }
     }
 
-    /// Adds the entry, unless it is a decision that cannot match, however its call ends.
+    /// See [`CallFilter::keep`].
     pub(crate) fn keep(&self, entry: PlacedRecord, calls: &mut Calls) {
-        match &entry.record {
-            Record::Decision(call) if !self.may_match(call) => calls.pass_over(&entry.chain, call),
-            _ => calls.add(entry),
-        }
+        self.chosen().keep(entry, calls);
     }
 
     pub(crate) fn matches(&self, call: &LoggedCall) -> bool {
-        let outcome = call.outcome.as_ref();
-        let reaches = |part: &String| {
-            let part = part.to_lowercase();
-            let targets = call.record.targets.iter().filter_map(|target| target.value.clone());
-            let hosts = outcome.into_iter().flat_map(|ended| &ended.hosts).map(ToString::to_string);
-            targets.chain(hosts).any(|text| text.to_lowercase().contains(&part))
-        };
-        self.may_match(&call.record)
-            && self.target.as_ref().is_none_or(reaches)
-            && self.outcome.is_none_or(|status| outcome.is_some_and(|ended| ended.status == status))
-            && (self.replay.is_none() || self.replay == call.replay)
+        self.chosen().matches(call)
     }
 
     /// Whether it asks how calls ended, which is not known when they are decided.
@@ -88,16 +75,22 @@ impl Filter {
         self.outcome.is_some()
     }
 
-    fn may_match(&self, call: &DecisionRecord) -> bool {
-        self.agent.as_ref().is_none_or(|agent| *agent == call.agent)
-            && self.tool.as_ref().is_none_or(|tool| *tool == call.tool)
-            && self.decision.is_none_or(|decision| decision == call.decision)
-            && self.reason.is_none_or(|reason| reason == call.reason)
-            && self.since.is_none_or(|since| since <= call.time)
-            && self.until.is_none_or(|until| call.time < until)
-            && (self.conversation.is_none() || self.conversation == call.conversation)
-            && (self.principal.is_none() || self.principal == call.principal)
-            && (self.call_id.is_none() || self.call_id == call.call_id)
+    fn chosen(&self) -> CallFilter {
+        CallFilter {
+            agent: self.agent.clone(),
+            tool: self.tool.clone(),
+            decision: self.decision,
+            reason: self.reason,
+            since: self.since.map(Time::unix_ms),
+            until: self.until.map(Time::unix_ms),
+            conversation: self.conversation.clone(),
+            principal: self.principal.clone(),
+            call_id: self.call_id.clone(),
+            target: self.target.clone(),
+            outcome: self.outcome,
+            replay: self.replay,
+            ..CallFilter::default()
+        }
     }
 }
 

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, path::Path};
 
 use toolstamp_verifier::{
-    Digest, Provenance, PublicKey, TrustStore, Verdict, documents::record::DecisionRecord,
+    Digest, Provenance, PublicKey, TrustStore, Verdict, audit::Answer,
+    documents::record::DecisionRecord,
 };
 
 use crate::store::{
@@ -45,13 +46,7 @@ impl KeyNames {
 
     /// What a person answered, such as "approved by dana".
     pub(super) fn answer(&self, call: &DecisionRecord) -> Option<String> {
-        let at_client = call.checks.confirmed.map(|yes| {
-            let word = if yes { "confirmed" } else { "declined" };
-            format!("{word} by {} at the client", call.principal.as_deref().unwrap_or("the user"))
-        });
-        let approved =
-            self.approver(call, Verdict::Allow).map(|name| format!("approved by {name}"));
-        let refused = self.approver(call, Verdict::Deny).map(|name| format!("refused by {name}"));
-        approved.or(refused).or(at_client)
+        let Answer { words, key, .. } = Answer::to(call)?;
+        Some(key.map_or(words.clone(), |key| format!("{words} {}", self.name(key))))
     }
 }

@@ -1,4 +1,4 @@
-//! Tells each conversation from its first call to its last.
+//! Lays out each conversation's story for a terminal.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,16 +6,15 @@ use std::{
 };
 
 use toolstamp_verifier::{
-    Reason, Verdict,
-    audit::{Agreement, LoggedCall},
-    documents::record::{DecisionRecord, Outcome},
+    Verdict,
+    audit::{LoggedCall, StoryEvent},
+    documents::record::DecisionRecord,
     text::{quoted, visible},
 };
 
 use super::{KeyNames, Row};
 use crate::terminal::{self, counted};
 
-/// Calls that name no conversation share one for each agent, as they do at a gate.
 pub(crate) fn write_stories(
     rows: &[Row],
     names: &KeyNames,
@@ -23,9 +22,7 @@ pub(crate) fn write_stories(
 ) -> io::Result<()> {
     let (mut stories, mut places) = (Vec::<Vec<&Row>>::new(), BTreeMap::new());
     for row in rows {
-        let record = &row.call.record;
-        let key = (&row.log, record.conversation.as_ref().ok_or(&record.agent));
-        let place = *places.entry(key).or_insert(stories.len());
+        let place = *places.entry((&row.log, row.call.story())).or_insert(stories.len());
         match stories.get_mut(place) {
             Some(story) => story.push(row),
             None => stories.push(vec![row]),
@@ -77,14 +74,8 @@ fn catalog(call: &LoggedCall, names: &KeyNames) -> Option<String> {
 fn events(call: &LoggedCall, names: &KeyNames) -> Vec<String> {
     let record = &*call.record;
     let is_allowed = record.decision == Verdict::Allow;
-    let new: Vec<_> = record.brings.difference(&record.labels).filter(|_| is_allowed).collect();
-    let replay = call.replay.filter(|replay| *replay != Agreement::Agrees);
-    let mut events = Vec::new();
-    events.extend(call.server_started.map(|_| "its server was started".to_owned()));
-    events.extend(ruling(record, names));
-    events.extend((!new.is_empty()).then(|| format!("brought in: {}", listed(&new))));
-    events.extend(call.outcome.iter().flat_map(hosts));
-    events.extend(replay.map(|how| format!("replay {how}")));
+    let mut events: Vec<_> =
+        call.events().into_iter().map(|event| worded(event, record, names)).collect();
     let ended =
         call.outcome.as_ref().map(|it| format!("{} after {} ms", it.status, it.duration_ms));
     let facts = [
@@ -97,30 +88,27 @@ fn events(call: &LoggedCall, names: &KeyNames) -> Vec<String> {
     events
 }
 
-/// The rules that stopped the call or put it to a person, and the answer.
-fn ruling(call: &DecisionRecord, names: &KeyNames) -> Option<String> {
-    let rules = listed(call.rules.iter().map(|id| quoted(id)));
-    let held = match call.labels.is_empty() {
-        true => String::new(),
-        false => format!(" (labels held: {})", listed(&call.labels)),
-    };
-    let answer = match call.reason {
-        Reason::RuleDenied => return Some(format!("denied by {rules}{held}")),
-        Reason::ApprovalRequired => "no approver had answered".into(),
-        Reason::ConfirmationRequired => "nobody had answered".into(),
-        _ => names.answer(call)?,
-    };
-    Some(format!("asked under {rules}{held}: {answer}"))
-}
-
-fn hosts(outcome: &Outcome) -> Vec<String> {
-    let mut lines = Vec::new();
-    for (allowed, words) in [(true, "reached"), (false, "was kept from")] {
-        let hosts = listed(outcome.hosts.iter().filter(|visit| visit.allowed == allowed));
-        lines.extend((!hosts.is_empty()).then(|| format!("{words} {hosts}")));
+fn worded(event: StoryEvent, call: &DecisionRecord, names: &KeyNames) -> String {
+    let mut rules = listed(call.rules.iter().map(|id| quoted(id)));
+    if !call.labels.is_empty() {
+        rules += &format!(" (labels held: {})", listed(&call.labels));
     }
-    lines.extend(outcome.more_hosts.then(|| "asked for more hosts than are listed".to_owned()));
-    lines
+    match event {
+        StoryEvent::ServerStarted => "its server was started".into(),
+        StoryEvent::Denied => format!("denied by {rules}"),
+        StoryEvent::Answered => {
+            format!("asked under {rules}: {}", names.answer(call).unwrap_or_default())
+        }
+        StoryEvent::Unanswered { needs_approver } => {
+            let who = if needs_approver { "no approver" } else { "nobody" };
+            format!("asked under {rules}: {who} had answered")
+        }
+        StoryEvent::Brought { labels } => format!("brought in: {}", listed(labels)),
+        StoryEvent::Hosts { allowed: true, hosts } => format!("reached {}", listed(hosts)),
+        StoryEvent::Hosts { allowed: false, hosts } => format!("was kept from {}", listed(hosts)),
+        StoryEvent::MoreHosts => "asked for more hosts than are listed".into(),
+        StoryEvent::Replayed { result } => format!("replay {result}"),
+    }
 }
 
 fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Agreement, PlacedRecord};
+use super::{Agreement, Answer, PlacedRecord};
 use crate::{
     base::{Digest, Time},
     documents::{
@@ -168,6 +168,10 @@ pub struct CallSummary<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
     pub confirmed: Option<bool>,
+    /// What a person answered, if one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub answered: Option<Answer>,
     /// The client's own id for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
@@ -206,6 +210,7 @@ impl LoggedCall {
             outcome_line: self.outcome_line,
             approver: record.approval.as_ref().map(|approval| approval.approver),
             confirmed: record.checks.confirmed,
+            answered: Answer::to(record),
             call_id: record.call_id.clone(),
             recorded: (!record.values.is_empty()).then(|| recorded(&record.values)),
             replay: self.replay,

@@ -3,6 +3,7 @@
 //! A host cuts a log into [`Part`]s, from a folder with [`Lines`] or from an evidence file with
 //! [`EvidenceReader`], gives them to an [`Audit`] and asks for the [`Report`].
 
+mod answer;
 mod archived;
 mod calls;
 mod cells;
@@ -12,6 +13,7 @@ mod copy;
 mod documents;
 mod evidence;
 mod explain;
+mod filter;
 mod history;
 mod lines;
 mod parsed;
@@ -23,9 +25,11 @@ mod report;
 mod revision;
 mod seal;
 mod sniff;
+mod story;
 mod suggest;
 mod trial;
 
+pub use answer::Answer;
 pub use archived::{ARCHIVE_SUFFIX, ChainEnd, archived_chain};
 pub use calls::{CallSummary, Calls, LoggedCall};
 pub use cells::{COLUMNS, inert};
@@ -34,6 +38,7 @@ pub use copy::CopiedHead;
 pub use documents::document_name;
 pub use evidence::{EvidenceReader, EvidenceWriter, NotEvidence};
 pub use explain::Explanation;
+pub use filter::CallFilter;
 pub use lines::{Line, Lines};
 pub use parsed::ParsedLine;
 pub use recognize::FileKind;
@@ -44,6 +49,7 @@ pub use report::{
 };
 pub use revision::{DocumentRole, Revision};
 pub use seal::is_seal;
+pub use story::{StoryEvent, StoryId};
 pub use suggest::{Grants, Suggestion, Unused};
 pub use trial::{Prediction, Trial};
 

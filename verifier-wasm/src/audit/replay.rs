@@ -31,6 +31,13 @@ pub enum Agreement {
 
 display_as_serialized!(Agreement);
 
+/// Why a record is not borne out.
+enum Mismatch {
+    MissingDocument,
+    /// What its documents give instead, in words.
+    Differs(String),
+}
+
 #[derive(Default)]
 pub(super) struct Replay {
     counts: ReplayCounts,
@@ -53,14 +60,13 @@ impl Replay {
     ) -> Agreement {
         self.note_signers(call, stored);
         let place = (chain, line);
-        let (agreement, count) = match self.difference(ChecksRevision::CURRENT, call, stored, place)
-        {
-            None => (Agreement::Impossible, &mut self.counts.impossible),
-            Some(None) => (Agreement::Agrees, &mut self.counts.agrees),
-            Some(Some(_)) if self.was_corrected(call, stored, place) => {
+        let (agreement, count) = match self.compare(ChecksRevision::CURRENT, call, stored, place) {
+            Err(Mismatch::MissingDocument) => (Agreement::Impossible, &mut self.counts.impossible),
+            Ok(()) => (Agreement::Agrees, &mut self.counts.agrees),
+            Err(Mismatch::Differs(_)) if self.was_corrected(call, stored, place) => {
                 (Agreement::Corrected, &mut self.counts.corrected)
             }
-            Some(Some(detail)) => {
+            Err(Mismatch::Differs(detail)) => {
                 self.problems.add(ProblemCode::ReplayDisagrees, Some(chain), Some(line), detail);
                 (Agreement::Disagrees, &mut self.counts.disagrees)
             }
@@ -69,25 +75,26 @@ impl Replay {
         agreement
     }
 
-    /// `None` if a document is missing; otherwise what differs, if anything does.
-    fn difference(
+    fn compare(
         &mut self,
         revision: ChecksRevision,
         call: &DecisionRecord,
         stored: &StoredDocuments,
         (chain, line): (&str, u64),
-    ) -> Option<Option<String>> {
-        let gate = self.gates.as_of(revision, call, stored)?;
+    ) -> Result<(), Mismatch> {
+        let gate = self.gates.as_of(revision, call, stored).ok_or(Mismatch::MissingDocument)?;
         // A file that could not be read was not stored, and the denial granted nothing.
         let was_unreadable =
             matches!(call.reason, Reason::ConfigInvalid | Reason::HistoryUnavailable);
         if call.decision == Verdict::Deny && was_unreadable {
-            return Some(None);
+            return Ok(());
         }
         let Some((due, effects)) = gate.decide(call, stored, None) else {
-            return Some(Some("the record lacks the outcome of a check that was due".into()));
+            return Err(Mismatch::Differs(
+                "the record lacks the outcome of a check that was due".into(),
+            ));
         };
-        Some(if (due.decision, due.reason) != (call.decision, call.reason) {
+        let difference = if (due.decision, due.reason) != (call.decision, call.reason) {
             Some(format!(
                 "the record says {} ({}), but its documents give {} ({}): {}",
                 call.decision, call.reason, due.decision, due.reason, due.detail
@@ -102,7 +109,8 @@ impl Replay {
             Some("the record names other labels or budgets than its documents give".into())
         } else {
             self.recount.add(call, chain, line).err()
-        })
+        };
+        difference.map_or(Ok(()), |detail| Err(Mismatch::Differs(detail)))
     }
 
     /// Whether the checks of the record's own revision give all that it says.
@@ -119,7 +127,7 @@ impl Replay {
             && self.gates.of(call, stored).is_some_and(|gate| gate.has_valid(&call.tool));
         was_schema_refused
             || revision < ChecksRevision::CURRENT
-                && self.difference(revision, call, stored, place) == Some(None)
+                && self.compare(revision, call, stored, place).is_ok()
     }
 
     /// The counts and the problems, with those that show only across all chains.

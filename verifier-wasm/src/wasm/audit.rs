@@ -8,8 +8,8 @@ use wasm_bindgen::prelude::*;
 use super::{KeyFiles, make_room, to_json};
 use crate::{
     audit::{
-        self, COLUMNS, Calls, EvidenceReader, FileKind, Lines, LoggedCall, NotEvidence, Part,
-        Prediction, Supplied, Trial, document_name, inert,
+        self, COLUMNS, CallFilter, Calls, EvidenceReader, FileKind, Lines, LoggedCall, NotEvidence,
+        Part, Prediction, Supplied, Trial, document_name, inert,
     },
     signed::{PublicKey, TrustError, TrustStore},
 };
@@ -28,10 +28,11 @@ pub fn glimpse(name: &str, lines: &[u8]) -> Result<String, JsError> {
     to_json(&calls.into_sorted().iter().map(LoggedCall::summary).collect::<Vec<_>>())
 }
 
-/// The pointer and the words of a policy's fault, or null.
+/// The pointer and the words of a policy's fault, with its line if it is no JSON; or null.
 #[wasm_bindgen(js_name = policyFault)]
 pub fn policy_fault(policy: &[u8]) -> Result<String, JsError> {
-    to_json(&Trial::new(policy).err().map(|fault| (fault.pointer, fault.problem)))
+    let line = crate::json::read(policy).err().and_then(|fault| fault.line);
+    to_json(&Trial::new(policy).err().map(|fault| (fault.pointer, fault.problem, line)))
 }
 
 /// The first line of a CSV file of calls, with these further columns.
@@ -144,6 +145,19 @@ impl Audit {
     pub fn summaries(&self, start: usize, count: usize) -> Result<String, JsError> {
         let calls = self.sorted.iter().skip(start).take(count);
         to_json(&calls.map(LoggedCall::summary).collect::<Vec<_>>())
+    }
+
+    /// For each call, 1 if a [`CallFilter`] chooses it and 0 if not.
+    pub fn chosen(&self, filter: &str) -> Result<Vec<u8>, JsError> {
+        let filter: CallFilter = serde_json::from_str(filter)?;
+        Ok(self.sorted.iter().map(|call| filter.matches(call).into()).collect())
+    }
+
+    /// The index and the [`audit::StoryEvent`]s of each call in this one's story.
+    pub fn story(&self, index: usize) -> Result<String, JsError> {
+        let story = self.sorted.get(index).map(LoggedCall::story);
+        let calls = self.sorted.iter().enumerate().filter(|(_, call)| Some(call.story()) == story);
+        to_json(&calls.map(|(index, call)| (index, call.events())).collect::<Vec<_>>())
     }
 
     /// An [`audit::Explanation`], or null.

@@ -1,6 +1,6 @@
 // One conversation from its first call to its last: labels, questions, answers, hosts and starts.
 
-import type { LoggedCall } from "toolstamp";
+import type { LoggedCall, StoryEvent } from "toolstamp";
 import { ask } from "../client.js";
 import { type Child, h, paged } from "../dom.js";
 import { badge, count, time } from "../format.js";
@@ -30,11 +30,9 @@ export async function showStory(session: Session, row: Row): Promise<void> {
   );
 }
 
-function told({ row, call }: { row: Row; call: LoggedCall }): HTMLElement {
-  const brought = row.decision === "allow" ? (call.brings ?? []) : [];
-  const fresh = brought.filter((label) => !call.labels?.includes(label));
+function told(step: { row: Row; call: LoggedCall; events: StoryEvent[] }): HTMLElement {
+  const { row, call, events } = step;
   const event = (...text: Child[]) => h("p", {}, text);
-  const [reached, keptFrom, why] = [hosts(call, true), hosts(call, false), ruling(row, call)];
   return h(
     `li.${row.decision}`,
     {},
@@ -47,27 +45,36 @@ function told({ row, call }: { row: Row; call: LoggedCall }): HTMLElement {
     ),
     subject(row) && event(h("code", {}, subject(row))),
     row.problem && event(h("span.badge.deny", {}, row.problem)),
-    call.server_started && event("Its server was started."),
-    why && event(why),
-    fresh.length > 0 &&
-      event(
-        "Brought in ",
-        fresh.map((label) => [h("span.badge.approval_required", {}, label), " "]),
-      ),
-    reached && event("Reached ", reached),
-    keptFrom && event("Was kept from ", keptFrom),
+    events.map((one) => event(worded(one, row, call))),
     call.outcome &&
       call.outcome.status !== "ok" &&
       event(`Ended: ${call.outcome.status.replace("_", " ")}`),
   );
 }
 
-/** The rules that stopped the call or put it to a person, and the answer. */
-function ruling(row: Row, { rules, labels, reason }: LoggedCall): string | undefined {
+function worded(one: StoryEvent, { answer }: Row, { rules, labels }: LoggedCall): Child {
   const under = `${rules.join(", ")}${labels ? ` (labels held: ${labels.join(", ")})` : ""}`;
-  if (reason === "RULE_DENIED") return `Denied by ${under}`;
-  const answer = row.decision === "approval_required" ? "nobody had answered" : row.answer;
-  return answer ? `Asked under ${under}: ${answer}` : undefined;
+  switch (one.event) {
+    case "server_started":
+      return "Its server was started.";
+    case "denied":
+      return `Denied by ${under}`;
+    case "answered":
+      return `Asked under ${under}: ${answer}`;
+    case "unanswered":
+      return `Asked under ${under}: nobody had answered`;
+    case "brought":
+      return [
+        "Brought in ",
+        one.labels.map((it) => [h("span.badge.approval_required", {}, it), " "]),
+      ];
+    case "hosts":
+      return [one.allowed ? "Reached " : "Was kept from ", one.hosts.join(", ")];
+    case "more_hosts":
+      return "It asked for more hosts than are listed.";
+    case "replayed":
+      return `Replay: ${one.result}`;
+  }
 }
 
 export function hosts({ outcome }: LoggedCall, wereAllowed: boolean): string {

@@ -29,6 +29,8 @@ export interface Field {
   control: "chart" | "list" | "text";
 }
 
+export const NOT_RECORDED = "not recorded";
+
 /** An entry here is searched, and gives a filter wherever some call has a value for it. */
 export const FIELDS = {
   reason: { label: "Reason", of: (row) => row.reason, control: "chart" },
@@ -55,13 +57,7 @@ export function fieldsWith(...controls: Field["control"][]): FieldName[] {
 }
 
 function outcome({ status, decision }: Row): string | null {
-  return status?.replace("_", " ") ?? (decision === "allow" ? "not recorded" : null);
-}
-
-function answerOf({ decision, confirmed, principal }: CallSummary, approver: string | null) {
-  if (approver) return `${decision === "allow" ? "approved" : "refused"} by ${approver}`;
-  if (confirmed === undefined) return null;
-  return `${confirmed ? "confirmed" : "declined"} by ${principal ?? "the user"} at the client`;
+  return status?.replace("_", " ") ?? (decision === "allow" ? NOT_RECORDED : null);
 }
 
 /** The calls become the rows, since a copy of a long log would double its memory. */
@@ -75,7 +71,7 @@ export function rowsOf(
   const problemAt = (chain: string, line: number | null) =>
     byLine.get(line ?? -1)?.find((problem) => problem.chain === chain)?.code;
   return calls.map((call, index) => {
-    const { chain, line, outcome_line, approver, replay } = call;
+    const { chain, line, outcome_line, approver, answered, replay } = call;
     // A report lists only its first problems, but each call knows how its replay went.
     const dissent = replay === "disagrees" ? ("REPLAY_DISAGREES" as const) : null;
     const name = approver && (owners.get(approver) ?? `key ${shortId(approver)}`);
@@ -85,7 +81,7 @@ export function rowsOf(
       index,
       at: Date.parse(call.time) || 0,
       approvedBy: call.decision === "allow" ? name : null,
-      answer: answerOf(call, name),
+      answer: answered ? [answered.words, answered.key && name].filter(Boolean).join(" ") : null,
       problem: problemAt(chain, line) ?? problemAt(chain, outcome_line) ?? dissent,
     });
   });

@@ -40,19 +40,16 @@ const methods = {
         (row.line === line || row.outcome_line === line) && row.chain === chain && row.log === log,
     ),
 
-  /** Calls that name no conversation share one for each agent, as they do at a gate. */
-  story({ reading, conversation, agent }: Row) {
-    const isPart = (row: Row) =>
-      row.reading === reading &&
-      row.conversation === conversation &&
-      (conversation !== null || row.agent === agent);
+  story({ reading, index: place }: Row) {
+    const log = openLog(reading);
+    const story = log.story(place);
     return index.all
-      .filter(isPart)
-      .reverse()
       .flatMap((row) => {
-        const call = openLog(reading).call(row.index);
-        return call ? [{ row, call }] : [];
-      });
+        const events = row.reading === reading && story.get(row.index);
+        const call = events && log.call(row.index);
+        return call ? [{ row, call, events }] : [];
+      })
+      .reverse();
   },
 
   explain(row: Row) {

@@ -1,7 +1,11 @@
-// Filters the calls of the logs that are shown.
+// Filters the calls of the logs that are shown. The verifier chooses by what a log holds. What only
+// the page knows, such as its names for logs and keys, is matched here, and so is the search.
 
-import { FIELDS, type FieldName, fieldsWith, type Row } from "./fields.js";
+import type { CallFilter } from "toolstamp";
+import { FIELDS, type FieldName, fieldsWith, NOT_RECORDED, type Row } from "./fields.js";
+import { openLog } from "./logs.js";
 import { type Totals, totals } from "./totals.js";
+import { VERDICTS } from "./words.js";
 
 export type Filter = Partial<Record<FieldName | "search", string | undefined>> & {
   /** In milliseconds, as is `before`. */
@@ -18,6 +22,8 @@ const ALL = fieldsWith("chart", "list", "text");
 /** A word from the log's name would find every call. */
 const SEARCHED = ALL.filter((name) => name !== "log");
 
+const OF_THE_PAGE = ["log", "problem", "approver"] as const;
+
 /** The calls, newest first, and those of them that match the latest filter. */
 export class Index {
   readonly all: Row[];
@@ -31,13 +37,16 @@ export class Index {
 
   select(filter: Filter): Totals {
     const words = filter.search?.toLowerCase().split(" ").filter(Boolean) ?? [];
-    const tests = ALL.flatMap((name) => (filter[name] ? [test(name, filter[name])] : []));
-    const { from = -Infinity, before = Infinity } = filter;
+    const own = OF_THE_PAGE.filter((name) => filter[name]);
+    const [asked, chosen] = [callFilter(filter), new Map<number, Uint8Array>()];
+    const isChosen = ({ reading, index }: Row) => {
+      if (!chosen.has(reading)) chosen.set(reading, openLog(reading).chosen(asked));
+      return chosen.get(reading)?.[index];
+    };
     this.matching = this.all.filter(
       (row, place) =>
-        row.at >= from &&
-        row.at < before &&
-        tests.every((passes) => passes(row)) &&
+        isChosen(row) &&
+        own.every((name) => FIELDS[name].of(row) === filter[name]) &&
         words.every((word) => this.#text(row, place).includes(word)),
     );
     return totals(this.matching);
@@ -71,9 +80,18 @@ export class Index {
   }
 }
 
-function test(name: FieldName, wanted: string): (row: Row) => boolean {
-  const { of, control } = FIELDS[name];
-  const part = wanted.toLowerCase();
-  if (control === "text") return (row) => Boolean(of(row)?.toLowerCase().includes(part));
-  return (row) => of(row) === wanted;
+/** The controls' values as the verifier takes them. It refuses any that is no code of its own. */
+function callFilter(filter: Filter): CallFilter {
+  const { agent, tool, reason, replay, principal, conversation, target, values } = filter;
+  const unfinished = filter.outcome === NOT_RECORDED;
+  const texts = {
+    ...{ agent, tool, reason, replay, principal, conversation, target, values, unfinished },
+    decision: Object.entries(VERDICTS).find(([, word]) => word === filter.decision)?.[0],
+    outcome: !unfinished && filter.outcome?.replace(" ", "_"),
+  };
+  const times = Object.entries({ since: filter.from, until: filter.before });
+  return Object.fromEntries([
+    ...Object.entries(texts).filter(([, value]) => value),
+    ...times.filter(([, time]) => Number.isFinite(time)),
+  ]);
 }

@@ -73,15 +73,13 @@ export class Trial {
 
 export function faultOf(policy: string | Uint8Array): Fault | undefined {
   const bytes = jsonBytes(policy);
-  const found: [string, string] | null = JSON.parse(wasm.policyFault(bytes));
+  const found: [string, string, number | null] | null = JSON.parse(wasm.policyFault(bytes));
   if (!found) return undefined;
-  const [pointer, problem] = found;
-  // A fault in the JSON itself has no pointer, and the reader's words give its line.
-  const said = Number(/\bline (\d+)/.exec(problem)?.[1]) || undefined;
+  const [pointer, problem, line] = found;
   return {
     pointer,
     problem,
-    line: pointer ? lineOf(pointer, new TextDecoder().decode(bytes)) : said,
+    line: pointer ? lineOf(pointer, new TextDecoder().decode(bytes)) : (line ?? undefined),
   };
 }
 

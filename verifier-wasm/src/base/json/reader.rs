@@ -18,8 +18,13 @@ pub const MAX_INTEGER: i64 = (1 << 53) - 1;
 
 /// Why text was refused, and where.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ReadError(String);
+#[error("{problem}")]
+#[non_exhaustive]
+pub struct ReadError {
+    /// The line of the fault, counted from 1, unless it is one of the whole text.
+    pub line: Option<usize>,
+    problem: String,
+}
 
 /// Reads a document. A whole number is an integer however it is spelt.
 pub fn read(bytes: &[u8]) -> Result<Value, ReadError> {
@@ -56,22 +61,26 @@ enum Numbers {
 
 fn read_within(bytes: &[u8], numbers: Numbers) -> Result<Value, ReadError> {
     if bytes.len() > MAX_BYTES {
-        return Err(ReadError("the text is over the limit of 8 MiB".into()));
+        return Err(ReadError {
+            line: None,
+            problem: "the text is over the limit of 8 MiB".into(),
+        });
     }
     let text = str::from_utf8(bytes).map_err(|error| {
         let valid = bytes.iter().take(error.valid_up_to());
         let line = 1 + valid.filter(|&&byte| byte == b'\n').count();
-        ReadError(format!("line {line} is not UTF-8 (save the file as UTF-8)"))
+        ReadError {
+            line: Some(line),
+            problem: format!("line {line} is not UTF-8 (save the file as UTF-8)"),
+        }
     })?;
     let mut parser =
         serde_json::Deserializer::from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
     let root = Node { parent: None, depth: 0, numbers };
     root.deserialize(&mut parser).and_then(|value| parser.end().map(|()| value)).map_err(|error| {
-        ReadError(if error.is_data() {
-            error.to_string()
-        } else {
-            format!("not valid JSON: {error}")
-        })
+        let problem =
+            if error.is_data() { error.to_string() } else { format!("not valid JSON: {error}") };
+        ReadError { line: Some(error.line()), problem }
     })
 }
 
