@@ -109,5 +109,5 @@ test("a gate cannot confine a handler, and records the digest of its canonical r
   assert.equal((await gate.check("run", {})).reason, "CONFINEMENT_UNAVAILABLE");
   await gate.guard("plain", () => ({ b: 1, a: 2 }))({});
   await gate.close();
-  assert.equal(project.records().at(-1).output, digest('{"a":2,"b":1}'));
+  assert.equal(project.records().at(-1).output, project.keyedDigest('{"a":2,"b":1}'));
 });

@@ -10,7 +10,7 @@ import { promisify } from "node:util";
 import { DeniedError, openGate } from "toolstamp/node";
 import { eventually } from "./support/gateway.mjs";
 import { BINARY, REPOSITORY } from "./support/needs.mjs";
-import { digest, Key, Project } from "./support/project.mjs";
+import { Key, Project } from "./support/project.mjs";
 
 const MANIFEST = ".toolstamp/manifests/read.json";
 
@@ -118,7 +118,7 @@ test("guard runs on the judged copy, after the record, and records the outcome",
     records.map((one) => one.reason ?? one.status),
     ["ALLOWED", "ok", "ALLOWED", "failed", "OUT_OF_SCOPE"],
   );
-  assert.equal(records[1].output, digest("MARKER"));
+  assert.equal(records[1].output, project.keyedDigest("MARKER"));
   assert.doesNotMatch(JSON.stringify(records), /MARKER/);
 });
 

@@ -25,7 +25,7 @@ function assertDigests(project, count) {
   const decisions = project.records().filter(({ reason }) => reason === "ALLOWED");
   assert.deepEqual(
     decisions.map((record) => record.arguments),
-    Array(count).fill(digest(ARGUMENTS)),
+    Array(count).fill(project.keyedDigest(ARGUMENTS)),
   );
   project.ok("audit", "replay");
 }
@@ -76,7 +76,7 @@ test("in Node, as a BigInt", async () => {
   const gate = await openGate({ root: project.root, agent: "dev", binary: BINARY });
   const own = gate.guard("own", (args, { resolved }) => ({ ...args, ...resolved, ratio: 1e30 }));
   assert.deepEqual(await own({ id: ID }), { id: ID, ratio: 1e30 });
-  assert.equal(project.records().at(-1).output, digest(`{"id":${ID},"ratio":1e+30}`));
+  assert.equal(project.records().at(-1).output, project.keyedDigest(`{"id":${ID},"ratio":1e+30}`));
   assert.deepEqual((await gate.call("p__echo", { id: ID })).result.structuredContent, { id: ID });
   const text = `"${ID}\\", ${ID}`;
   assert.deepEqual(

@@ -7,7 +7,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BINARY, REPOSITORY } from "./support/needs.mjs";
-import { digest, Project } from "./support/project.mjs";
+import { Project } from "./support/project.mjs";
 import { seeded } from "./support/random.mjs";
 
 const [WRITERS, KILLS] = [16, 200];
@@ -72,7 +72,7 @@ const wholeLines = chains.flatMap((name) =>
 );
 const recorded = new Set(wholeLines.map((line) => JSON.parse(line).arguments));
 assert.deepEqual(
-  started.filter((id) => !recorded.has(digest(JSON.stringify({ id })))),
+  started.filter((id) => !recorded.has(project.keyedDigest(JSON.stringify({ id })))),
   [],
 );
 console.log(project.ok("audit", "replay").split("\n\n")[0]);

@@ -1,5 +1,4 @@
 import asyncio
-import hashlib
 import inspect
 import multiprocessing
 import pickle
@@ -47,8 +46,8 @@ def test_a_method_can_be_guarded_and_its_result_is_digested(project):
             return {"b": n, "a": self.__class__.__name__}
 
     assert Tools().run(1) == {"a": "Tools", "b": 1}
-    digest = hashlib.sha256(b'{"a":"Tools","b":1}').hexdigest()
-    assert project.records()[-1]["output"] == f"sha256:{digest}"
+    (project.root / "guess").write_text('{"b": 1, "a": "Tools"}')
+    project.ok("audit", "confirm", "--output", "guess")
 
 
 def test_a_denial_is_false_and_check_records_nothing(project):

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { join } from "node:path";
-import { digest, jsonLines, Key, Project } from "../support/project.mjs";
+import { jsonLines, Key, Project } from "../support/project.mjs";
 import { MARK } from "./index.mjs";
 
 export const AUDIT = ".toolstamp/audit";
@@ -47,8 +47,8 @@ export class MarkProject extends Project {
   /** How many whole records allow a call with this id and no other argument. */
   allowed(id) {
     const whole = this.chains().map((chain) => this.read(chain).replace(/[^\n]*$/, ""));
-    const args = digest(JSON.stringify({ id, seconds: 0 }));
-    const allows = (record) => record.decision === "allow" && record.arguments === args;
+    const args = () => this.keyedDigest(JSON.stringify({ id, seconds: 0 }));
+    const allows = (record) => record.decision === "allow" && record.arguments === args();
     return jsonLines(whole.join("")).filter(allows).length;
   }
 

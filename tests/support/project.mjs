@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { createHash, generateKeyPairSync, sign } from "node:crypto";
+import { createHash, createHmac, generateKeyPairSync, sign } from "node:crypto";
 import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -94,6 +94,14 @@ export class Project {
     const { status, stdout, stderr } = this.run(...args);
     assert.equal(status, 0, `toolstamp ${args.join(" ")}\n${stdout}${stderr}`);
     return stdout;
+  }
+
+  /** What a record holds for these bytes, worked out as docs/formats.md says. */
+  keyedDigest(bytes) {
+    const keys = join(fs.realpathSync(this.path(".toolstamp/audit")), "../digest-keys");
+    const key = Buffer.from(this.read(join(keys, fs.readdirSync(keys)[0])).trim(), "hex");
+    const mac = (secret) => createHmac("sha256", secret).update(digest(bytes)).digest();
+    return `sha256:${mac(mac(key)).toString("hex")}`;
   }
 
   /** Every record of every chain. */

@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { createHmac } from "node:crypto";
 import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { BINARY, REPOSITORY } from "./needs.mjs";
@@ -52,12 +51,4 @@ export function stateFiles(folder) {
     return paths.filter((path) => fs.statSync(join(folder, path)).isFile());
   });
   return Object.fromEntries(each.map((at) => [at, digest(fs.readFileSync(join(folder, at)))]));
-}
-
-/** What a record holds for these bytes, worked out as docs/formats.md says. */
-export function keyedDigest(project, record, bytes) {
-  const state = dirname(fs.realpathSync(project.path(".toolstamp/audit")));
-  const key = fs.readFileSync(join(state, "digest-keys", `${record.digest_key}.key`), "utf8");
-  const mac = (secret) => createHmac("sha256", secret).update(digest(bytes)).digest();
-  return `sha256:${mac(mac(Buffer.from(key.trim(), "hex"))).toString("hex")}`;
 }

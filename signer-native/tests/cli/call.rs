@@ -49,7 +49,8 @@ fn the_decision_is_on_disk_before_the_tool_starts() {
     let ran = project.call("sh", json!({})).exits(0);
     assert_eq!(ran.json()["reason"], "ALLOWED");
     let outcome = &project.records()[1];
-    assert_eq!(outcome["output"], json!(Digest::of_bytes(ran.stdout.as_bytes())));
+    project.write("guess", &ran.stdout);
+    project.run(&["audit", "confirm", "--output", "guess"]).exits(0);
     assert_eq!((&outcome["decision"], &outcome["exit_code"]), (&json!(0), &json!(0)));
 }
 

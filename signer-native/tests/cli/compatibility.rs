@@ -32,12 +32,15 @@ fn a_version_1_log_replays_under_its_seal_and_can_be_extended() {
 }
 
 #[test]
-fn a_version_1_request_can_be_approved_and_its_approval_is_still_understood() {
+fn a_version_1_approval_counts_in_its_old_log_alone() {
     let project = version_1();
-    project.shell("toolstamp keygen --out ~/a.key; toolstamp approve --yes --key ~/a.key --out ~/ok.json .toolstamp/approvals/*.request.json").exits(0);
+    project.run(&["audit", "replay"]).exits(0).says("1 decided by an earlier release");
+    let approve = "toolstamp keygen --out ~/a.key; toolstamp approve --yes --key ~/a.key .toolstamp/approvals/*.request.json";
+    project.shell(approve).exits(2).says("make the call again");
+    project.shell("rm -r .toolstamp/audit .toolstamp/approvals/used").exits(0);
     let again =
         project.run(&["check", "deploy", "--agent", "dev", "--args", r#"{"to": "production"}"#]);
-    again.exits(4).says("it has been used");
+    again.exits(4).says("does not count");
 }
 
 #[test]

@@ -1,16 +1,19 @@
 //! A person's consent to one call, and the request for it.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{
-    base::{Digest, Invalid, Time, json},
+    base::{Digest, DigestKey, Invalid, Time, json},
     documents::{Kind, form, manifest::Manifest, scope::Reached},
     signed::{Provenance, TrustStore},
 };
 
-/// The first has no [`Situation`].
-const REQUEST_KINDS: [&str; 2] = ["toolstamp/approval-request/v1", "toolstamp/approval-request/v2"];
+const REQUEST_KIND: &str = "toolstamp/approval-request/v3";
+/// It has no salt, and its files are named for the call alone.
+const PLAIN_REQUEST_KIND: &str = "toolstamp/approval-request/v2";
+/// It has no [`Situation`], so it cannot be approved.
+const UNBOUND_REQUEST_KIND: &str = "toolstamp/approval-request/v1";
 
 /// The one call that an approval is for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,12 +22,31 @@ pub(crate) struct Binding {
     pub(crate) tool: String,
     pub(crate) manifest: Digest,
     pub(crate) arguments: Digest,
+    #[serde(flatten)]
+    pub(crate) requester: Requester,
+}
+
+/// Whose call it is.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Requester {
+    /// The conversation that it belongs to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<String>,
+    /// The person that it acts for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub principal: Option<String>,
 }
 
 impl Binding {
     /// Names the call's request and approval files, so that a retry finds its approval.
     pub(crate) fn id(&self) -> String {
         Digest::of_value(&json!(self)).hex().chars().take(20).collect()
+    }
+
+    /// The name that a request of version 2 got, from the plain digest of the arguments.
+    pub(crate) fn plain_id(&self, arguments: Digest) -> String {
+        Self { arguments, requester: Requester::default(), ..self.clone() }.id()
     }
 
     pub(crate) fn fingerprint(&self, here: &Situation) -> Digest {
@@ -44,6 +66,7 @@ pub struct Situation {
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Approval {
+    kind: String,
     #[serde(flatten)]
     binding: Binding,
     #[serde(flatten)]
@@ -61,14 +84,28 @@ pub(crate) struct Consent {
     pub(crate) nonce: String,
     /// The approver said no. That holds until it expires, however often the call is made.
     pub(crate) refused: bool,
+    /// One of version 1 does not.
+    pub(crate) names_project: bool,
+    /// The digest that it has for the arguments, which the record must have too.
+    pub(crate) arguments: Digest,
+}
+
+/// What an approval is held to.
+pub(crate) struct Expected<'a> {
+    pub(crate) call: &'a Binding,
+    /// The answer to a request of version 2 has this digest for the arguments.
+    pub(crate) plain_arguments: Digest,
+    /// Who the approver was shown, for an approval of version 2, which does not say.
+    pub(crate) shown: &'a dyn Fn() -> Requester,
+    pub(crate) here: &'a Situation,
+    pub(crate) time: Time,
 }
 
 impl Approval {
     pub(crate) fn parse(document: &Value) -> Result<Self, Invalid> {
         let approval: Self = form::parse(document, Kind::Approval, &[])?;
-        if approval.situation.is_none()
-            && document.get("kind").is_some_and(|kind| kind == Kind::BOUND_APPROVAL)
-        {
+        let [first, _] = Kind::EARLIER_APPROVALS;
+        if approval.situation.is_none() && approval.kind != first {
             return Err(Invalid::at("", "expected a \"project\" and its \"targets\""));
         }
         // It becomes the name of a file.
@@ -83,9 +120,7 @@ impl Approval {
     pub(crate) fn check(
         bytes: &[u8],
         approvers: &TrustStore,
-        call: &Binding,
-        here: &Situation,
-        time: Time,
+        Expected { call, plain_arguments, shown, here, time }: Expected<'_>,
     ) -> Result<Consent, String> {
         let verified = approvers.open(bytes).map_err(|refusal| match refusal.signer {
             Some(signer) if approvers.get(&signer).is_none() => {
@@ -93,15 +128,19 @@ impl Approval {
             }
             _ => format!("it is {}", refusal.code),
         })?;
-        let Self { binding, situation, nonce, expires_at, refused } =
+        let Self { kind, binding, situation, nonce, expires_at, refused } =
             Self::parse(verified.content()).map_err(|invalid| invalid.to_string())?;
         let then = situation.as_ref().unwrap_or(here);
+        let asker = if kind == Kind::Approval.as_str() { binding.requester } else { shown() };
+        let arguments = binding.arguments;
         let differences = [
             (binding.agent != call.agent, "another agent"),
             (binding.tool != call.tool, "another tool"),
             (binding.manifest != call.manifest, "another version of the manifest"),
-            (binding.arguments != call.arguments, "other arguments"),
             (then.project != here.project, "a project in another folder"),
+            (![call.arguments, plain_arguments].contains(&arguments), "other arguments"),
+            (asker.principal != call.requester.principal, "another person"),
+            (asker.conversation != call.requester.conversation, "another conversation"),
             (then.targets != here.targets, "other targets: a path now leads somewhere else"),
         ];
         if let Some((_, other)) = differences.into_iter().find(|(differs, _)| *differs) {
@@ -110,7 +149,8 @@ impl Approval {
         if time >= expires_at {
             return Err(format!("it expired at {expires_at}"));
         }
-        Ok(Consent { approver: verified.signer(), nonce, refused })
+        let (approver, names_project) = (verified.signer(), situation.is_some());
+        Ok(Consent { approver, nonce, refused, names_project, arguments })
     }
 }
 
@@ -128,15 +168,18 @@ pub struct ApprovalRequest {
     pub rules: Vec<String>,
     /// When the call was made.
     pub requested_at: Time,
-    /// Where it was made. A request of the first release does not say.
+    /// Where it was made.
     #[serde(flatten)]
-    pub situation: Option<Situation>,
-    /// The conversation that it belongs to.
+    pub situation: Situation,
+    /// Whose call it is.
+    #[serde(flatten)]
+    pub requester: Requester,
+    /// That person's own keys, where the rule needs a second person.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_keys: Vec<Digest>,
+    /// Keys the digest of the arguments, so that the approval can go into the log.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub conversation: Option<String>,
-    /// The person that it acts for.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub principal: Option<String>,
+    pub(crate) salt: Option<DigestKey>,
     /// The whole signed manifest.
     manifest: Value,
 }
@@ -151,14 +194,15 @@ impl ApprovalRequest {
         situation: Situation,
     ) -> Self {
         Self {
-            kind: REQUEST_KINDS[1].into(),
+            kind: REQUEST_KIND.into(),
             agent: agent.into(),
             arguments,
             rules,
             requested_at,
-            situation: Some(situation),
-            conversation: None,
-            principal: None,
+            situation,
+            requester: Requester::default(),
+            own_keys: Vec::new(),
+            salt: None,
             manifest,
         }
     }
@@ -167,14 +211,14 @@ impl ApprovalRequest {
     pub fn parse(bytes: &[u8]) -> Result<Self, Invalid> {
         let document =
             json::read_arguments(bytes).map_err(|error| Invalid::at("", error.to_string()))?;
-        let request: Self = match document.get("kind").and_then(Value::as_str) {
-            Some(kind) if REQUEST_KINDS.contains(&kind) => form::typed(&document)?,
-            _ => return Err(Invalid::at("/kind", format!("expected \"{}\"", REQUEST_KINDS[1]))),
-        };
-        if request.situation.is_none() && request.kind == REQUEST_KINDS[1] {
-            return Err(Invalid::at("", "expected a \"project\" and its \"targets\""));
+        match document.get("kind").and_then(Value::as_str) {
+            Some(REQUEST_KIND | PLAIN_REQUEST_KIND) => form::typed(&document),
+            Some(UNBOUND_REQUEST_KIND) => Err(Invalid::at(
+                "/kind",
+                "version 1 names no project, so its approval would count anywhere; make the call again for a new request",
+            )),
+            _ => Err(Invalid::at("/kind", format!("expected \"{REQUEST_KIND}\""))),
         }
-        Ok(request)
     }
 
     /// The tool that would be called.
@@ -194,39 +238,35 @@ impl ApprovalRequest {
 
     /// The approval of exactly this call, ready to be signed.
     pub fn approval(&self, nonce: [u8; 16], expires_at: Time) -> Value {
-        let Binding { agent, tool, manifest, arguments } = self.binding();
-        let mut approval = json!({
-            "kind": Kind::Approval.as_str(), "agent": agent, "tool": tool, "manifest": manifest,
-            "arguments": arguments, "nonce": base16ct::lower::encode_string(&nonce),
-            "expires_at": expires_at,
-        });
-        if let Some((members, situation)) = approval.as_object_mut().zip(self.situation.as_ref()) {
-            members.insert("kind".into(), Kind::BOUND_APPROVAL.into());
-            members.insert("project".into(), json!(situation.project));
-            members.insert("targets".into(), json!(situation.targets));
+        let mut approval = Map::from_iter([("kind".into(), Kind::Approval.as_str().into())]);
+        let terms =
+            json!({"nonce": base16ct::lower::encode_string(&nonce), "expires_at": expires_at});
+        for part in [json!(self.binding()), json!(self.situation), terms] {
+            approval.extend(part.as_object().cloned().unwrap_or_default());
         }
-        approval
+        approval.into()
     }
 
-    /// The refusal of exactly this call, ready to be signed. `None` for a request of the first
-    /// release, whose verifier would take it for an approval.
-    pub fn refusal(&self, nonce: [u8; 16], expires_at: Time) -> Option<Value> {
-        let mut refusal = self.situation.as_ref().map(|_| self.approval(nonce, expires_at))?;
-        refusal.as_object_mut()?.insert("refused".into(), true.into());
-        Some(refusal)
+    /// The refusal of exactly this call, ready to be signed.
+    pub fn refusal(&self, nonce: [u8; 16], expires_at: Time) -> Value {
+        let mut refusal = self.approval(nonce, expires_at);
+        refusal.as_object_mut().map(|members| members.insert("refused".into(), true.into()));
+        refusal
     }
 
     /// Stands for all that a person is shown, so that their answer counts for nothing else.
-    pub(crate) fn fingerprint(&self) -> Option<Digest> {
-        Some(self.binding().fingerprint(self.situation.as_ref()?))
+    pub(crate) fn fingerprint(&self) -> Digest {
+        self.binding().fingerprint(&self.situation)
     }
 
     fn binding(&self) -> Binding {
+        let plain = Digest::of_value(&self.arguments);
         Binding {
             agent: self.agent.clone(),
             tool: self.manifest.get("name").and_then(Value::as_str).unwrap_or_default().into(),
             manifest: Digest::of_value(&self.manifest),
-            arguments: Digest::of_value(&self.arguments),
+            arguments: self.salt.as_ref().map_or(plain, |salt| salt.digest(plain)),
+            requester: self.requester.clone(),
         }
     }
 }

@@ -16,6 +16,8 @@ pub(crate) enum Correction {
     Schemas,
     /// A manifest's malformed or misspelt member was passed over.
     ManifestMembers,
+    /// An approval of version 1 counted in any folder, wherever its paths led.
+    UnboundApprovals,
     /// A deny entry's glob held only below the project's root.
     GlobsOutsideRoot,
 }
@@ -29,7 +31,7 @@ impl Correction {
     fn since(self) -> ChecksRevision {
         ChecksRevision(match self {
             Self::Schemas => 1,
-            Self::ManifestMembers | Self::GlobsOutsideRoot => 2,
+            Self::ManifestMembers | Self::UnboundApprovals | Self::GlobsOutsideRoot => 2,
         })
     }
 }

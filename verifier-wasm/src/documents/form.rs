@@ -67,8 +67,9 @@ impl Kind {
         Self::Quorum,
         Self::Instructions,
     ];
-    /// An approval that also names the project and the targets. An older verifier must refuse it.
-    pub(crate) const BOUND_APPROVAL: &str = "toolstamp/approval/v2";
+    /// The first names no project, and neither names who asked. Old logs hold them.
+    pub(crate) const EARLIER_APPROVALS: [&str; 2] =
+        ["toolstamp/approval/v1", "toolstamp/approval/v2"];
     /// A manifest that pins a handler, stores a fraction or has a pattern of Python's. An older
     /// verifier must refuse it.
     pub const MANIFEST_V2: &str = "toolstamp/manifest/v2";
@@ -79,7 +80,7 @@ impl Kind {
             Self::Manifest => "toolstamp/manifest/v1",
             Self::Scope => "toolstamp/scope/v1",
             Self::Policy => "toolstamp/policy/v1",
-            Self::Approval => "toolstamp/approval/v1",
+            Self::Approval => "toolstamp/approval/v3",
             Self::Seal => "toolstamp/seal/v1",
             Self::Catalog => "toolstamp/catalog/v1",
             Self::Endorsement => "toolstamp/endorsement/v1",
@@ -93,7 +94,10 @@ impl Kind {
         let claimed = document.get("kind")?;
         let first = Self::ALL.into_iter().find(|kind| claimed == kind.as_str());
         let first = first.or((claimed == Self::MANIFEST_V2).then_some(Self::Manifest));
-        first.or((claimed == Self::BOUND_APPROVAL).then_some(Self::Approval))
+        first.or(Self::EARLIER_APPROVALS
+            .iter()
+            .any(|kind| claimed == kind)
+            .then_some(Self::Approval))
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 pub use crate::documents::{policy::Period, scope::Reached, visit::Visit};
 use crate::{
-    base::{Amount, Digest, Time, json::canonical, pointer::Pointer},
+    base::{Amount, Digest, DigestKey, Time, json::canonical, pointer::Pointer},
     documents::{ChecksRevision, Reason, Verdict, manifest::Resource},
     signed::Provenance,
 };
@@ -70,6 +70,10 @@ pub struct DecisionRecord {
     pub catalog: Option<Box<CatalogUsed>>,
     /// The digest of the arguments, which are not stored.
     pub arguments: Digest,
+    /// The id of the key that this digest was made with. Without one, it is plain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub digest_key: Option<String>,
     /// What the call would reach.
     pub targets: Vec<Reached>,
     /// What only the host or the arguments could tell.
@@ -330,6 +334,10 @@ pub struct Outcome {
     pub confinement: Vec<String>,
     /// The digest of the output, which is not stored.
     pub output: Option<Digest>,
+    /// The id of the key that this digest was made with. Without one, it is plain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "codegen", ts(optional))]
+    pub digest_key: Option<String>,
     /// The hosts that the tool asked its proxy for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<Visit>>", optional))]
@@ -367,6 +375,13 @@ pub enum Status {
 display_as_serialized!(Status, Purpose);
 
 impl Outcome {
+    /// As the log holds it. A plain digest is never written, so without a key there is none.
+    pub(crate) fn concealed(&self, key: Option<&DigestKey>) -> Self {
+        let keyed = key.zip(self.output).map(|(key, plain)| (key.conceal(plain), key.id()));
+        let (output, digest_key) = keyed.unzip();
+        Self { output, digest_key, ..self.clone() }
+    }
+
     /// An outcome of which only the status is known.
     pub fn of(status: Status) -> Self {
         let confinement = Vec::new();
@@ -377,6 +392,7 @@ impl Outcome {
             duration_ms: 0,
             confinement,
             output: None,
+            digest_key: None,
             hosts: Vec::new(),
             more_hosts: false,
             limit: None,

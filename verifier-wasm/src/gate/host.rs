@@ -1,7 +1,7 @@
 //! What a gate is told about a call, and what it asks of the machine.
 
 use crate::{
-    base::{Digest, Time},
+    base::{Digest, DigestKey, Time},
     documents::{history::Standing, manifest::Tree},
 };
 
@@ -113,6 +113,21 @@ pub trait Host {
 
     /// The approval that came with the call, or else the one filed under this id.
     fn approval(&self, id: &str) -> Option<Vec<u8>>;
+
+    /// The request that is filed under this id.
+    fn approval_request(&self, _id: &str) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// The key for the digests of a record.
+    fn digest_key(&self) -> Option<&DigestKey> {
+        None
+    }
+
+    /// Whether the call's principal has proved who they are.
+    fn is_signed_in(&self) -> bool {
+        false
+    }
 
     /// Whether an approval with this nonce has been spent. In doubt, it has.
     fn approval_used(&self, nonce: &str) -> bool;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Clearance, Context, Host, Job, Judgement, Located, Permit, Reach, Served, Stored,
-    checks::{self, Admitted, Case, Effects, Facts, Stop},
+    checks::{self, Admitted, Case, Counts, Effects, Facts, Stop},
     permit::with_pinned_program,
     record_fields,
     resolved::ResolvedScope,
@@ -12,14 +12,14 @@ use super::{
 };
 use crate::{
     base::{
-        Amount, Digest,
+        Amount, Digest, DigestKey,
         budget::Budget,
         json::{self, ReadError},
         text::shortened,
     },
     documents::{
         Decision, Reason, Verdict,
-        approval::{Approval, ApprovalRequest, Binding, Consent, Situation},
+        approval::{Approval, ApprovalRequest, Binding, Consent, Expected, Requester, Situation},
         history::Standing,
         manifest::{Access, Manifest, Run},
         policy::{Allowance, Confinement, Inputs, Rule},
@@ -42,6 +42,8 @@ pub(super) struct Live<'a> {
     effects: Effects,
     work: Budget,
     approval: Option<(ApprovalUsed, [Stored; 2])>,
+    /// It is dropped for the answer to a request of version 2, which has a plain digest.
+    digest_key: Option<&'a DigestKey>,
 }
 
 impl<'a> Live<'a> {
@@ -60,6 +62,7 @@ impl<'a> Live<'a> {
             effects: Effects::default(),
             work: Budget::new(),
             approval: None,
+            digest_key: host.digest_key(),
         }
     }
 
@@ -113,6 +116,7 @@ impl<'a> Live<'a> {
             trust,
             catalog: settings.catalog.as_ref().map(|catalog| catalog.used.clone().into()),
             arguments,
+            digest_key: self.digest_key.map(DigestKey::id),
             targets: self.found.targets,
             answered_by: self.checks.confirmed.and(context.answered_by),
             checks: self.checks,
@@ -194,7 +198,14 @@ impl<'a> Live<'a> {
 
     fn binding(&self, tool: &ValidTool) -> Binding {
         let (agent, name) = (self.case.agent.into(), self.case.name.into());
-        Binding { agent, tool: name, manifest: tool.digest, arguments: self.arguments_digest() }
+        let (arguments, requester) = (self.arguments_digest(), self.requester());
+        Binding { agent, tool: name, manifest: tool.digest, arguments, requester }
+    }
+
+    fn requester(&self) -> Requester {
+        let Context { conversation, principal, .. } =
+            self.host.context().cloned().unwrap_or_default();
+        Requester { conversation, principal }
     }
 
     fn situation(&self) -> Situation {
@@ -208,8 +219,11 @@ impl<'a> Live<'a> {
         let rules = decision.rules.clone();
         let mut request =
             ApprovalRequest::new(agent, manifest, arguments, rules, time, self.situation());
-        let context = self.host.context().cloned().unwrap_or_default();
-        (request.conversation, request.principal) = (context.conversation, context.principal);
+        request.requester = self.requester();
+        request.salt = self.digest_key.map(|key| key.salt(self.plain_digest()));
+        if decision.reason == Reason::ApprovalRequired {
+            request.own_keys = self.own_keys();
+        }
         Some(request)
     }
 
@@ -220,6 +234,11 @@ impl<'a> Live<'a> {
     }
 
     fn arguments_digest(&self) -> Digest {
+        let plain = self.plain_digest();
+        self.digest_key.map_or(plain, |key| key.conceal(plain))
+    }
+
+    fn plain_digest(&self) -> Digest {
         self.arguments.as_ref().map_or_else(|_| Digest::of_bytes(self.text), Digest::of_value)
     }
 }
@@ -313,14 +332,35 @@ impl Facts for Live<'_> {
         self.checks.confirmed
     }
 
-    fn approver(&mut self, tool: &ValidTool) -> Result<Consent, Option<String>> {
-        let binding = self.binding(tool);
-        let bytes = self.host.approval(&binding.id()).ok_or(None)?;
+    fn own_keys(&self) -> Vec<Digest> {
+        let person = self.requester().principal;
+        self.case.settings.key_owners.barred(person.as_deref(), self.host.is_signed_in())
+    }
+
+    fn approver(
+        &mut self,
+        tool: &ValidTool,
+        counts: Counts<'_>,
+    ) -> Result<Consent, Option<String>> {
+        let (call, plain_arguments) = (&self.binding(tool), self.plain_digest());
+        let plain_id = call.plain_id(plain_arguments);
+        let bytes =
+            self.host.approval(&call.id()).or_else(|| self.host.approval(&plain_id)).ok_or(None)?;
+        let shown = &|| {
+            let filed = self.host.approval_request(&plain_id).unwrap_or_default();
+            ApprovalRequest::parse(&filed).map(|request| request.requester).unwrap_or_default()
+        };
         let approvers =
             self.case.settings.approvers.as_ref().map_err(|cause| Some(cause.clone()))?;
-        let consent =
-            Approval::check(&bytes, approvers, &binding, &self.situation(), self.case.time)
-                .map_err(Some)?;
+        let expected = Expected {
+            call,
+            plain_arguments,
+            shown,
+            here: &self.situation(),
+            time: self.case.time,
+        };
+        let consent = Approval::check(&bytes, approvers, expected).map_err(Some)?;
+        counts(&consent).map_err(Some)?;
         if !consent.refused && self.host.approval_used(&consent.nonce) {
             return Err(Some("it has been used, and each works once".into()));
         }
@@ -331,6 +371,7 @@ impl Facts for Live<'_> {
             approver: consent.approver,
             nonce: consent.nonce.clone(),
         };
+        self.digest_key = self.digest_key.filter(|_| consent.arguments == call.arguments);
         self.approval = Some((used, [document, keys]));
         Ok(consent)
     }

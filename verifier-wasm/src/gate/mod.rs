@@ -6,6 +6,7 @@ mod checks;
 mod drafts;
 mod host;
 mod judgement;
+mod key_owners;
 mod live;
 mod permit;
 mod record_fields;

@@ -1,14 +1,14 @@
 //! Reads the facts of a past call back from its record.
 
 use super::{
-    checks::{self, Admitted, Effects, Facts, Stop},
+    checks::{self, Admitted, Counts, Effects, Facts, Stop},
     tool::ValidTool,
 };
 use crate::{
-    base::Amount,
+    base::{Amount, Digest},
     documents::{
         Reason,
-        approval::{Approval, Binding, Consent, Situation},
+        approval::{Approval, Binding, Consent, Expected, Requester, Situation},
         history::Standing,
         policy::{Allowance, Policy, Rule},
         record::{DecisionRecord, Places},
@@ -114,7 +114,16 @@ impl Facts for Recorded<'_> {
         self.record.checks.confirmed
     }
 
-    fn approver(&mut self, tool: &ValidTool) -> Result<Consent, Option<String>> {
+    fn own_keys(&self) -> Vec<Digest> {
+        // A log holds no key's name.
+        Vec::new()
+    }
+
+    fn approver(
+        &mut self,
+        tool: &ValidTool,
+        counts: Counts<'_>,
+    ) -> Result<Consent, Option<String>> {
         let record = self.record;
         let (used, (bytes, approvers)) = record.approval.as_ref().zip(self.approval).ok_or(None)?;
         let binding = Binding {
@@ -122,11 +131,23 @@ impl Facts for Recorded<'_> {
             tool: record.tool.clone(),
             manifest: tool.digest,
             arguments: record.arguments,
+            requester: Requester {
+                conversation: record.conversation.clone(),
+                principal: record.principal.clone(),
+            },
         };
         let project = record.places.as_ref().map(|places| places.root.clone()).unwrap_or_default();
         let here = Situation { project, targets: record.targets.clone() };
-        let consent =
-            Approval::check(bytes, approvers, &binding, &here, record.time).map_err(Some)?;
+        let (call, shown) = (&binding, &|| binding.requester.clone());
+        let expected = Expected {
+            call,
+            plain_arguments: record.arguments,
+            shown,
+            here: &here,
+            time: record.time,
+        };
+        let consent = Approval::check(bytes, approvers, expected).map_err(Some)?;
+        counts(&consent).map_err(Some)?;
         if (consent.approver, &consent.nonce) != (used.approver, &used.nonce) {
             return Err(Some("the record names another approver or nonce".into()));
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Source, Stored, cataloged::Cataloged};
+use super::{Source, Stored, cataloged::Cataloged, key_owners::KeyOwners};
 use crate::{
     base::{Invalid, text::visible},
     documents::{
@@ -47,6 +47,7 @@ pub(super) struct Settings {
     pub(super) trust: TrustStore,
     pub(super) stored_trust: Option<Stored>,
     pub(super) approvers: Result<TrustStore, String>,
+    pub(super) key_owners: KeyOwners,
     pub(super) policy: Slot<Policy>,
     pub(super) scope: Slot<Scope>,
     pub(super) catalog: Option<Cataloged>,
@@ -65,6 +66,9 @@ pub(super) struct Slot<T> {
 impl Settings {
     pub(super) fn new(config: Config, revision: ChecksRevision) -> Self {
         let Config { root, protected, require_signed_policy, .. } = config;
+        let [approving, signing] =
+            [&config.approvers, &config.trust].map(|keys| keys.as_deref().unwrap_or_default());
+        let key_owners = KeyOwners::new(approving, signing);
         let (loaded, quorum) = match config.trust.and_then(|files| signers(&files)) {
             Ok((keys, quorum)) => (Ok(keys), quorum),
             Err(problem) => (Err(problem), None),
@@ -92,6 +96,7 @@ impl Settings {
             trust,
             stored_trust,
             approvers,
+            key_owners,
             policy,
             scope,
             catalog,
@@ -112,6 +117,7 @@ impl Settings {
             trust: TrustStore::nobody(),
             stored_trust: None,
             approvers: Err("nobody may approve".into()),
+            key_owners: KeyOwners::default(),
             catalog: None,
             problem: absent.or(policy.problem.clone()).or(scope.problem.clone()),
             remembers: false,

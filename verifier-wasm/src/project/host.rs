@@ -8,11 +8,11 @@ use std::{
 use super::{
     Layout, Stat, Store, StoreError, approvals, call::progress::Attempt,
     config::drift::changed_instructions, config::loader::Loader, fingerprints::Fingerprints,
-    pins::code_paths::CodePaths, pins::program::identify_program, pins::tree_memory::TreeMemory,
-    store::read_document, words::Words,
+    journal, pins::code_paths::CodePaths, pins::program::identify_program,
+    pins::tree_memory::TreeMemory, store::read_document, words::Words,
 };
 use crate::{
-    base::{Digest, vouched::Vouched},
+    base::{Digest, DigestKey, json, vouched::Vouched},
     documents::{history::Standing, manifest::Tree},
     gate::{Context, Host, Program, Served},
 };
@@ -38,6 +38,9 @@ pub(super) struct StoreHost<'a> {
     pub(super) words: OnceCell<Words>,
     /// The filed approval, as it was just before it was read.
     pub(super) approval_seen: Cell<Option<Stat>>,
+    /// The name that the log would keep that approval under.
+    pub(super) approval_digest: Cell<Option<Digest>>,
+    pub(super) digest_key: Option<&'a DigestKey>,
 }
 
 impl Memory {
@@ -126,16 +129,37 @@ impl Host for StoreHost<'_> {
     fn approval(&self, id: &str) -> Option<Vec<u8>> {
         let path = approvals::approval(self.layout, id);
         self.approval_seen.set(self.store.stat(&path).ok());
-        self.attempt?.request.approval.clone().or_else(|| read_document(self.store, &path).ok())
+        let given = self.attempt?.request.approval.clone();
+        let bytes = given.or_else(|| read_document(self.store, &path).ok())?;
+        self.approval_digest.set(json::read(&bytes).ok().as_ref().map(Digest::of_value));
+        Some(bytes)
+    }
+
+    fn approval_request(&self, id: &str) -> Option<Vec<u8>> {
+        read_document(self.store, &approvals::request(self.layout, id)).ok()
+    }
+
+    fn digest_key(&self) -> Option<&DigestKey> {
+        self.digest_key
+    }
+
+    fn is_signed_in(&self) -> bool {
+        self.attempt.is_some_and(|call| call.request.is_signed_in)
     }
 
     fn approval_used(&self, nonce: &str) -> bool {
         if self.attempt.is_some_and(|call| call.claimed.as_deref() == Some(nonce)) {
             return false;
         }
-        let marker = approvals::marker(self.layout, nonce);
+        let (marker, log) =
+            (approvals::marker(self.layout, nonce), self.layout.state_path("audit"));
+        // Someone may have cleared the markers away. The log is searched only for what it has seen.
+        let is_stored =
+            |name: Digest| self.store.stat(&format!("{log}/documents/{}.json", name.hex())).is_ok();
         self.store.stat(&marker) != Err(StoreError::Absent)
             || self.store.read_link(&marker) != Ok(None)
+            || (self.approval_digest.get().is_some_and(is_stored)
+                && journal::has_spent(self.store, &log, nonce))
     }
 
     fn can_confine(&self) -> bool {

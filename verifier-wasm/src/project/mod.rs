@@ -51,6 +51,7 @@ use self::{
     vouching::Vouching,
 };
 use crate::{
+    base::{Digest, json},
     documents::{
         Decision, Reason,
         history::{Ledgers, Standing, ledger_names},
@@ -154,7 +155,7 @@ impl<S: Store> Gatekeeper<S> {
             let host = self.host(Some(attempt), Ok(Some(standing.clone())));
             self.loader.gate.decide(&self.call(&attempt.request), &host)
         };
-        attempt.answer = judge(&attempt).request.and_then(|asked| asked.fingerprint()).zip(answer);
+        attempt.answer = judge(&attempt).request.map(|asked| asked.fingerprint()).zip(answer);
         let judgement = judge(&attempt);
         history.enter(&judgement.record, "earlier in the table");
         judgement.decision
@@ -329,11 +330,21 @@ impl<S: Store> Gatekeeper<S> {
             memory,
             attempt,
             standing,
+            digest_key: self.state.key(),
             vouched,
             words: OnceCell::new(),
             approval_seen: Cell::default(),
+            approval_digest: Cell::default(),
         }
     }
+}
+
+/// The plain digest of a call's arguments, as a gate would have made it.
+pub fn arguments_digest(tool: &str, arguments: &[u8]) -> Digest {
+    let call = Request { tool: tool.into(), arguments: arguments.into(), ..Request::default() };
+    let text = builtin::with_commands(call).arguments;
+    json::read_arguments(&text)
+        .map_or_else(|_| Digest::of_bytes(&text), |read| Digest::of_value(&read))
 }
 
 impl Request {

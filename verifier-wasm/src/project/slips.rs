@@ -68,7 +68,7 @@ impl<S: Store> Gatekeeper<S> {
     /// Leaves a question to a client that tells no answer, but runs the call only after a yes. The
     /// call is recorded as unanswered, so the log has it whatever the person says.
     pub fn delegate(&mut self, question: Question, key: &str) -> Result<Progress, String> {
-        let asked = question.request.fingerprint().map(|print| (print, question.request.id()));
+        let asked = Some((question.request.fingerprint(), question.request.id()));
         self.put(key, &Slip::held(&question.attempt.request, asked))?;
         Ok(self.answered(question, None))
     }
@@ -118,7 +118,9 @@ impl<S: Store> Gatekeeper<S> {
         outcome.duration_ms = (now.unix_ms() - issued).try_into().unwrap_or(0);
         let is_ours = self.store.remove(&slip_path(&self.layout, key)).is_ok();
         let written = match is_ours && chain.next().1 > seq {
-            true => chain.append(&self.store, Record::outcome(seq, now, outcome)).map(drop),
+            true => chain
+                .append(&self.store, Record::outcome(seq, now, outcome.concealed(self.state.key())))
+                .map(drop),
             false => Ok(()),
         };
         self.store.close(chain.file);

@@ -1,6 +1,7 @@
 //! `toolstamp audit`.
 
 mod archive;
+mod confirm;
 mod export;
 mod replay;
 mod show;
@@ -26,6 +27,7 @@ pub(super) struct Audit {
 #[derive(clap::Subcommand)]
 enum Action {
     Show(show::Show),
+    Confirm(confirm::Confirm),
     Verify(verify::Verify),
     Seal(Seal),
     Replay(replay::Replay),
@@ -37,6 +39,7 @@ impl Audit {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         match self.action {
             Action::Show(command) => command.run(project),
+            Action::Confirm(command) => command.run(project),
             Action::Verify(command) => command.run(project),
             Action::Seal(command) => command.run(project),
             Action::Replay(command) => command.run(project),

@@ -110,7 +110,7 @@ async fn answer(
                         let arguments = Base64::decode_vec(&arguments)?;
                         agents.extend((!agents.contains(&agent)).then(|| agent.clone()));
                         let cancel = cancels.entry(id).or_insert(stop.child_token()).clone();
-                        let request = Request { tool, agent, arguments, approval, context: *context, vouched, can_ask, wait_ms, is_instructed: false };
+                        let request = Request { tool, agent, arguments, approval, context: *context, vouched, can_ask, wait_ms, ..Request::default() };
                         calls.spawn(call(dispatcher.clone(), project.clone(), id, request, cancel, asker.clone()));
                     }
                 }

@@ -109,7 +109,9 @@ impl Approve {
                     return Ok(ExitStatus::Fine);
                 };
                 match answer.to_lowercase().as_str() {
-                    "y" | "yes" => self.sign(&signer, &request, false, &out)?,
+                    "y" | "yes" => {
+                        self.sign(&signer, &request, false, &out).unwrap_or_else(terminal::warning)
+                    }
                     "r" | "refuse" => {
                         self.sign(&signer, &request, true, &out).unwrap_or_else(terminal::warning)
                     }
@@ -123,7 +125,7 @@ impl Approve {
     /// Shows a request, and gives the place for its answer.
     fn open(&self, path: &Path, project: &Project) -> Result<(ApprovalRequest, PathBuf)> {
         let request = ApprovalRequest::parse(&files::read_input(path)?)
-            .with_context(|| format!("{} is no approval request", path.display()))?;
+            .with_context(|| format!("{} cannot be approved", path.display()))?;
         let out = self.out.clone().unwrap_or_else(|| approvals::approval_beside(path));
         files::ensure_replaceable(&out, "approval", |old| {
             json::read(old).is_ok_and(|old| Kind::of(&old) == Some(Kind::Approval))
@@ -155,12 +157,16 @@ impl Approve {
         refuses: bool,
         out: &Path,
     ) -> Result<()> {
+        ensure!(
+            refuses || !request.own_keys.contains(&signer.public().id()),
+            "this key is the requester's own, and the rule needs a second person; have another approver run this, or use an \"ask\" rule where the requester's word is enough"
+        );
         let end = i64::try_from(i128::from(clock::now()?.unix_ms()) + self.expires_in.as_millis());
         let end = end.ok().and_then(Time::from_unix_ms).context("--expires-in is too long")?;
         let mut nonce = [0; 16];
         getrandom::fill(&mut nonce).context("the system gave no random bytes")?;
         let answer = match refuses {
-            true => request.refusal(nonce, end).context("the request is from an earlier release, which has no refusals; leave it unanswered")?,
+            true => request.refusal(nonce, end),
             false => request.approval(nonce, end),
         };
         files::write_atomically(out, format!("{:#}\n", signer.sign(answer)?).as_bytes(), 0o666)?;

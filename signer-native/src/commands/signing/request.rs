@@ -31,10 +31,8 @@ pub(super) fn show(request: &ApprovalRequest, project: &Project) -> Result<()> {
     );
     let command = tool.run.as_ref().map(|run| serde_json::json!(run.command()).to_string());
     let runs = tool.endpoint().map(|endpoint| format!("at {}", endpoint.url())).or(command);
-    let situation = request.situation.as_ref();
-    let anywhere = "any: the request is from an earlier release, and names no project or target";
     let facts = [
-        ("project", situation.map_or(anywhere, |here| &here.project).into()),
+        ("project", request.situation.project.clone()),
         ("agent", request.agent.clone()),
         ("tool", format!("{} ({} risk): {}", tool.name, tool.risk_tier, tool.description)),
         ("runs", runs.unwrap_or("in the harness".into())),
@@ -42,9 +40,8 @@ pub(super) fn show(request: &ApprovalRequest, project: &Project) -> Result<()> {
         ("rules", request.rules.join(", ")),
         ("asked at", request.requested_at.to_string()),
     ];
-    let targets =
-        situation.into_iter().flat_map(|here| &here.targets).map(|one| ("target", one.to_string()));
-    let named = [("for", &request.principal), ("in", &request.conversation)];
+    let targets = request.situation.targets.iter().map(|one| ("target", one.to_string()));
+    let named = [("for", &request.requester.principal), ("in", &request.requester.conversation)];
     let named = named.into_iter().filter_map(|(label, name)| Some((label, name.clone()?)));
     for (label, text) in facts.into_iter().chain(named).chain(targets) {
         terminal::result(format_args!("{label:9} {}", visible(&text)))?;

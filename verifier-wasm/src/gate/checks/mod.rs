@@ -1,6 +1,7 @@
 //! The checks, in their order. The first that fails gives the reason.
 
 mod agent;
+mod approval;
 pub(super) mod arguments;
 mod catalog;
 mod configuration;
@@ -20,7 +21,7 @@ use super::{
     tool::{Tool, ValidTool},
 };
 use crate::{
-    base::{Amount, Time},
+    base::{Amount, Digest, Time},
     documents::{
         Check, Decision, Reason,
         approval::Consent,
@@ -154,8 +155,14 @@ pub(super) trait Facts {
     /// What the person at the client answered, if they were asked.
     fn confirmation(&mut self, tool: &ValidTool) -> Option<bool>;
     /// An approver's answer, or why it does not count if there was one.
-    fn approver(&mut self, tool: &ValidTool) -> Result<Consent, Option<String>>;
+    fn approver(&mut self, tool: &ValidTool, counts: Counts<'_>)
+    -> Result<Consent, Option<String>>;
+    /// The approvers' keys that are the requester's own.
+    fn own_keys(&self) -> Vec<Digest>;
 }
+
+/// Says why an approval of the call does not count, if it does not.
+pub(super) type Counts<'a> = &'a dyn Fn(&Consent) -> Result<(), String>;
 
 /// Why the checks ended early.
 #[derive(Debug)]

@@ -1,4 +1,4 @@
-use super::{Admitted, Case, Effects, Facts, Stop, history};
+use super::{Admitted, Case, Effects, Facts, Stop, approval, history};
 use crate::{
     base::text::{quoted, shortened, visible},
     documents::{
@@ -37,7 +37,7 @@ pub(super) fn decide(
         None => (Reason::NoMatchingRule, no_match(case, admitted)),
         Some(Effect::Deny) => (Reason::RuleDenied, denied_by(&matching, &by)),
         Some(Effect::Allow) => (Reason::Allowed, format!("allowed by {by}")),
-        Some(effect) => consent(effect, &by, admitted, facts),
+        Some(effect) => consent(case, effect, &by, admitted, facts),
     };
     let rules = matching.iter().map(|rule| rule.id.clone()).collect();
     Ok(Decision { rules, ..Decision::new(reason, Provenance::ProvenanceValid, detail) })
@@ -57,6 +57,7 @@ fn matches(
 
 /// An approver's signature answers both effects, and the person at the client only `ask`.
 fn consent(
+    case: &Case<'_>,
     effect: Effect,
     by: &str,
     admitted: &Admitted<'_>,
@@ -68,7 +69,9 @@ fn consent(
             format!("{who} refused this call, when asked under {by}; do not try it again"),
         )
     };
-    let cause = match facts.approver(admitted.tool) {
+    let own = facts.own_keys();
+    let counts = |answer: &_| approval::check(case, effect, answer, &own);
+    let cause = match facts.approver(admitted.tool, &counts) {
         Ok(answer) if answer.refused => {
             return refused(format!("the approver {}", answer.approver));
         }

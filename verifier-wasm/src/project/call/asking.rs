@@ -19,7 +19,7 @@ impl<S: Store> Gatekeeper<S> {
     pub fn answered(&mut self, question: Question, answer: Option<bool>) -> Progress {
         let Question { mut attempt, request, .. } = question;
         attempt.request.can_ask = answer.is_some();
-        attempt.answer = request.fingerprint().zip(answer);
+        attempt.answer = answer.map(|answer| (request.fingerprint(), answer));
         self.decide(attempt)
     }
 

@@ -26,6 +26,8 @@ pub struct Request {
     pub can_ask: bool,
     /// Whether the caller is a coding agent, which the project's instruction files steer.
     pub is_instructed: bool,
+    /// Whether the principal has proved who they are, as to a team's gateway.
+    pub is_signed_in: bool,
     /// How long the caller would wait for an approver.
     pub wait_ms: u64,
 }
@@ -192,8 +194,7 @@ impl Asked {
         request: &ApprovalRequest,
         decision: &Decision,
     ) -> Self {
-        let targets =
-            request.situation.as_ref().map(|here| here.targets.clone()).unwrap_or_default();
+        let targets = request.situation.targets.clone();
         let mut lines = vec![format!("Allow {} to call {tool}?", request.agent)];
         lines.extend(format!("{:#}", request.arguments).lines().map(Into::into));
         lines.extend(targets.iter().map(|target| format!("Reaches: {target}")));

@@ -15,6 +15,7 @@ use super::{Layout, Store, StoreError};
 use crate::{
     base::Digest,
     documents::{
+        Verdict,
         history::{Ledgers, Standing, ledger_names},
         record::DecisionRecord,
     },
@@ -53,6 +54,16 @@ enum Reading {
 /// Names a record, as a denial does.
 pub(super) fn place(chain: &str, seq: u64) -> String {
     format!("line {} of {chain}", seq.saturating_add(1))
+}
+
+/// Whether a recorded call has spent the approval with this nonce. In doubt, one has.
+pub(super) fn has_spent(store: &dyn Store, log: &str, nonce: &str) -> bool {
+    let mut found = false;
+    let read = from_log::decisions(store, log, &mut |call| {
+        found |= call.decision == Verdict::Allow
+            && call.approval.as_ref().is_some_and(|used| used.nonce == nonce);
+    });
+    found || read.is_err()
 }
 
 impl Journal {

@@ -1,6 +1,6 @@
 //! Paths and files, as the state's set-up needs them.
 
-use super::StateError;
+use super::{KEYS, StateError};
 use crate::{
     base::Digest,
     documents::scope::Resolver,
@@ -9,6 +9,8 @@ use crate::{
 
 /// Begins the name of a folder that is being filled or emptied.
 const STAGING: &str = ".staging-";
+/// Before a link's last step, this tells a gate's link from one that the user made.
+pub(super) const MARK: &str = "/./";
 /// For a file of one line, such as git's `.git` in a worktree.
 const MAX_LINE: usize = 8192;
 
@@ -72,6 +74,18 @@ pub(super) fn names(store: &dyn Store, folder: &str) -> Vec<String> {
 
 pub(super) fn link(store: &dyn Store, path: &str) -> Option<String> {
     store.read_link(path).ok().flatten()
+}
+
+/// The state that a gate's link of this name leads into, as its text spells it.
+pub(super) fn state_in<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.strip_suffix(name)?.strip_suffix(MARK)
+}
+
+/// The path of each digest key of a state.
+pub(super) fn keys(store: &dyn Store, state: &str) -> impl Iterator<Item = String> + use<> {
+    let folder = format!("{state}/{KEYS}");
+    let names = names(store, &folder).into_iter();
+    names.filter(|name| name.ends_with(".key")).map(move |name| format!("{folder}/{name}"))
 }
 
 /// A link counts, wherever it leads.

@@ -1,9 +1,9 @@
 //! The keys of the log's digests. Each user who writes to a state has one that only they can read.
 
 use super::{
-    KEYS, LINKED, StateError, TOKENS,
+    KEYS, LINKED, MOVED, SECRET, StateError,
     files::{self, change, failed},
-    location::{Location, MOVED},
+    location::Location,
 };
 use crate::{
     base::DigestKey,
@@ -15,18 +15,12 @@ pub fn digest_keys(store: &dyn Store, layout: &Layout) -> Vec<DigestKey> {
     readable(store, &layout.state).map(|(key, _)| key).collect()
 }
 
-pub(super) fn files(store: &dyn Store, state: &str) -> impl Iterator<Item = String> + use<> {
-    let folder = format!("{state}/{KEYS}");
-    let names = files::names(store, &folder).into_iter();
-    names.filter(|name| name.ends_with(".key")).map(move |name| format!("{folder}/{name}"))
-}
-
 pub(super) fn readable(
     store: &dyn Store,
     state: &str,
 ) -> impl Iterator<Item = (DigestKey, String)> {
     let read = |file: String| Some((DigestKey::from_hex(&files::line(store, &file)?)?, file));
-    files(store, state).filter_map(read)
+    files::keys(store, state).filter_map(read)
 }
 
 /// Completes a state. Gates that start at once end up with the same key.
@@ -36,7 +30,9 @@ pub(super) fn create(store: &dyn Store, location: &Location) -> Result<(), State
         return Ok(());
     }
     // A sandbox can hide only a folder that exists.
-    change(store, FileChange::CreateFolder { path: &format!("{state}/{TOKENS}") })?;
+    for name in SECRET.into_iter().filter(|name| *name != KEYS) {
+        change(store, FileChange::CreateFolder { path: &format!("{state}/{name}") })?;
+    }
     keep_from_git(store, location)?;
     let key = DigestKey::from(store.random().map_err(failed("make a key in", &folder))?);
     let write = |folder: &str| {

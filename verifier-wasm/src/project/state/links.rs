@@ -3,18 +3,10 @@
 
 use super::{
     KEYS, LINKED,
-    files::{self, below, parent},
+    files::{self, MARK, below, parent, state_in},
     location::Location,
 };
 use crate::project::{FileChange, Store};
-
-/// Before a link's last step, this tells it from one that the user made.
-const MARK: &str = "/./";
-
-/// The state that one of these links leads into, as its text spells it.
-pub(super) fn state_in<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    text.strip_suffix(name)?.strip_suffix(MARK)
-}
 
 pub(super) fn is_ours(store: &dyn Store, path: &str) -> bool {
     files::link(store, path).is_some_and(|text| state_in(&text, files::name(path)).is_some())

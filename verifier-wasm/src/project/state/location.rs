@@ -1,15 +1,11 @@
 //! Where a project's state belongs, and where it was last.
 
 use super::{
-    KEYS, LINKED,
+    KEYS, LINKED, MOVED,
     files::{self, name, parent},
     git::{self, Checkout},
-    keys, links,
 };
 use crate::project::{Layout, Store};
-
-/// In a state that was moved to a folder of the user's choice: holds a file that names that folder.
-pub(super) const MOVED: &str = "state-moved";
 
 pub(super) struct Location {
     /// Where the state belongs.
@@ -37,7 +33,7 @@ impl Location {
         let default = places.last().unwrap_or(&own);
         let is_complete = |place: &str| {
             let may_be_committed = place == own && !checkouts.is_empty();
-            let mut keys = keys::files(store, place);
+            let mut keys = files::keys(store, place);
             keys.any(|key| !may_be_committed || files::is_own(store, &key))
         };
         let found = places.iter().find(|at| is_complete(at) || moved_to(store, at).is_some());
@@ -71,7 +67,7 @@ fn moved_to(store: &dyn Store, state: &str) -> Option<String> {
 fn before_renaming(store: &dyn Store, own: &str, checkout: &Checkout) -> Option<String> {
     let [link, ..] = LINKED;
     let text = files::link(store, &format!("{own}/{link}"))?;
-    let old = name(links::state_in(&text, link)?);
+    let old = name(files::state_in(&text, link)?);
     let state = format!("{}/{old}", checkout.states());
     let is_orphan = store.stat(&format!("{}/.toolstamp", checkout.root_of(old)?)).is_err()
         && store.stat(&format!("{state}/{KEYS}")).is_ok();

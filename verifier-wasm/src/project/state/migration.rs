@@ -6,10 +6,10 @@
 use std::collections::BTreeSet;
 
 use super::{
-    CACHE, KEYS, LINKED, StateError, TOKENS,
+    CACHE, KEYS, LINKED, MOVED, StateError, TOKENS,
     files::{self, below, change, failed, parent},
     git, keys, links,
-    location::{self, Location, MOVED},
+    location::{self, Location},
 };
 use crate::{
     audit::document_name,
@@ -31,7 +31,7 @@ struct Move<'a> {
 
 pub(super) fn run(store: &dyn Store, location: &Location) -> Result<(), StateError> {
     let Location { folder, own, last, moved_to, .. } = location;
-    let has_key = |state: &str| keys::files(store, state).next().is_some();
+    let has_key = |state: &str| files::keys(store, state).next().is_some();
     if folder == own {
         links::remove(store, own);
     }

@@ -20,6 +20,10 @@ use crate::base::DigestKey;
 const LINKED: [&str; 4] = ["audit", "history", "approvals", TOKENS];
 const TOKENS: &str = "tokens";
 const KEYS: &str = "digest-keys";
+/// No tool reads these. A request for approval holds the arguments of someone's call.
+const SECRET: [&str; 3] = ["approvals", TOKENS, KEYS];
+/// In a state that was moved to a folder of the user's choice: holds a file that names that folder.
+const MOVED: &str = "state-moved";
 /// It only saves work, so it is not moved.
 pub(super) const CACHE: &str = "cache";
 /// Each failure but the last may come of another gate's step in the same move.
@@ -94,7 +98,7 @@ impl Layout {
         let tracked = git::tracked(store, &location.own).unwrap_or_default();
         let judged = tracked.into_iter().filter_map(|path| {
             let top = path.split('/').next()?.to_lowercase();
-            let grants = [TOKENS, KEYS, location::MOVED].contains(&top.as_str());
+            let grants = [TOKENS, KEYS, MOVED].contains(&top.as_str());
             (grants || LINKED.contains(&top.as_str())).then_some((path, grants))
         });
         judged.collect()
@@ -155,7 +159,7 @@ pub(super) fn withheld(
     }
     folders.sort();
     folders.dedup();
-    let secrets = folders.iter().flat_map(|state| [KEYS, TOKENS].map(|at| format!("{state}/{at}")));
+    let secrets = folders.iter().flat_map(|state| SECRET.map(|at| format!("{state}/{at}")));
     let secrets = secrets.map(|path| files::real(store, &layout.root, &path));
     (protected, secrets.collect())
 }
