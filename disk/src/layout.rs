@@ -23,10 +23,16 @@ pub fn layout_at(root: &Path) -> io::Result<Layout> {
             .filter_map(|folder| path_text(&folder.components().collect::<PathBuf>()).ok())
             .collect(),
         home: home().and_then(|home| path_text(&home).ok()),
+        config_home: folder_in("XDG_CONFIG_HOME"),
+        state_home: folder_in("XDG_STATE_HOME"),
         pyenv_version: env::var("PYENV_VERSION").ok(),
     };
     layout.locate_state(&Disk::new(|| false));
     Ok(layout)
+}
+
+fn folder_in(variable: &str) -> Option<String> {
+    env::var(variable).ok().filter(|folder| folder.starts_with('/'))
 }
 
 /// The user's home folder, if it is absolute.

@@ -44,8 +44,10 @@ test("a redirect to another host is stopped, recorded and explained", async () =
   }
 });
 
-test("a policy without the member leaves the whole network", async () => {
-  const project = projectWith([], { policy: { network: undefined } });
+test("a policy without the member holds to the scope, and any leaves the whole network", async () => {
+  const held = projectWith([], { policy: { network: undefined } });
+  assert.deepEqual(hosts(await script(held, "curl -sS http://other.test/")), ["-other.test:80"]);
+  const project = projectWith([], { policy: { network: "any" } });
   const ran = await script(project, "curl -sS http://other.test/");
   assert.deepEqual([ran.stdout, hosts(ran)], ["hello from 127.0.0.3", []]);
 });

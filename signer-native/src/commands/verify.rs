@@ -17,6 +17,7 @@ use toolstamp_verifier::{
 
 use super::ExitStatus;
 use crate::{
+    review::{instructions, signed_policy},
     store::{Disk, files, project::Project},
     terminal::{self, BAD, GOOD, counted, paint},
 };
@@ -33,7 +34,7 @@ Examples:
   toolstamp verify --trust ~/keys --json tools/")]
 pub(super) struct Verify {
     /// Files, and folders to search for *.json [default: the manifests, the scope, and the policy
-    /// if it is signed]
+    /// if it has ever been signed]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Print one {"path", "code", "detail", "signer", "signed_at"} per line
@@ -117,7 +118,8 @@ fn flaws(project: &Project) -> Result<Vec<Checked>> {
     if !has_quorum && project.file("instructions").symlink_metadata().is_err() {
         return Ok(Vec::new());
     }
-    if has_quorum && !project.trust_dir().join(TrustStore::QUORUM_GUARD).exists() {
+    let beside = |name: &str| project.trust_dir().join(name).exists();
+    if beside("quorum.json") && !beside(TrustStore::QUORUM_GUARD) {
         terminal::warning(format_args!(
             "the first release of Toolstamp would ignore the quorum; put an empty file called {} beside it",
             TrustStore::QUORUM_GUARD
@@ -133,11 +135,21 @@ fn flaws(project: &Project) -> Result<Vec<Checked>> {
     };
     let in_catalog = catalog_drift(&disk, &layout).map_err(anyhow::Error::msg)?;
     let mut changed = instruction_drift(&disk, &layout);
-    changed.retain(|flaw| in_catalog.iter().all(|other| other.detail != flaw.detail));
+    // Where no catalog is in force, that is all that there is to say of the pins too.
+    let is_catalog = |flaw: &Drift| Path::new(&flaw.path).ends_with(".toolstamp/catalog.json");
+    changed.retain(|_| !in_catalog.iter().any(is_catalog));
+    let added = instructions::unpinned(project)?.into_iter().map(|path| Checked {
+        path: project.dir().with_file_name(path).to_string_lossy().into(),
+        code: "INSTRUCTIONS_CHANGED".into(),
+        detail: "it was added since the agent's instructions were pinned; undo that, or have a signer review it with `toolstamp instructions`".into(),
+        signer: None,
+        signed_at: None,
+    });
     let denied = Reason::CatalogDenied.to_string();
     let in_catalog = in_catalog.into_iter().map(|flaw| checked(&denied, flaw));
     Ok(in_catalog
         .chain(changed.into_iter().map(|flaw| checked("INSTRUCTIONS_CHANGED", flaw)))
+        .chain(added)
         .collect())
 }
 
@@ -179,7 +191,7 @@ fn signed_documents(project: &Project, trust: &TrustStore) -> Vec<PathBuf> {
     paths.extend(["catalog", "instructions"].map(|stem| project.file(stem)));
     paths.extend((!is_unsigned).then(|| policy.clone()));
     paths.retain(|path| path.symlink_metadata().is_ok());
-    if project.require_signed_policy && !paths.contains(&policy) {
+    if signed_policy::is_required(project) && !paths.contains(&policy) {
         paths.push(policy);
     }
     paths

@@ -157,7 +157,7 @@ impl<'a> Set<'a> {
         bytes: &[u8],
     ) -> Result<()> {
         let found = trust.verify(bytes);
-        let may_be_unsigned = entry == Entry::Policy && !project.require_signed_policy;
+        let may_be_unsigned = entry == Entry::Policy && !super::signed_policy::is_required(project);
         match found.code {
             Provenance::ProvenanceValid => {}
             Provenance::Unsigned if may_be_unsigned => {}

@@ -14,7 +14,7 @@ use toolstamp_verifier::{
     review::{Selector, Subject},
 };
 
-use super::{history::History, lint};
+use super::{history::History, lint, signed_policy};
 use crate::store::{
     files,
     project::{self, Project},
@@ -108,7 +108,7 @@ pub(crate) fn read(project: &Project) -> Result<Vec<Document>> {
             document.is_pending = is_first
                 || document.signed.is_some()
                 || document.fault.is_some()
-                || project.require_signed_policy;
+                || signed_policy::is_required(project);
         }
         found.push(document);
     }

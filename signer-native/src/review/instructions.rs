@@ -1,28 +1,75 @@
-//! Shows what changed in skills and instruction files, line by line.
+//! Finds skills and instruction files, and shows what changed in them, line by line.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    path::Path,
     time::Duration,
 };
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use similar::{ChangeTag, TextDiff};
-use toolstamp_verifier::{Digest, project::read_instructions, text::visible};
+use toolstamp_verifier::{
+    Digest, documents::instructions::Instructions, json, project::read_instructions, text::visible,
+};
 
 use crate::{
-    store::{Disk, project::Project},
+    store::{Disk, files, git, project::Project},
     terminal::{self, CAUTION, FAINT, counted, paint},
 };
 
 /// After this, a diff is still right but no longer the shortest.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// Where coding agents look. Each is pinned even if it is absent, so that nothing can be put there.
+pub(crate) const USUAL: [&str; 15] = [
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.md",
+    "GEMINI.md",
+    ".agents/skills",
+    ".claude/CLAUDE.md",
+    ".claude/agents",
+    ".claude/commands",
+    ".claude/rules",
+    ".claude/skills",
+    ".codex/skills",
+    ".cursor/rules",
+    ".gemini/commands",
+    ".gemini/skills",
+    ".github/copilot-instructions.md",
+];
+
 /// Files by path.
 type Texts = BTreeMap<String, Vec<u8>>;
 
 pub(crate) fn read(project: &Project, paths: &[String]) -> Result<Texts> {
     read_instructions(&Disk::new(|| false), &project.layout()?, paths).map_err(anyhow::Error::msg)
+}
+
+/// The instruction files and skill folders that git knows of, at any depth.
+pub(crate) fn nested(root: &Path) -> Vec<String> {
+    let listed =
+        git::output(root, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+    let place = |path: &str| match path.rsplit_once('/')? {
+        (folder, "SKILL.md") => Some(folder.to_owned()),
+        (_, name) => USUAL.contains(&name).then(|| path.to_owned()),
+    };
+    let listed = listed.unwrap_or_default();
+    let listed = String::from_utf8_lossy(&listed);
+    listed.split('\0').filter(|path| !path.starts_with(".toolstamp/")).filter_map(place).collect()
+}
+
+/// Those of them that have appeared where nothing is pinned, in a project that pins any.
+pub(crate) fn unpinned(project: &Project) -> Result<BTreeSet<String>> {
+    let read = files::read_if_present(&project.file("instructions"))?;
+    let pins = read.and_then(|bytes| Instructions::parse(&json::read(&bytes).ok()?).ok());
+    let (Some(pins), root) = (pins, project.real_root()?) else { return Ok(BTreeSet::new()) };
+    let is_pinned = |place: &String| pins.paths.iter().any(|pin| Path::new(place).starts_with(pin));
+    Ok(nested(&root)
+        .into_iter()
+        .filter(|place| !is_pinned(place) && root.join(place).exists())
+        .collect())
 }
 
 pub(crate) fn digests(texts: &Texts) -> BTreeMap<String, Digest> {

@@ -11,6 +11,7 @@ pub(crate) mod instructions;
 pub(crate) mod lint;
 mod members;
 pub(crate) mod page;
+pub(crate) mod signed_policy;
 pub(crate) mod summary;
 pub(crate) mod versions;
 mod wording;

@@ -82,6 +82,11 @@ impl Pair {
                 .into_iter()
                 .collect());
         }
+        if is_mark(&self.name) {
+            return Ok(Change::of_mark(self.old.is_some(), self.new.is_some())
+                .into_iter()
+                .collect());
+        }
         let parse = |bytes: &Option<Vec<u8>>, side: &str| -> Result<Option<Value>> {
             let parsed = bytes.as_ref().map(|bytes| files::parse(Path::new(&self.name), bytes));
             parsed.transpose().with_context(|| format!("in the {side} version"))
@@ -153,5 +158,9 @@ fn is_compared(name: &str) -> bool {
     let is_kept_by_a_gate = name.starts_with("audit/") || name.starts_with("approvals/");
     !is_kept_by_a_gate
         && !name.split('/').any(is_litter)
-        && (files::is_json(Path::new(name)) || TrustStore::is_key_file(name))
+        && (files::is_json(Path::new(name)) || TrustStore::is_key_file(name) || is_mark(name))
+}
+
+fn is_mark(name: &str) -> bool {
+    Path::new(name).ends_with(TrustStore::SIGNED_POLICY_MARK)
 }

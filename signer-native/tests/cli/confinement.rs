@@ -121,6 +121,9 @@ fn only_a_net_capability_gives_the_network() {
             "bash -c 'echo hi > /dev/tcp/127.0.0.1/{}'",
             listener.local_addr().unwrap().port()
         );
+        at.script(json!(["net"]), &connect).exits(3);
+        assert!(listener.accept().is_err());
+        at.project.policy(json!({"network": "any", "rules": [{"id": "all", "effect": "allow"}]}));
         for (capability, status) in [("fs.write", 3), ("net", 0), ("net.read", 0)] {
             at.script(json!([capability]), &connect).exits(status);
             assert_eq!(listener.accept().is_ok(), status == 0);

@@ -23,6 +23,7 @@ mod import;
 mod instructions;
 mod keys;
 mod litter;
+mod requirements;
 mod review;
 mod secrets;
 mod signing;

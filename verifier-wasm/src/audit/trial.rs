@@ -45,7 +45,9 @@ impl Trial {
         let mut document =
             json::read(policy).map_err(|error| Invalid::at("", error.to_string()))?;
         let remembers = Policy::parse(&document)?.remembers();
-        document.as_object_mut().map(|members| members.remove("signature"));
+        for member in ["signer", "signed_at", "signature"] {
+            document.as_object_mut().map(|members| members.remove(member));
+        }
         let tried = PastGates::under(document.to_string().into());
         Ok(Self { original: PastGates::default(), tried, history: Ledgers::default(), remembers })
     }

@@ -25,4 +25,5 @@ pub use decision::{Decision, Reason, Verdict};
 #[cfg(feature = "codegen")]
 pub use editor_schemas::json_schemas;
 pub use form::Kind;
+pub use policy::was_signed;
 pub use validate::{fits, validate};

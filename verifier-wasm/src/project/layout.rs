@@ -24,6 +24,10 @@ pub struct Layout {
     pub search_path: Vec<String>,
     /// The user's home folder, absolute.
     pub home: Option<String>,
+    /// Where the user's settings and state are, absolute, if not in the usual places there.
+    pub config_home: Option<String>,
+    /// See `config_home`.
+    pub state_home: Option<String>,
     /// The variable `PYENV_VERSION`.
     pub pyenv_version: Option<String>,
 }

@@ -52,6 +52,16 @@ pub fn diff_key(old: Option<&[u8]>, new: Option<&[u8]>) -> Option<Change> {
     (old != new).then_some(Change { pointer: String::new(), old, new, widens })
 }
 
+impl Change {
+    /// Compares whether a trust store has the mark of a signed policy, before and after.
+    pub fn of_mark(old: bool, new: bool) -> Option<Self> {
+        let widens = old.then_some("the policy no longer needs a signature");
+        let [old, new] =
+            [old, new].map(|is_there| is_there.then(|| "a signed policy is required".into()));
+        (old != new).then_some(Self { pointer: String::new(), old, new, widens })
+    }
+}
+
 struct Walk<'a> {
     kind: Option<Kind>,
     before: Option<&'a Value>,

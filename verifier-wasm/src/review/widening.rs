@@ -142,7 +142,7 @@ fn policy(edit: &Edit<'_>) -> Answer {
     Some(match edit.path {
         ["signer"] => (edit.new.is_none(), "a dropped signature"),
         ["confinement"] => (edit.old.is_some_and(|old| old == "required"), "less confinement"),
-        ["network"] => (edit.old.is_some_and(|old| old == "scope"), "any host can be reached"),
+        ["network"] => (edit.new.is_some_and(|new| new != "scope"), "any host can be reached"),
         ["agents", _, "max_tier"] => (!edit.falls::<Tier>(), "a higher tier"),
         ["agents", name] if edit.new.is_none() => {
             let agents = edit.holder?.as_object()?;

@@ -39,6 +39,12 @@ impl TrustStore {
     /// quorum, refuses a store that holds it.
     pub const QUORUM_GUARD: &str = "quorum-needs-a-newer-toolstamp.pub";
 
+    /// Beside the keys, a file of this name says that the project's policy was signed, and so must
+    /// stay signed. It is committed with them, which takes that to every clone.
+    pub const SIGNED_POLICY_MARK: &str = "policy-must-be-signed";
+    /// What that file holds. Only its name is read.
+    pub const SIGNED_POLICY_NOTE: &str = "The policy was signed. While this file is here, one without a signature denies every call.\n";
+
     /// Trusts exactly these keys.
     pub fn new(keys: impl IntoIterator<Item = PublicKey>) -> Result<Self, TrustError> {
         let keys: BTreeMap<_, _> = keys.into_iter().map(|key| (key.id(), key)).collect();
@@ -74,6 +80,25 @@ impl TrustStore {
     /// Whether a file of this name, beside the keys, is read as their quorum.
     pub fn is_quorum_file(name: &str) -> bool {
         name.eq_ignore_ascii_case("quorum.json")
+    }
+
+    /// Whether a file of this name means something beside the keys, and so must be readable.
+    pub fn is_read(name: &str) -> bool {
+        Self::is_key_file(name) || Self::is_quorum_file(name) || name == Self::SIGNED_POLICY_MARK
+    }
+
+    /// The files of a folder that is named in place of the project's own. It replaces the keys, and
+    /// keeps what the project requires: a signed policy, and its quorum unless it has one itself.
+    pub fn with_requirements(
+        mut named: Vec<(String, Vec<u8>)>,
+        own: Vec<(String, Vec<u8>)>,
+    ) -> Vec<(String, Vec<u8>)> {
+        let has_quorum = named.iter().any(|(name, _)| Self::is_quorum_file(name));
+        let is_kept = |name: &str| {
+            name == Self::SIGNED_POLICY_MARK || (!has_quorum && Self::is_quorum_file(name))
+        };
+        named.extend(own.into_iter().filter(|(name, _)| is_kept(name)));
+        named
     }
 
     /// The key with this signer id.

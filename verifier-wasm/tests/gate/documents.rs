@@ -140,7 +140,7 @@ fn a_process_reaches_the_scope_only_as_far_as_its_capabilities_go() {
         let cleared = world.gate.clear("tool", "dev", now(), &world).unwrap();
         let reach = cleared.reach();
         assert!(
-            reach.read == read && reach.write == write && reach.network == network,
+            reach.read == read && reach.write == write && reach.hosts.is_some() == network,
             "{reach:?}"
         );
         assert_eq!(reach.denied, ["/project/b/c"]);

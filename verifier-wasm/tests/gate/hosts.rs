@@ -128,9 +128,9 @@ fn what_is_no_host_is_no_destination() {
 }
 
 #[test]
-fn only_a_networked_tool_under_the_member_has_host_rules_and_then_no_whole_network() {
+fn a_networked_tool_has_host_rules_unless_the_policy_gives_it_the_whole_network() {
     for (policy, capability, expected) in [
-        (json!({}), "net", (true, false)),
+        (json!({}), "net", (false, true)),
         (json!({"network": "any"}), "net", (true, false)),
         (json!({"network": "scope"}), "net.http", (false, true)),
         (json!({"network": "scope"}), "fs.read", (false, false)),
@@ -162,7 +162,7 @@ fn diff_flags_more_hosts_and_higher_limits_but_not_the_reverse() {
     let run = |run: Value| manifest(&json!({"run": run}));
     let (a, b) = (json!({"host": "a.test"}), json!({"host": "b.test"}));
     for (narrow, wide) in [
-        (policy(&json!({"network": "scope"})), policy(&json!({}))),
+        (policy(&json!({})), policy(&json!({"network": "any"}))),
         (policy(&json!({"network": "scope"})), policy(&json!({"network": "any"}))),
         (run(json!({})), run(json!({"hosts": [a]}))),
         (run(json!({"hosts": [a]})), run(json!({"hosts": [b, a]}))),

@@ -11,7 +11,7 @@ use super::{
     splice,
 };
 use crate::{
-    review::history,
+    review::{history, signed_policy},
     store::files,
     terminal::{self, FAINT, GOOD, paint},
 };
@@ -75,7 +75,8 @@ fn sign_each(
         text.iter().try_for_each(|text| {
             files::write_atomically(&input.path, text.as_bytes(), 0o666)
                 .map(|()| history::remember(&input.path, text.as_bytes()))
-        })
+        })?;
+        signed_policy::mark(&input.path)
     };
     let writers = rayon::ThreadPoolBuilder::new().num_threads(inputs.len().clamp(1, WRITERS));
     let written: Vec<_> =

@@ -9,32 +9,13 @@ use toolstamp_verifier::{Digest, documents::instructions::Instructions as Pins};
 use super::consent::{self, Consent};
 use crate::{
     commands::ExitStatus,
-    review::instructions,
+    review::instructions::{self, USUAL, nested},
     store::{
-        files, git,
+        files,
         project::{self, Project},
     },
     terminal::{self, counted},
 };
-
-/// Where coding agents look. Each is pinned even if it is absent, so that nothing can be put there.
-const USUAL: [&str; 15] = [
-    "AGENTS.md",
-    "AGENTS.override.md",
-    "CLAUDE.md",
-    "GEMINI.md",
-    ".agents/skills",
-    ".claude/CLAUDE.md",
-    ".claude/agents",
-    ".claude/commands",
-    ".claude/rules",
-    ".claude/skills",
-    ".codex/skills",
-    ".cursor/rules",
-    ".gemini/commands",
-    ".gemini/skills",
-    ".github/copilot-instructions.md",
-];
 
 /// Review and pin the skills and instruction files that steer an agent
 ///
@@ -121,19 +102,6 @@ impl Instructions {
         }
         Ok(ExitStatus::Fine)
     }
-}
-
-/// The instruction files and skill folders that git knows of, at any depth.
-fn nested(root: &Path) -> Vec<String> {
-    let listed =
-        git::output(root, &["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
-    let place = |path: &str| match path.rsplit_once('/')? {
-        (folder, "SKILL.md") => Some(folder.to_owned()),
-        (_, name) => USUAL.contains(&name).then(|| path.to_owned()),
-    };
-    let listed = listed.unwrap_or_default();
-    let listed = String::from_utf8_lossy(&listed);
-    listed.split('\0').filter(|path| !path.starts_with(".toolstamp/")).filter_map(place).collect()
 }
 
 fn below(root: &Path, path: &Path) -> Result<String> {

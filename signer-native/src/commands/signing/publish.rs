@@ -137,7 +137,8 @@ fn guard(project: &Project) {
     let path = project.trust_dir().join(TrustStore::QUORUM_GUARD);
     let text =
         "This is no key. It makes a Toolstamp that does not know quorum.json refuse this folder.\n";
-    if !path.exists()
+    if project.trust_dir().join("quorum.json").exists()
+        && !path.exists()
         && let Err(error) = files::write_atomically(&path, text.as_bytes(), 0o666)
     {
         terminal::warning(error.context("the first release of Toolstamp would ignore the quorum"));

@@ -8,7 +8,7 @@ use super::{
     batch::{self, Input},
     keys::KeyOption,
 };
-use crate::{commands::ExitStatus, store::project::Project, terminal};
+use crate::{commands::ExitStatus, review::signed_policy, store::project::Project, terminal};
 
 /// Sign with a new key whatever verifies now, to rotate keys
 ///
@@ -35,7 +35,9 @@ impl Resign {
         let trust = project.trust_store()?;
         let paths = if self.paths.is_empty() { vec![project.dir()] } else { self.paths };
         let found = batch::read(&paths)?.into_iter().collect::<Result<Vec<_>>>()?;
-        let judged: Vec<_> = found.into_par_iter().map(|input| admit(input, &trust)).collect();
+        let needs_signed_policy = signed_policy::is_required(project);
+        let judged: Vec<_> =
+            found.into_par_iter().map(|input| admit(input, &trust, needs_signed_policy)).collect();
         let mut inputs = Vec::new();
         let mut status = ExitStatus::Fine;
         for input in judged {
@@ -68,15 +70,16 @@ impl Resign {
 }
 
 /// `None` for a document that has no signature and needs none.
-fn admit(input: Input, trust: &TrustStore) -> Result<Option<Input>> {
+fn admit(input: Input, trust: &TrustStore, needs_signed_policy: bool) -> Result<Option<Input>> {
     // A catalog lists the old signatures, and an endorsement is one person's own.
     let kind = json::read(input.text.as_bytes()).ok().and_then(|document| Kind::of(&document));
     if matches!(kind, Some(Kind::Catalog | Kind::Endorsement | Kind::Quorum)) {
         return Ok(None);
     }
+    let is_spared = may_be_unsigned(&input) && !(needs_signed_policy && kind == Some(Kind::Policy));
     match trust.open(input.text.as_bytes()) {
         Ok(_) => Ok(Some(input)),
-        Err(refusal) if refusal.code == Provenance::Unsigned && may_be_unsigned(&input) => Ok(None),
+        Err(refusal) if refusal.code == Provenance::Unsigned && is_spared => Ok(None),
         Err(refusal) => bail!("{}: {}: {}", input.path.display(), refusal.code, refusal.detail),
     }
 }

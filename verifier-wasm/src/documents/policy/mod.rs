@@ -69,10 +69,16 @@ pub(crate) enum Confinement {
 #[cfg_attr(feature = "codegen", derive(schemars::JsonSchema))]
 pub(crate) enum NetworkPolicy {
     /// All that the machine can.
-    #[default]
     Any,
     /// Those of the scope and of its manifest's `run.hosts`, through a proxy.
+    #[default]
     Scope,
+}
+
+/// Whether a policy has a signature, or what is left of one.
+pub fn was_signed(policy: &Value) -> bool {
+    let is_set = |name: &str| policy.get(name).is_some_and(|value| !value.is_null() && value != "");
+    ["signer", "signed_at", "signature"].into_iter().any(is_set)
 }
 
 impl Policy {

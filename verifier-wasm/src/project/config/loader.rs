@@ -8,14 +8,14 @@ use crate::{
     documents::{catalog::CatalogFiles, manifest::is_tool_name},
     gate::{Config, Gate, KeyFiles, Source},
     project::{
-        EXTENSIONS, Layout, Store, builtin,
-        config::catalog_memory,
+        EXTENSIONS, Layout, Store, StoreError, builtin,
+        config::{catalog_memory, own_files},
         fingerprints::Fingerprints,
         journal::Budgets,
         state,
         store::{entries, read_document},
     },
-    signed::TrustStore,
+    signed::{Provenance, TrustStore},
 };
 
 /// Far more than a project has signers.
@@ -34,6 +34,8 @@ pub(crate) struct Loader {
     filed: Filed,
     /// The memory of catalogs that is known to be on disk.
     saved: Option<Digest>,
+    /// The generation at which a signed policy was last looked at for its mark.
+    marked: Option<u64>,
 }
 
 /// What the folder of manifests holds.
@@ -60,17 +62,34 @@ impl Loader {
             manifests,
             filed,
             saved: None,
+            marked: None,
         }
     }
 
     /// For a call that is about to be recorded. A failure is left, since the record says the same.
     pub(crate) fn save_catalog_memory(&mut self, store: &dyn Store, layout: &Layout) {
+        if self.marked.replace(self.generation) != Some(self.generation) {
+            self.mark_signed_policy(store, layout);
+        }
         if let Some(memory) = self.gate.catalog().map(|catalog| &catalog.memory)
             && self.saved != Some(memory.digest)
             && self.gate.problem().is_none()
             && catalog_memory::save(store, layout, &memory.bytes).is_ok()
         {
             self.saved = Some(memory.digest);
+        }
+    }
+
+    /// Signing a policy leaves the mark. This is for one that was signed before there was any.
+    fn mark_signed_policy(&self, store: &dyn Store, layout: &Layout) {
+        let mark = layout.own(&format!("trust/{}", TrustStore::SIGNED_POLICY_MARK));
+        if let Source::Bytes(policy) = &self.config.policy
+            && store.stat(&mark) == Err(StoreError::Absent)
+            && store.stat(&layout.own("trust")).is_ok()
+            && self.gate.trust().verify(policy).code == Provenance::ProvenanceValid
+        {
+            // A project on a read-only file system cannot have its policy replaced either.
+            let _ = store.append_to(&mark, TrustStore::SIGNED_POLICY_NOTE.as_bytes());
         }
     }
 
@@ -162,7 +181,9 @@ fn read_config(
     filed: &Filed,
 ) -> (Config, Vec<String>, Fingerprints) {
     let mut fingerprints = Fingerprints::default();
-    let (mut protected, secrets) = state::withheld(store, layout, &mut fingerprints);
+    let (mut protected, mut secrets) = state::withheld(store, layout, &mut fingerprints);
+    protected.extend(own_files::programs(store, layout));
+    secrets.extend(own_files::personal(store, layout));
     protected.extend(layout.trust.iter().chain(&filed.links).cloned());
     if filed.has_agent() {
         protected.extend(builtin::settings(layout));
@@ -171,7 +192,11 @@ fn read_config(
         key_files(store, &folder, &mut fingerprints, &mut protected)
             .inspect_err(|_| fingerprints.spoil())
     };
-    let (trust, approvers) = (keys(layout.trust()), keys(layout.own("approvers")));
+    let (mut trust, approvers) = (keys(layout.trust()), keys(layout.own("approvers")));
+    if layout.trust.is_some() {
+        let own = keys(layout.own("trust"));
+        trust = trust.and_then(|named| Ok(TrustStore::with_requirements(named, own?)));
+    }
     let [policy, scope] = ["policy", "scope"].map(|name| {
         let spellings = EXTENSIONS.iter().skip(1).map(|end| layout.own(&format!("{name}.{end}")));
         protected.extend(spellings.filter(|path| matches!(store.read_link(path), Ok(Some(_)))));
@@ -182,7 +207,9 @@ fn read_config(
         let read = catalog_files(store, layout, &mut fingerprints, &mut catalog);
         catalog.unreadable = read.inspect_err(|_| fingerprints.spoil()).err();
     }
-    let Layout { root, require_signed_policy, .. } = layout.clone();
+    let is_marked = trust.iter().flatten().any(|(name, _)| name == TrustStore::SIGNED_POLICY_MARK);
+    let (root, require_signed_policy) =
+        (layout.root.clone(), layout.require_signed_policy || is_marked);
     (
         Config { root, protected, trust, approvers, policy, scope, catalog, require_signed_policy },
         secrets,
@@ -232,8 +259,7 @@ fn key_files(
         let path = format!("{folder}/{}", entry.name);
         let is_file =
             fingerprints.take(store, &path).is_ok_and(|stat| stat.is_some_and(|s| s.is_file));
-        let is_key =
-            TrustStore::is_key_file(&entry.name) || TrustStore::is_quorum_file(&entry.name);
+        let is_key = TrustStore::is_read(&entry.name);
         if is_key || is_file {
             let bytes = read_document(store, &path).map_err(|fault| fault.at("read", &path))?;
             files.push((entry.name, bytes));

@@ -4,3 +4,4 @@ pub(super) mod catalog_memory;
 pub(super) mod drift;
 pub(super) mod instructions;
 pub(super) mod loader;
+mod own_files;

@@ -1,0 +1,34 @@
+//! A policy that was signed stays required to be.
+
+use std::path::Path;
+
+use anyhow::Result;
+use toolstamp_verifier::{TrustStore, documents::was_signed, json};
+
+use crate::store::{files, project::Project};
+
+/// Whether a gate would refuse the project's policy without a signature.
+pub(crate) fn is_required(project: &Project) -> bool {
+    let folders = [project.trust_dir(), project.dir().join("trust")];
+    let policy = || json::read(&files::read(&project.policy_file()).ok()?).ok();
+    project.require_signed_policy
+        || folders
+            .iter()
+            .any(|dir| dir.join(TrustStore::SIGNED_POLICY_MARK).symlink_metadata().is_ok())
+        || policy().is_some_and(|policy| was_signed(&policy))
+}
+
+/// Leaves the mark, if this file, which has just been signed, is a project's policy.
+pub(crate) fn mark(signed: &Path) -> Result<()> {
+    let folder = std::path::absolute(signed)?.parent().map(Path::to_owned).unwrap_or_default();
+    let is_own = |folder: &Path| folder.ends_with(".toolstamp");
+    let is_policy =
+        files::stem(signed) == "policy" && (is_own(&folder) || is_own(&folder.canonicalize()?));
+    let (trust, note) = (folder.join("trust"), TrustStore::SIGNED_POLICY_NOTE.as_bytes());
+    let mark = trust.join(TrustStore::SIGNED_POLICY_MARK);
+    if is_policy && !mark.exists() {
+        files::create_folder(&trust)?;
+        files::write_atomically(&mark, note, 0o666)?;
+    }
+    Ok(())
+}
