@@ -7,7 +7,7 @@ import { dirname, join } from "node:path";
 import { BINARY, REPOSITORY } from "./needs.mjs";
 import { digest, Project } from "./project.mjs";
 
-export const FORMATS = join(REPOSITORY, "tests/formats");
+const FORMATS = join(REPOSITORY, "tests/formats");
 const IDENTITY = "[user]\nname = T\nemail = t@example.test\n[init]\ndefaultBranch = main\n";
 
 /** Runs a script in the root, with `toolstamp` on PATH. Returns all that it printed. */

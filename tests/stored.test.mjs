@@ -1,0 +1,140 @@
+// Projects that earlier releases made go on under today's gates with nothing lost.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { join } from "node:path";
+import { describe, test } from "node:test";
+import { openAuditLog } from "toolstamp";
+import { openGate } from "toolstamp/node";
+import { digest, jsonLines, Key, temporaryFolder } from "./support/project.mjs";
+import { commitDocuments, reason, sample, sh, stateFiles } from "./support/state.mjs";
+import { clientOf, serveHttp } from "./support/team.mjs";
+
+const RELEASE = ["--conversation", "release", "--principal", "ana"];
+const TOKEN = "toolstamp_made-up";
+const deploy = (project, to, who = RELEASE) =>
+  reason(project, "deploy", "--args", JSON.stringify({ to }), ...who);
+const pay = (project, amount) => reason(project, "pay", "--args", JSON.stringify({ amount }));
+
+/**
+ * Neither a private key nor a token is kept with a sample, and an approval names its folder. So the
+ * approvals are signed again for this one, and the token's file is given a known token's name.
+ */
+function usable(name) {
+  const [project, approver] = [sample(name), new Key()];
+  project.write(".toolstamp/approvers/carol.pub", approver.pem);
+  approver.save(join(project.home, "carol.key"));
+  const below = (folder) =>
+    fs.readdirSync(project.path(`.toolstamp/${folder}`)).map((at) => `.toolstamp/${folder}/${at}`);
+  for (const file of below("approvals").filter((path) => path.endsWith(".json"))) {
+    const here = { ...JSON.parse(project.read(file)), project: project.root };
+    project.write(file, here.signature ? approver.sign(here) : here);
+  }
+  const token = project.path(`.toolstamp/tokens/${digest(TOKEN).slice(7)}.token`);
+  fs.renameSync(project.path(below("tokens")[0]), token);
+  return project;
+}
+
+const PLACES = {
+  "outside git": () => {},
+  "in a checkout": commitDocuments,
+  "with a state on a volume of its own": (project) => {
+    commitDocuments(project).env.TOOLSTAMP_STATE = join(temporaryFolder(), "state");
+  },
+};
+
+for (const [place, prepare] of Object.entries(PLACES)) {
+  test(`a project of the second release goes on ${place}`, async (t) => {
+    const project = usable("v2-project");
+    prepare(project);
+    const before = stateFiles(project.path(".toolstamp"));
+    assert.match(project.ok("audit", "replay", "--seal", "seal.json"), /9 agree, 0 disagree/);
+    assert.deepEqual(stateFiles(project.path(".toolstamp")), before);
+    sh(project, "toolstamp verify --require-signed-policy; ! test -d .git || git clean -qfdx");
+
+    const mail = (conversation) => reason(project, "mail", "--conversation", conversation);
+    assert.equal(mail("tainted"), "RULE_DENIED");
+    assert.deepEqual([mail("clean"), mail("clean")], ["ALLOWED", "RULE_DENIED"]);
+    assert.deepEqual([pay(project, 51), pay(project, 25)], ["RULE_DENIED", "ALLOWED"]);
+    const gate = await openGate({ agent: "dev", root: project.root });
+    assert.equal((await gate.authorize("pay", { amount: 25 })).reason, "ALLOWED");
+    await gate.close();
+    assert.equal(pay(project, 1), "RULE_DENIED");
+
+    sh(
+      project,
+      "toolstamp approve --yes --key ~/carol.key .toolstamp/approvals/6312*.request.json",
+    );
+    assert.equal(deploy(project, "spent"), "APPROVAL_REQUIRED");
+    for (const to of ["approved", "pending"]) {
+      assert.equal(deploy(project, to, ["--principal", "eve"]), "APPROVAL_REQUIRED");
+      assert.deepEqual(
+        [deploy(project, to), deploy(project, to)],
+        ["ALLOWED", "APPROVAL_REQUIRED"],
+      );
+    }
+
+    const { url } = await serveHttp(t, project);
+    const client = await clientOf(t, "modern", { url, token: TOKEN });
+    assert.equal((await client.callTool({ name: "fetch", arguments: {} })).isError, false);
+
+    fs.cpSync(project.path("catalog-1.json"), project.path(".toolstamp/catalog.json"));
+    assert.equal(reason(project, "fetch"), "CATALOG_DENIED");
+    assert.match(
+      project.ok("audit", "replay", "--seal", "seal.json"),
+      /14 sealed.*\n.* 0 disagree/,
+    );
+    assert.match(project.ok("audit", "confirm", "--args", '{"amount": 300}'), / pay /);
+  });
+}
+
+test("a project of the first release goes on in a checkout, under both hosts", async () => {
+  const project = commitDocuments(sample("v1"));
+  const gate = await openGate({ agent: "dev", root: project.root });
+  assert.equal((await gate.authorize("deploy", { to: "production" })).reason, "APPROVAL_REQUIRED");
+  await gate.close();
+  assert.equal(deploy(project, "production", []), "APPROVAL_REQUIRED");
+  sh(project, "git clean -qfdx; toolstamp verify --require-signed-policy; toolstamp test");
+  assert.match(project.ok("audit", "replay", "--seal", "seal.json"), / 2 unsealed/);
+});
+
+for (const name of ["v1", "v2-project", "v3/project"]) {
+  test(`the package and the binary read the evidence of ${name} alike`, async () => {
+    const project = sample(name);
+    const keys = (role) =>
+      fs
+        .readdirSync(project.path(`.toolstamp/${role}`))
+        .filter((file) => !/^quorum/.test(file))
+        .map((file) => project.read(`.toolstamp/${role}/${file}`));
+    const log = await openAuditLog([new File([project.read("evidence.jsonl")], "evidence.jsonl")]);
+    const report = log.report({ trust: keys("trust"), approvers: keys("approvers") });
+    assert.deepEqual([report.verdict, report.sealed], ["passed", report.records]);
+    const shown = jsonLines(project.ok("audit", "show", "--json", "evidence.jsonl"));
+    const brief = ({ chain, line, reason, arguments: digest }) => [chain, line, reason, digest];
+    assert.deepEqual(log.calls.map(brief), shown.map(brief));
+  });
+}
+
+describe("the third formats", () => {
+  test("a state goes on, and its key confirms what its log holds", () => {
+    const project = usable("v3/project");
+    commitDocuments(project);
+    project.write(".toolstamp/digest-keys/sample.key", `${"0".repeat(64)}\n`);
+    assert.match(project.ok("audit", "confirm", "--args", '{"amount": 300}'), / pay /);
+    assert.equal(reason(project, "mail", "--conversation", "tainted"), "RULE_DENIED");
+    assert.deepEqual([pay(project, 201), pay(project, 200)], ["RULE_DENIED", "ALLOWED"]);
+    assert.equal(deploy(project, "spent"), "APPROVAL_REQUIRED");
+    assert.equal(deploy(project, "approved"), "ALLOWED");
+    project.ok("audit", "replay", "--seal", "seal.json");
+  });
+
+  test("the note of a move is understood", () => {
+    const project = sample("v3/project");
+    const note = project.write(".toolstamp/state-moved/to", project.read("state-moved/to"));
+    fs.chmodSync(note, 0o400);
+    assert.match(
+      sh(project, "toolstamp audit show", 2),
+      /moved to \/tmp\/.*volume, which is missing/,
+    );
+  });
+});
