@@ -29,6 +29,7 @@ export function importServer(project, name, ...command) {
 export function sign(project) {
   project.ok(
     "sign",
+    "--yes",
     "--key",
     project.key.save(join(project.home, "a.key")),
     ".toolstamp/manifests",
