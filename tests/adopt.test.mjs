@@ -141,7 +141,10 @@ test("a tool whose description repeats a secret is left out", () => {
   const a = { ...littleServer(project, "a", tools), env: { TOKEN: SECRET } };
   project.write(".mcp.json", { mcpServers: { a } });
   assert.match(exits(project, 1, "adopt"), /a__get_leak: .* the value of TOKEN/);
-  assert.deepEqual(manifests(project), ["a__get_start.json"]);
+  project.env.TOKEN = SECRET;
+  const imported = exits(project, 1, "import", "--name=b", "--env=TOKEN", "--", "node", ...a.args);
+  assert.match(imported, /b__get_leak: .* the value of TOKEN/);
+  assert.deepEqual(manifests(project), ["a__get_start.json", "b__get_start.json"]);
 });
 
 test("what cannot be adopted stays in the file, and what is switched off stays off", () => {

@@ -7,6 +7,11 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
+/// The work was given up, because the process was asked to stop.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub(crate) struct Interrupted;
+
 /// Runs the work to its end. Its token is cancelled when the process is asked to stop, so that the
 /// work can end its tools and record their outcomes.
 pub(crate) fn run<T>(work: impl AsyncFnOnce(CancellationToken) -> Result<T>) -> Result<T> {

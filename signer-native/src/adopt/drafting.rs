@@ -9,6 +9,7 @@ use super::{entry::Entry, variables::Variables};
 use crate::{
     import::{self, ImportRequest, ServerProgram, State},
     review::{documents, history},
+    runtime::Interrupted,
     store::{files, project::Project},
 };
 
@@ -108,7 +109,7 @@ pub(crate) fn draft(
     };
     let report = match import::import(project, request) {
         Ok(report) => report,
-        Err(error) if error.root_cause().to_string() == "interrupted" => return Err(error),
+        Err(error) if error.is::<Interrupted>() => return Err(error),
         Err(error) => return Ok(Err(variables.redacted(&format!("{error:#}")))),
     };
     let mut drafted = Drafted { notes: report.notes, ..Drafted::default() };

@@ -185,6 +185,9 @@ impl<'a> Importer<'a> {
         documents::validate(&new)?;
         let text = format!("{new:#}\n");
         ensure!(text.len() < MAX_BYTES, "its manifest would be over the limit of 8 MiB");
+        if let Some(secret) = self.server.and_then(|server| server.secret_in(&text)) {
+            anyhow::bail!("cannot write {}: it would repeat the value of {secret}", manifest.name);
+        }
         files::create_folder(&self.project.manifests_dir())?;
         files::write_atomically(&path, text.as_bytes(), 0o666)?;
 

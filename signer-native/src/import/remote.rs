@@ -42,8 +42,10 @@ pub(super) fn offerings(endpoint: &Endpoint) -> Result<Offerings> {
         session.close().await;
         offerings
     };
-    runtime::run(async |stop| stop.run_until_cancelled(asked).await.context("interrupted")?)
-        .context("cannot get the server's tools")
+    runtime::run(async |stop| {
+        stop.run_until_cancelled(asked).await.context(runtime::Interrupted)?
+    })
+    .context("cannot get the server's tools")
 }
 
 /// The member `run` of one of its tools.

@@ -124,7 +124,7 @@ pub(crate) fn import(project: &Project, request: ImportRequest) -> Result<Import
 
 fn ask(server: &mut ServerDraft) -> Result<Offerings> {
     let asked = async |stop: tokio_util::sync::CancellationToken| {
-        stop.run_until_cancelled(server.offerings()).await.context("interrupted")?
+        stop.run_until_cancelled(server.offerings()).await.context(runtime::Interrupted)?
     };
     runtime::run(asked)
         .context("cannot get the server's tools (it has a HOME of its own, and only the variables that it is given)")

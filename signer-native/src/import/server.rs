@@ -18,6 +18,7 @@ use super::{
 use crate::{
     confine::{self, Invocation, Pipes},
     mcp::{Offerings, Session},
+    secrets,
     store::{files, places::Locations},
 };
 
@@ -107,6 +108,14 @@ impl ServerDraft {
             self.names_places |= self.places.generalize(tool);
         }
         Ok(offerings)
+    }
+
+    /// The variable whose secret this JSON text repeats, as a server's own words may.
+    pub(super) fn secret_in(&self, text: &str) -> Option<&String> {
+        self.needs.variables.iter().find(|name| {
+            let value = env::var(name).ok().filter(|value| secrets::is_telling(name, value));
+            value.is_some_and(|value| text.contains(json!(value).to_string().trim_matches('"')))
+        })
     }
 
     /// Keeps the copy that was installed for it, and the lists of the pinned folders' files.
