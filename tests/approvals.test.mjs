@@ -98,11 +98,18 @@ test("at a team's gateway, even the only approver needs a second person", async 
   const [ana, ben] = await Promise.all(
     ["ana", "ben"].map((person) => clientOf(t, "modern", { url, token: issue(project, person) })),
   );
-  const runs = async (client) => !(await client.callTool({ name: "t", arguments: {} })).isError;
+  const runs = async (client) => !(await client.call("t")).isError;
   assert.equal(await runs(ben), false);
   assert.equal(approve(project, "ana").status, 0);
   assert.deepEqual([await runs(ana), await runs(ben)], [false, true]);
   assert.match(approve(project, "ana").stderr, /needs a second person/);
+});
+
+test("the suggested command finds the project from anywhere, also in a checkout", () => {
+  const project = asking(["dana"]);
+  const [, command] = sh(project, "git init -q; toolstamp call t --agent dev", 4).split("`");
+  assert.match(sh(project, `cd /; ${command} --yes --key ~/dana`), /PROVENANCE_VALID/);
+  assert.equal(reason(project, "t"), "ALLOWED");
 });
 
 test("an approval stays spent when its marker is cleared away", () => {

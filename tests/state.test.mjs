@@ -157,9 +157,11 @@ test("no tool writes the state or reads its keys and tokens, wherever it lies", 
     project.ok("token", "issue", "--agent", "dev", "--person", "MARKER", ...flags);
     const [name] = fs.readdirSync(project.path(`${state}/digest-keys`));
     const key = `${state}/digest-keys/${name}`;
+    project.write(`${state}/approvals/a.request.json`, "");
     const run = (script) => tool(project, script, ...flags);
     for (const script of [
       `cat ${key}`,
+      `cat ${state}/approvals/a.request.json`,
       `cat ${state}/tokens/*.token`,
       `echo >> ${state}/audit/cli-1.jsonl`,
       `touch ${state}/tokens/x.token`,
@@ -351,5 +353,10 @@ test("commands find the project from a subfolder, and take typed paths from ther
   assert.match(below("toolstamp pin code"), /"src\/deep\/code"/);
   assert.match(below("toolstamp pin ../../ran"), /"ran"/);
   assert.match(below("toolstamp verify"), / \.\.\/\.\.\/\.toolstamp\/scope\.json/);
+  fs.cpSync(join(import.meta.dirname, "support/little-server.mjs"), project.path("src/s.mjs"));
+  project.write("src/tools.json", [{ name: "t", inputSchema: { type: "object" } }]);
+  below("toolstamp import --name s --agent dev --pin .. -- node ../s.mjs code");
+  const { run } = JSON.parse(project.read(".toolstamp/manifests/s__t.json"));
+  assert.match(run.mcp.command.join(" "), / (\S*\/)?src\/s\.mjs (\S*\/)?src\/deep\/code$/);
   below("toolstamp init --key ~/own.key; test -f .toolstamp/policy.json");
 });

@@ -76,7 +76,7 @@ for (const [place, prepare] of Object.entries(PLACES)) {
 
     const { url } = await serveHttp(t, project);
     const client = await clientOf(t, "modern", { url, token: TOKEN });
-    assert.equal((await client.callTool({ name: "fetch", arguments: {} })).isError, false);
+    assert.equal((await client.call("fetch")).content[0].text.trim(), "done");
 
     fs.cpSync(project.path("catalog-1.json"), project.path(".toolstamp/catalog.json"));
     assert.equal(reason(project, "fetch"), "CATALOG_DENIED");
@@ -110,7 +110,7 @@ for (const name of ["v1", "v2-project", "v3/project"]) {
     const report = log.report({ trust: keys("trust"), approvers: keys("approvers") });
     assert.deepEqual([report.verdict, report.sealed], ["passed", report.records]);
     const shown = jsonLines(project.ok("audit", "show", "--json", "evidence.jsonl"));
-    const brief = ({ chain, line, reason, arguments: digest }) => [chain, line, reason, digest];
+    const brief = ({ chain, line, tool, reason }) => [chain, line, tool, reason];
     assert.deepEqual(log.calls.map(brief), shown.map(brief));
   });
 }

@@ -125,7 +125,7 @@ describe("the viewer's inputs", needsChromium(), () => {
     await drop(project.root);
     await sees("Chains intact");
     const named = (await inputs()).filter((input) => /^Log|other\.jsonl/.test(input));
-    assert.deepEqual(named, ["Log: project/.git/toolstamp/main/audit/"]);
+    assert.deepEqual(named, ["Log: project/.git/toolstamp/main/audit"]);
   });
 
   test("a file in an audit folder that holds no record is a broken chain, as for the binary", async (t) => {

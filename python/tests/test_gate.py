@@ -236,3 +236,13 @@ def test_a_conversation_has_its_own_labels_and_vouched_text(project):
         assert not gate.conversation("one").check("send", {"to": "a@example.test"})
         assert gate.conversation("two").check("send", {"to": "b@example.test"})
     assert {record.get("principal") for record in project.records()} == {"ann", None}
+
+
+def test_the_state_can_be_named_for_the_gate_and_its_binary(project):
+    project.tool("t", run={"command": ["true"]})
+    state = project.home / "state"
+    with project.gate(state=state) as gate:
+        gate.authorize("t", {})
+        gate.call("t", {})
+    chains = sorted(chain.name for chain in (state / "audit").glob("*.jsonl"))
+    assert chains == ["cli-1.jsonl", "python-1.jsonl"]

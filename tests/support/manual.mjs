@@ -19,6 +19,7 @@ const PAGES = [
   "docs/mcp.md",
   "docs/conversations.md",
   "docs/python.md",
+  "docs/state.md",
 ];
 
 export function blocks(page) {

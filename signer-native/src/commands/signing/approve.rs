@@ -68,7 +68,7 @@ impl Approve {
             return self.keep_watch(project);
         }
         let path = self.request.clone().map_or_else(|| only_pending(project), Ok)?;
-        let project = &project.or_holder_of(&path);
+        let project = &project.or_holder_of(&by_its_link(&path).unwrap_or_else(|| path.clone()));
         let (request, out) = self.open(&path, project)?;
         if !self.yes && !self.refuse {
             ensure!(
@@ -173,6 +173,14 @@ impl Approve {
         report(if refuses { "refused" } else { "approved" }, out)?;
         Ok(())
     }
+}
+
+/// A request's path through `.toolstamp/` of the project that it names, if that leads to it.
+fn by_its_link(path: &Path) -> Option<PathBuf> {
+    let request = ApprovalRequest::parse(&files::read(path).ok()?).ok()?;
+    let folder = Path::new(&request.situation.project).join(".toolstamp/approvals");
+    let linked = folder.join(path.file_name()?);
+    (linked.canonicalize().ok()? == path.canonicalize().ok()?).then_some(linked)
 }
 
 fn only_pending(project: &Project) -> Result<PathBuf> {

@@ -117,7 +117,9 @@ impl<'a> Paths<'a> {
         Err(match (self.entry_of(restriction, cause), restriction) {
             (Some(entry), _) => denied(&target, entry),
             (None, Restriction::Denied) => {
-                format!("{target} is among the gate's keys and tokens, which no tool may reach")
+                format!(
+                    "{target} is among the gate's keys, tokens and approvals, which no tool may reach"
+                )
             }
             (None, _) => format!(
                 "{target} is one of Toolstamp's own files or an agent's settings, which no tool may write"
