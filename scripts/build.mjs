@@ -2,7 +2,7 @@
 // builds in seconds, and is far larger and slower.
 
 import { execFileSync, spawnSync } from "node:child_process";
-import { cpSync, existsSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 
 const TARGET = "wasm32-unknown-unknown";
@@ -22,6 +22,8 @@ const wasm = compileWasm();
 for (const folder of [GENERATED, "pkg/dist"]) rmSync(folder, { recursive: true, force: true });
 run("cargo", ["run", "--quiet", "--locked", "-p", "xtask", "--", "bindings", wasm, GENERATED]);
 run("cargo", ["run", "--quiet", "--locked", "-p", "xtask", "--", "schemas", "schemas"]);
+const agents = readFileSync("disk/coding-agents.json", "utf8");
+writeFileSync(`${GENERATED}/coding-agents.ts`, `export default ${agents}`);
 run("node_modules/.bin/tsc", ["-p", "pkg"]);
 for (const file of ["verifier.js", "verifier.d.ts"]) {
   cpSync(`${GENERATED}/${file}`, `pkg/dist/generated/${file}`);

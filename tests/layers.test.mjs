@@ -12,8 +12,10 @@ const LAYERS = {
   "signer-native": [
     "main",
     "commands",
+    "run",
+    "gate_process",
     "adopt",
-    "gateway hooks import audit review",
+    "gateway agents import audit review",
     "dispatch",
     "mcp confine store",
     "runtime secrets terminal",

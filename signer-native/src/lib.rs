@@ -4,15 +4,17 @@
 //! here gathers their inputs and acts on them.
 
 mod adopt;
+mod agents;
 mod audit;
 mod commands;
 mod confine;
 mod dispatch;
+mod gate_process;
 mod gateway;
-mod hooks;
 mod import;
 mod mcp;
 mod review;
+mod run;
 mod runtime;
 mod secrets;
 mod store;

@@ -1,11 +1,12 @@
+import assert from "node:assert/strict";
 import { test } from "node:test";
-import { hooked } from "../support/hooked.mjs";
-import { follow, served, story } from "./story.mjs";
+import { bothWays, calls, git, hooked, withRules } from "../support/hooked.mjs";
+import { follow, onlyTyped, served, story } from "./story.mjs";
 
 const shell = (command, more) => ["run_shell_command", { command, ...more }];
 
-test("it fixes a test and commits, and no tool gives it .env", async () => {
-  const project = hooked("gemini");
+bothWays("gemini", "it fixes a test and commits, and no tool gives it .env", async (make) => {
+  const project = make();
   const settings = JSON.parse(project.read(".gemini/settings.json"));
   project.write(".gemini/settings.json", {
     ...settings,
@@ -35,3 +36,24 @@ test("no spelling of a path gives it a secret, and with no toolstamp it runs no 
   project.edit(".gemini/settings.json", "toolstamp hook", "/none/toolstamp hook");
   await follow("gemini", project, [[...shell("cat .env"), /hook failed/]]);
 });
+
+bothWays(
+  "gemini",
+  "its rules hold in a subfolder, and no file imports or vouches",
+  async (make, isRun) => {
+    const project = make({ "src/notes.md": "See https://b.test/x", "src/inner/a.js": "found" });
+    withRules(project, onlyTyped("gemini__web_fetch", "/urls/*"));
+    const rule =
+      'toolName = "run_shell_command"\ncommandPrefix = "git tag"\ndecision = "deny"\npriority = 100';
+    project.write(`${project.home}/.gemini/policies/own.toml`, `[[rule]]\n${rule}\n`);
+    const steps = [
+      [...shell("git tag v1"), /denied by policy/],
+      ["web_fetch", { prompt: "Get https://b.test/x" }, /RULE_DENIED/],
+      [...shell("cat ../.env; echo @../../.env >inner/GEMINI.md"), /Permission denied/],
+      ["read_file", { file_path: "inner/a.js" }, isRun ? /found/ : /OUT_OF_SCOPE.*GEMINI\.md/],
+    ];
+    await follow("gemini", project, steps, { folder: "src", prompt: "Read @notes.md now" });
+    assert.equal(git(project, "tag"), "");
+    assert.ok(calls(project).lines.includes("gemini__run_shell_command ALLOWED ok"));
+  },
+);

@@ -9,7 +9,7 @@ import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { scriptedModel } from "./model.mjs";
-import { which } from "./needs.mjs";
+import { BINARY, which } from "./needs.mjs";
 
 export const PROGRAMS = { claude: which("claude"), codex: which("codex"), gemini: which("gemini") };
 
@@ -35,13 +35,15 @@ const STARTS = {
 };
 
 /** One conversation. Gives the model, with what the client told it of each step. */
-export async function converse(client, project, steps, { prompt = "Go.", flags } = {}) {
+export async function converse(client, project, steps, options = {}) {
+  const { prompt = "Go.", flags, folder, isStopped } = options;
   const model = await scriptedModel(steps);
   const [args, variables] = STARTS[client](project, model.url, prompt, flags);
-  const child = start(client, project, args, variables);
+  const child = start(client, project, args, variables, folder);
   child.stdin.end();
   const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr)]);
-  assert.equal(model.results.length, steps.length, `${model.results.at(-1)}\n${stdout}${stderr}`);
+  const expected = isStopped ? 0 : steps.length;
+  assert.equal(model.results.length, expected, `${model.results.at(-1)}\n${stdout}${stderr}`);
   return { ...model, stdout, stderr };
 }
 
@@ -49,7 +51,7 @@ export async function converse(client, project, steps, { prompt = "Go.", flags }
 export async function trustInCodex(project) {
   const file = join(project.home, ".codex/config.toml");
   save(file, `[projects."${project.root}"]\ntrust_level = "trusted"\n`);
-  const child = start("codex", project, ["app-server"]);
+  const child = start("codex", { ...project, isRun: false }, ["app-server"]);
   const send = (message) => child.stdin.write(`${JSON.stringify(message)}\n`);
   send({ id: 1, method: "initialize", params: { clientInfo: { name: "test", version: "1" } } });
   send({ method: "initialized" });
@@ -68,12 +70,18 @@ export async function trustInCodex(project) {
   return hooks;
 }
 
-function start(client, project, args, variables) {
+/** Under `toolstamp run` if the project says so, and else with its hooks alone. */
+function start(client, project, args, variables, folder = ".") {
   assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "this must run through runOnIsland");
   const env = { ...project.env, SHELL: "/bin/bash", ...variables };
   // An island's user is root, whom the clients and their sandboxes treat otherwise.
-  const command = ["--map-user=1000", "--map-group=1000", PROGRAMS[client], ...args];
-  return spawn(which("unshare"), command, { cwd: project.root, env, timeout: 280_000 });
+  const program = project.isRun ? [BINARY, "run", client] : [PROGRAMS[client]];
+  const command = ["--map-user=1000", "--map-group=1000", ...program, ...args];
+  return spawn(which("unshare"), command, {
+    cwd: join(project.root, folder),
+    env,
+    timeout: 280_000,
+  });
 }
 
 function save(path, content) {

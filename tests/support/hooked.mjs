@@ -3,8 +3,10 @@
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { dirname, join } from "node:path";
+import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
 import { BINARY } from "./needs.mjs";
-import { Project } from "./project.mjs";
+import { Project, policy } from "./project.mjs";
 
 export const SECRET = "hunter2-in-the-env-file";
 
@@ -29,6 +31,37 @@ export function hooked(client, files = {}, ...flags) {
   return project;
 }
 
+/** Runs the work for both ways of gating a client. It makes its projects with the given function. */
+export function bothWays(client, title, work) {
+  for (const isRun of [true, false]) {
+    const make = (...more) => Object.assign(hooked(client, ...more), { isRun });
+    test(`${isRun ? "under run" : "with hooks alone"}, ${title}`, () => work(make, isRun));
+  }
+}
+
+/** The id of the gate process that serves this project, if there is one. */
+export function gateProcess(project) {
+  const read = (id, name) => {
+    try {
+      return fs.readFileSync(`/proc/${id}/${name}`, "utf8").split("\0");
+    } catch {
+      return [];
+    }
+  };
+  const isIt = (id) =>
+    read(id, "cmdline")[1] === "gate" && read(id, "environ").includes(`HOME=${project.home}`);
+  return fs.readdirSync("/proc").filter(Number).map(Number).find(isIt);
+}
+
+/** Waits until the condition gives something, and gives that. */
+export async function until(condition, what = condition.toString()) {
+  for (const end = Date.now() + 60_000; Date.now() < end; await setTimeout(20)) {
+    const found = condition();
+    if (found) return found;
+  }
+  throw new Error(`waited in vain: ${typeof what === "function" ? what() : what}`);
+}
+
 export function git(project, command) {
   const options = { cwd: project.root, env: project.env, encoding: "utf8" };
   return execFileSync("git", command.split(" "), options);
@@ -36,7 +69,8 @@ export function git(project, command) {
 
 /** Replaces the policy with one that allows all but what these rules say. */
 export function withRules(project, ...rules) {
-  project.policy({ network: "scope", rules: [{ id: "all", effect: "allow" }, ...rules] });
+  const unsigned = policy({ rules: [{ id: "all", effect: "allow" }, ...rules] });
+  project.write(".toolstamp/policy.json", project.key.sign(unsigned));
 }
 
 export const ASK_BEFORE_PUSH = {

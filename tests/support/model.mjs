@@ -6,10 +6,11 @@ import { listen } from "./island.mjs";
 
 /**
  * Makes each call of `steps`, a list of `[tool, input]`, and then stops. `results` is what the
- * client said of each, and `tools` is what it offered.
+ * client said of each, `tools` is what it offered, and `heard` is all that it sent. A step may be a
+ * function of the results so far.
  */
 export async function scriptedModel(steps) {
-  const model = { results: [], tools: [] };
+  const model = { results: [], tools: [], heard: "" };
   const server = http.createServer(async (request, response) => {
     const format = FORMATS.find(({ path }) => request.url.includes(path));
     if (request.method !== "POST" || !format) return response.writeHead(404).end("{}");
@@ -17,7 +18,9 @@ export async function scriptedModel(steps) {
     const [tools, results] = [format.tools(body), format.results(body)];
     // A client also asks for titles and summaries, and offers no tool then.
     if (tools.length > 0) Object.assign(model, { tools, results });
-    const step = tools.length > 0 ? steps[results.length] : undefined;
+    model.heard += JSON.stringify(body);
+    const due = tools.length > 0 ? steps[results.length] : undefined;
+    const step = typeof due === "function" ? await due(results) : due;
     response.writeHead(200, { "content-type": "text/event-stream" });
     for (const event of format.reply(step, `call_${results.length}`)) {
       const name = event.type ? `event: ${event.type}\n` : "";

@@ -2,6 +2,7 @@
 
 import { delimiter, isAbsolute } from "node:path";
 import { parseExact } from "../exact.js";
+import codingAgents from "../generated/coding-agents.js";
 import type { Decision, Manifest, OutcomeStatus } from "../generated/types.js";
 import * as wasm from "../generated/verifier.js";
 import { resultBytes } from "../json.js";
@@ -53,7 +54,7 @@ export class Project {
   constructor(layout: Layout) {
     const searchPath = (process.env.PATH ?? "").split(delimiter).filter(isAbsolute);
     const { HOME: home, PYENV_VERSION: pyenvVersion } = process.env;
-    const machine = { searchPath, home, pyenvVersion };
+    const machine = { searchPath, home, pyenvVersion, codingAgents };
     this.#core = new wasm.Project(store, JSON.stringify({ ...layout, ...machine }));
   }
 

@@ -7,7 +7,10 @@ use std::{
 
 use serde_json::Value;
 
-use crate::store::{files, home};
+use crate::{
+    agents::{Client, folders},
+    store::{files, home},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum McpClient {
@@ -85,11 +88,14 @@ pub(super) fn project_files(root: &Path) -> Vec<PathBuf> {
 /// The clients' files that hold for all of this user's projects.
 pub(super) fn user_files() -> Vec<PathBuf> {
     let Some(home) = env::home_dir() else { return Vec::new() };
-    let codex = env::var_os("CODEX_HOME").map_or_else(|| home.join(".codex"), PathBuf::from);
-    let mut found = vec![codex.join("config.toml")];
-    found.extend(
-        [".claude.json", ".cursor/mcp.json", ".gemini/settings.json"].map(|f| home.join(f)),
-    );
+    let own = |client, file| Some(folders::settings(client)?.join(file));
+    let found = [
+        own(Client::Codex, "config.toml"),
+        folders::claude_state(),
+        Some(home.join(".cursor/mcp.json")),
+        own(Client::Gemini, "settings.json"),
+    ];
+    let mut found: Vec<_> = found.into_iter().flatten().collect();
     for settings in home::settings().into_iter().chain([home.join("Library/Application Support")]) {
         let apps = ["Claude/claude_desktop_config.json", "Code/User/mcp.json"];
         found.extend(apps.map(|file| settings.join(file)));

@@ -11,9 +11,9 @@ use toolstamp_verifier::Reason;
 
 use super::{ClientConfig, GatewayEntry, Switchover, Variables, gateway, hooks};
 use crate::{
+    agents::Client,
     confine::{self, find_program},
     dispatch::{Dispatcher, Driver, Health},
-    hooks::Client,
     review::documents::{self, Document},
     runtime,
     store::project::Project,
@@ -189,12 +189,15 @@ fn client(config: &ClientConfig) -> Vec<Check> {
 fn hooked(root: &std::path::Path, client: Client, documents: &[Document]) -> Option<Check> {
     let own = documents.iter().filter(|document| document.server() == Some(client.name()));
     own.filter_map(|one| one.manifest.as_ref())
-        .find(|one| toolstamp_verifier::project::is_built_in(one))?;
+        .find(|one| toolstamp_disk::coding_agents().is_built_in(one))?;
     let (file, title) = (hooks::settings_file(client), client.title());
     Some(match hooks::examine(root, client) {
         Ok(()) => Grade::Ok.of(file, format!("the built-in tools of {title} pass the gate"), None),
         Err(cause) => {
-            let detail = format!("the hooks of {title} are not in force");
+            let detail = format!(
+                "the hooks of {title} are not in force, except under `toolstamp run {}`",
+                client.name()
+            );
             Grade::Failed.of(file, detail, Some(&format!("{cause:#}")))
         }
     })

@@ -17,7 +17,7 @@ use super::{
     program::{self, GATEWAY},
     references::fill,
 };
-use crate::store::files;
+use crate::{agents::Client, store::files};
 
 /// The gateway must be allowed as long as its slowest server.
 const TIMEOUTS: [&str; 4] =
@@ -46,6 +46,10 @@ pub(super) struct Carried {
 impl GatewayEntry {
     /// The one that serves this project.
     pub(crate) fn of(config: &ClientConfig) -> Option<Self> {
+        Self::all(config).into_iter().next()
+    }
+
+    fn all(config: &ClientConfig) -> Vec<Self> {
         let read = |(name, written): (&String, _)| {
             let entry = Entry::read(written).ok().filter(is_gateway)?;
             let after = |flags: &[&str]| {
@@ -60,8 +64,31 @@ impl GatewayEntry {
             let root = config.root().join(gateway.root.as_deref().unwrap_or("."));
             root.canonicalize().is_ok_and(|root| root == config.root())
         };
-        config.servers.iter().filter_map(read).find(is_ours)
+        config.servers.iter().filter_map(read).filter(is_ours).collect()
     }
+}
+
+/// The servers that a coding agent may have here, each with whether it is this project's gateway.
+pub(crate) fn servers_of(client: Client, root: &Path) -> Vec<(String, bool)> {
+    let kind = match client {
+        Client::Claude => McpClient::ClaudeCode,
+        Client::Codex => McpClient::Codex,
+        Client::Gemini => McpClient::Gemini,
+    };
+    let configs = ClientConfig::of_project(root, std::iter::empty())
+        .into_iter()
+        .chain(ClientConfig::of_user(root));
+    let mut servers = Vec::new();
+    for config in configs.flatten().filter(|config| config.client == kind) {
+        let gateways = GatewayEntry::all(&config);
+        let is_gateway = |name: &String| gateways.iter().any(|gateway| gateway.name == *name);
+        servers.extend(config.servers.keys().map(|name| (name.clone(), is_gateway(name))));
+    }
+    // A client can also be given its servers on the command line.
+    if servers.iter().all(|(name, _)| name != GATEWAY) {
+        servers.push((GATEWAY.into(), true));
+    }
+    servers
 }
 
 impl Carried {

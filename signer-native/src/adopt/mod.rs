@@ -4,6 +4,7 @@
 //! and notes a [`Switchover`]. Once `review` has settled a server's tools, the switchover takes its entry
 //! out of the client's file and puts the gateway's in.
 
+pub(crate) mod carried;
 mod client;
 mod config;
 pub(crate) mod doctor;
@@ -21,7 +22,7 @@ mod variables;
 
 pub(crate) use config::ClientConfig;
 pub(crate) use drafting::{Drafted, ServerSource, draft, signed_servers};
-pub(crate) use gateway::GatewayEntry;
+pub(crate) use gateway::{GatewayEntry, servers_of};
 pub(crate) use plan::{Planner, ServerPlan};
 pub(crate) use program::GATEWAY;
 pub(crate) use starter::{coding_policy, coding_scope, gaps, secret_entries, stops_leaks};

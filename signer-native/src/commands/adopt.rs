@@ -11,9 +11,10 @@ use crate::{
     adopt::{
         self, ClientConfig, Drafted, GatewayEntry, Planner, ServerPlan, ServerSource, Switchover,
         Undone,
+        carried::Carried,
         hooks::{HookSetup, unhooked},
     },
-    hooks::{self, Client},
+    agents::{self, Client},
     review::documents,
     store::{files, project::Project},
     terminal::{self, BAD, CAUTION, FAINT, GOOD, counted, paint},
@@ -48,6 +49,9 @@ pub(super) struct Adopt {
     /// Do not offer that
     #[arg(long, conflicts_with = "hooks")]
     no_hooks: bool,
+    /// Also draft the manifest that `toolstamp run` starts any program from, as --hooks does
+    #[arg(long, conflicts_with = "undo")]
+    run: bool,
     /// Put the client's file back as it was
     #[arg(long, conflicts_with = "agent")]
     undo: bool,
@@ -73,7 +77,7 @@ impl Adopt {
         let clients = self.clients_to_hook(&root)?;
         let configs = match &self.file {
             Some(file) => vec![ClientConfig::read(file, &root)?],
-            None => find(&root, signed.is_empty() && clients.is_empty())?,
+            None => find(&root, signed.is_empty() && clients.is_empty() && !self.run)?,
         };
         let gateways: Vec<_> = configs.iter().filter_map(GatewayEntry::of).collect();
         let is_upgrade = self.file.is_none() || !gateways.is_empty();
@@ -108,10 +112,14 @@ impl Adopt {
         for source in signed.iter().filter(|_| is_upgrade) {
             adoption.draft(source, &planner)?;
         }
-        for client in clients {
-            adoption.draft_built_in(client, &root)?;
+        let carried = Carried::read(&root, &clients)?;
+        for &client in &clients {
+            adoption.draft_built_in(client, &root, &carried.variables)?;
         }
-        adoption.finish(&secret_files)
+        if self.run || !clients.is_empty() || (configs.is_empty() && signed.is_empty()) {
+            adoption.draft_run()?;
+        }
+        adoption.finish(&secret_files, carried)
     }
 
     fn clients_to_hook(&self, root: &Path) -> Result<Vec<Client>> {
@@ -188,8 +196,10 @@ impl Adoption<'_> {
         Ok(())
     }
 
-    fn draft_built_in(&mut self, client: Client, root: &Path) -> Result<()> {
-        let drafted = hooks::draft(self.project, client, &[], std::slice::from_ref(&self.agent))?;
+    fn draft_built_in(&mut self, client: Client, root: &Path, variables: &[String]) -> Result<()> {
+        let variables = if client == Client::Claude { variables } else { &[] };
+        let names = std::slice::from_ref(&self.agent);
+        let drafted = agents::draft(self.project, client, &[], names, variables)?;
         HookSetup::prepare(root, client, &self.agent)?;
         self.tried.insert(client.name().into(), true);
         let (title, tools) = (client.title(), counted(drafted.len(), "new built-in tool"));
@@ -197,10 +207,27 @@ impl Adoption<'_> {
         Ok(terminal::result(format_args!("{title}\n  {label} {}: {tools}", client.name()))?)
     }
 
-    fn finish(self, secret_files: &BTreeSet<PathBuf>) -> Result<ExitStatus> {
+    fn draft_run(&mut self) -> Result<()> {
+        self.tried.insert(adopt::GATEWAY.into(), true);
+        if agents::draft_run(self.project, std::slice::from_ref(&self.agent))?.is_some() {
+            let (label, name) = (paint(GOOD, "drafted  "), agents::RUN_TOOL);
+            terminal::result(format_args!(
+                "toolstamp run\n  {label} {name}: starts a program in the sandbox"
+            ))?;
+        }
+        Ok(())
+    }
+
+    fn finish(self, secret_files: &BTreeSet<PathBuf>, carried: Carried) -> Result<ExitStatus> {
         let project = self.project;
         if self.tried.values().any(|&is_drafted| is_drafted) {
             self.set_up(secret_files)?;
+            if let added @ 1.. = carried.add_to(project)? {
+                let (label, rules) = (paint(GOOD, "drafted"), counted(added, "rule"));
+                terminal::result(format_args!(
+                    "{label} {rules} from the clients' settings, and to protect them"
+                ))?;
+            }
         } else {
             ensure!(
                 self.is_incomplete,
@@ -279,8 +306,8 @@ fn find(root: &Path, is_first: bool) -> Result<Vec<ClientConfig>> {
             .collect();
         let names: Vec<_> = configs.iter().map(ClientConfig::shown).collect();
         match names.len() {
-            0 => bail!(
-                "found no client's configuration that names a server; name the file, as in `toolstamp adopt .mcp.json`, or gate a coding agent alone with --hooks CLIENT"
+            0 => terminal::message(
+                "Found no client's configuration that names a server. To gate one, name its file, as in `toolstamp adopt .mcp.json`; for a coding agent, pass --hooks CLIENT.",
             ),
             1 => {}
             _ => bail!(

@@ -5,7 +5,7 @@ use toolstamp_verifier::{review::definition::read_list, text::visible};
 
 use super::ExitStatus;
 use crate::{
-    hooks::{self, Client},
+    agents::{self, Client},
     import::{
         self, ImportReport, ImportRequest, Imported, ServerProgram, State, ToolModule, ToolSource,
     },
@@ -82,7 +82,7 @@ pub(super) struct Import {
 impl Import {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
         if let Some(client) = self.builtin {
-            let drafted = hooks::draft(project, client, &self.tool, &self.agent)?;
+            let drafted = agents::draft(project, client, &self.tool, &self.agent, &[])?;
             if drafted.is_empty() {
                 terminal::message("Each of these tools has a manifest already.");
                 return Ok(ExitStatus::Fine);

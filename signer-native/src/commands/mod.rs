@@ -1,6 +1,7 @@
 //! The command line. Each command parses its arguments, calls the library and prints.
 
 mod adopt;
+mod as_shell;
 mod asking;
 mod audit;
 mod call;
@@ -17,6 +18,7 @@ mod list;
 mod login;
 mod pin;
 mod request;
+mod run;
 mod serve;
 mod signing;
 mod suggest;
@@ -30,6 +32,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand};
 use toolstamp_verifier::Verdict;
 
+use self::as_shell::Started;
 use crate::{
     confine,
     store::{files, project::Project},
@@ -47,7 +50,7 @@ struct Cli {
 }
 
 const AFTER_HELP: &str = "\
-Start with `toolstamp adopt` if you have MCP servers, or else with `toolstamp init`.
+Start with `toolstamp adopt` for a coding agent or MCP servers, or else with `toolstamp init`.
 Each command's --help has examples.
 
 Exit status: 0 fine; 1 failed verification or denied; 2 could not run;
@@ -57,6 +60,7 @@ Exit status: 0 fine; 1 failed verification or denied; 2 could not run;
 enum Command {
     Adopt(adopt::Adopt),
     Review(signing::review::Review),
+    Run(run::Run),
     Doctor(doctor::Doctor),
     Init(signing::init::Init),
     Keygen(signing::keygen::Keygen),
@@ -83,6 +87,8 @@ enum Command {
     Hook(hook::Hook),
     #[command(hide = true)]
     Shell(hook::Shell),
+    #[command(hide = true)]
+    Gate(hook::Gate),
     Diff(diff::Diff),
     Lint(lint::Lint),
     Test(test::Test),
@@ -97,6 +103,7 @@ impl Command {
         match self {
             Self::Adopt(command) => command.run(project),
             Self::Review(command) => command.run(project),
+            Self::Run(command) => command.run(project),
             Self::Doctor(command) => command.run(project),
             Self::Init(command) => command.run(project),
             Self::Keygen(command) => command.run(project),
@@ -121,6 +128,7 @@ impl Command {
             Self::Token(command) => command.run(project),
             Self::Hook(command) => command.run(project),
             Self::Shell(command) => command.run(project),
+            Self::Gate(command) => command.run(),
             Self::Diff(command) => command.run(project),
             Self::Lint(command) => command.run(project),
             Self::Test(command) => command.run(project),
@@ -163,7 +171,10 @@ pub fn run() -> ExitCode {
     if let Some(status) = confine::run_if_supervisor() {
         return status;
     }
-    let Cli { command, project } = Cli::parse();
+    let Cli { command, project } = match as_shell::start() {
+        Started::AsItself(words) => Cli::parse_from(words),
+        Started::AsShell(status) => return status,
+    };
     let project = match command {
         Command::Init(_) => project,
         // A repository inside another project's folder gets a project of its own.

@@ -7,12 +7,17 @@ use super::ExitStatus;
 use crate::{
     confine,
     dispatch::{Dispatcher, Driver},
+    gate_process::{address::is_inside_a_run, thin},
     gateway::{
-        self, Gateway,
+        self, Connection, Gateway,
         http::{Admission, Issuer, Settings},
     },
+    mcp::ClientWire,
     runtime,
-    store::{project::Project, tokens::Tokens},
+    store::{
+        project::Project,
+        tokens::{Tokens, random_hex},
+    },
     terminal,
 };
 
@@ -57,13 +62,20 @@ pub(super) struct Serve {
 
 impl Serve {
     pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
+        let wait_ms = self.wait.map_or(0, |wait| wait.as_millis().try_into().unwrap_or(0));
+        if self.http.is_none() && (is_inside_a_run() || gates_a_coding_agent(project)) {
+            thin::relay(project, self.agent.context("give --agent")?, wait_ms)?;
+            return Ok(ExitStatus::Fine);
+        }
         confine::expect_many_calls();
         let gate = Driver::open(project)?;
-        let wait_ms = self.wait.map_or(0, |wait| wait.as_millis().try_into().unwrap_or(0));
         runtime::run(async |stop| {
             let gateway = Gateway::start(Dispatcher::new(gate), wait_ms);
             let Some(address) = self.http else {
-                return gateway::serve(gateway, self.agent.context("give --agent")?, stop).await;
+                let (agent, conversation) =
+                    (self.agent.context("give --agent")?, random_hex::<16>()?);
+                let connection = Connection { conversation, announcements: None };
+                return gateway::serve(gateway, agent, ClientWire::new()?, connection, stop).await;
             };
             let access = self.access(address, project).await?;
             let settings = Settings { address, url: self.url, origins: self.allow_origin, access };
@@ -99,4 +111,9 @@ impl Serve {
         let issuer = Issuer::discover(issuer, audience, claim, self.agent.clone()).await?;
         Ok(Admission::Tokens(tokens, Some(issuer.into())))
     }
+}
+
+/// Such a project's calls belong to the conversations that the agent's hooks name.
+fn gates_a_coding_agent(project: &Project) -> bool {
+    project.tool_names().is_ok_and(|names| toolstamp_disk::coding_agents().is_among(&names))
 }

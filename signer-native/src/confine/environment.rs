@@ -15,7 +15,10 @@ use super::{
     installation,
     toolchain::{Toolchains, find_program},
 };
-use crate::{secrets, store::places::Locations};
+use crate::{
+    secrets,
+    store::{places::Locations, variables},
+};
 
 /// What every tool gets, beside a `HOME` and a `TMPDIR` of its own.
 const BASE_VARIABLES: [&str; 4] = ["PATH", "LANG", "LC_ALL", "TZ"];
@@ -89,7 +92,12 @@ impl Invocation {
 fn environment(names: &[String]) -> Vec<(OsString, OsString)> {
     let names = BASE_VARIABLES.into_iter().chain(names.iter().map(String::as_str));
     let passed = names.filter(|name| !is_withheld(name));
-    passed.filter_map(|name| Some((name.into(), env::var_os(name)?))).collect()
+    passed.filter_map(|name| Some((name.into(), variables::get(name)?))).collect()
+}
+
+/// All of the user's variables that a sandbox may have.
+pub(crate) fn users_variables() -> impl Iterator<Item = (OsString, OsString)> {
+    env::vars_os().filter(|(name, _)| !name.to_str().is_some_and(is_withheld))
 }
 
 fn is_withheld(name: &str) -> bool {

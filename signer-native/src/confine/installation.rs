@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     folders::{is_system, is_too_wide},
-    toolchain::{interpreters, is_interpreter},
+    toolchain::{Toolchains, interpreters, is_interpreter},
 };
 use crate::store::project::list;
 
@@ -24,6 +24,15 @@ pub(crate) fn needs(file: &Path, root: &Path) -> BTreeSet<PathBuf> {
     found.retain(|path| path.exists() && !is_too_wide(path, root) && !is_system(path));
     let is_inside_another = |path: &PathBuf| path.ancestors().skip(1).any(|up| found.contains(up));
     found.iter().filter(|path| !is_inside_another(path)).cloned().collect()
+}
+
+/// The same, and the runtime that starts it, for a program that the user names. What lies in the
+/// project is left to the scope.
+pub(crate) fn needs_outside(program: &Path, root: &Path) -> BTreeSet<PathBuf> {
+    let mut found = needs(program, root);
+    found.extend(Toolchains::of(program, &[], root).read.into_iter().chain([program.into()]));
+    found.retain(|path| !path.starts_with(root));
+    found
 }
 
 /// What a program that is found on `PATH` may read with no word in its manifest: the package that

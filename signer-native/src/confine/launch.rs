@@ -17,9 +17,10 @@ use super::{
     environment::{Environment, Invocation},
     limits::Rlimits,
     monitor::Monitor,
+    protocol::Mode,
     proxy::Listeners,
 };
-use crate::store::{logins, places};
+use crate::store::{logins, places, sockets};
 
 /// Without these, `npx` and `uvx` wait for a registry that a tool with no network cannot reach.
 const OFFLINE_VARIABLES: [&str; 2] = ["npm_config_offline", "UV_OFFLINE"];
@@ -93,8 +94,11 @@ impl Launch {
         }
         let mut plan = Plan {
             program: Some(program),
+            mode: Mode::Tool,
             arguments,
             environment,
+            scratch: Vec::new(),
+            links: Vec::new(),
             root: root.into(),
             temp_parent: env::temp_dir(),
             pins: self.located.files.iter().map(|(file, digest)| (file.into(), *digest)).collect(),
@@ -117,14 +121,15 @@ impl Launch {
             namespaces: true,
             required: self.reach.required,
         };
-        hide_logins(&mut plan);
+        hide(&mut plan, logins::folder(), logins::create_folder);
+        hide(&mut plan, Some(sockets::folder()), sockets::create_folder);
         Ok(plan)
     }
 }
 
-/// The folder is made if the tool could see it, so that a later login is hidden too.
-fn hide_logins(plan: &mut Plan) {
-    let Some(folder) = logins::folder() else { return };
+/// The folder is made if the tool could see it, so that what is put there later is hidden too.
+fn hide(plan: &mut Plan, folder: Option<PathBuf>, create: fn() -> Result<PathBuf>) {
+    let Some(folder) = folder else { return };
     let real = |path: &Path| {
         let mut found = path.ancestors().filter_map(|up| Some((up, up.canonicalize().ok()?)));
         found.find_map(|(up, real)| Some(real.join(path.strip_prefix(up).ok()?)))
@@ -133,7 +138,7 @@ fn hide_logins(plan: &mut Plan) {
     let granted = [&plan.read, &plan.write, &plan.extra_read, &plan.extra_write];
     let mut granted = granted.into_iter().flatten().filter_map(|path| real(path));
     if granted.any(|path| place.starts_with(&path) || path.starts_with(&place)) {
-        // If it cannot be made, nobody can log in either.
-        plan.denied.extend(logins::create_folder().ok());
+        // If it cannot be made, nothing can be put there either.
+        plan.denied.extend(create().ok());
     }
 }

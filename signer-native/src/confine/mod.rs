@@ -7,6 +7,7 @@
 //! between `fork` and `exec`.
 
 mod environment;
+pub(crate) mod fd_passing;
 mod folders;
 mod init;
 mod installation;
@@ -23,16 +24,18 @@ mod platform;
 mod process;
 mod protocol;
 mod proxy;
+mod shared;
 mod supervisor;
 mod toolchain;
 
-pub(crate) use environment::Invocation;
+pub(crate) use environment::{Invocation, users_variables};
 pub(crate) use folders::{is_system, is_too_wide, uv_project};
-pub(crate) use installation::{needs, package};
+pub(crate) use installation::{needs, needs_outside, package};
 pub(crate) use launch::Launch;
 pub(crate) use offer::{available, offer};
-pub(crate) use platform::expect_many_calls;
+pub(crate) use platform::{expect_many_calls, mirror, this_program};
 pub(crate) use process::{Pipes, Process};
 pub(crate) use protocol::{Exit, Plan, SupervisorReport};
-pub(crate) use supervisor::{command, run_if_supervisor};
+pub(crate) use shared::{SharedCommand, SharedSandbox};
+pub(crate) use supervisor::{run_if_supervisor, withhold_descriptors};
 pub(crate) use toolchain::{find_program, is_interpreter};

@@ -74,8 +74,7 @@ impl Monitor {
         Observation(self.proxy.as_ref().map(Proxy::page))
     }
 
-    /// Completes an outcome that has its status and exit. Returns what the caller of a failed call
-    /// should be told. Of a call that succeeded all the same, the operator is told instead.
+    /// Completes an outcome that has its status and exit. Returns what is to be said of it.
     pub(super) fn conclude(&self, seen: Observation, outcome: &mut Outcome) -> Vec<String> {
         let mut hosts = seen.0.map(|page| page.close(outcome)).unwrap_or_default();
         let (masker, recorded) = (secrets::masker(), outcome.hosts.iter_mut());
@@ -84,8 +83,7 @@ impl Monitor {
             .chain(&mut hosts)
             .for_each(|text| _ = masker.in_place(text));
         if outcome.status == Status::Ok {
-            hosts.iter().for_each(terminal::warning);
-            return Vec::new();
+            return hosts;
         }
         let by_size = limits::ended_by_file_size(&self.limits, outcome);
         let by_meter = self.meter.as_ref().and_then(Meter::exceeded);

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Result;
 
-use super::{Plan, SupervisorReport, command, platform, protocol::line};
+use super::{Plan, SupervisorReport, platform, protocol::line, supervisor::command};
 
 /// What a tool would be held by here.
 pub(crate) struct Offer {
@@ -54,7 +54,7 @@ pub(crate) fn available() -> bool {
 fn rehearse(namespaces: bool) -> Result<SupervisorReport> {
     let plan =
         Plan { root: "/".into(), temp_parent: env::temp_dir(), namespaces, ..Plan::default() };
-    let (mut command, mut socket) = command()?;
+    let (mut command, mut socket) = command(plan.mode)?;
     let mut supervisor = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?;
     drop(command);
     let mut report = String::new();

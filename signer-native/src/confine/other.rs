@@ -10,11 +10,26 @@ use anyhow::Result;
 
 use super::{Plan, protocol::Match};
 
-pub(super) fn this_program() -> io::Result<PathBuf> {
+pub(crate) fn this_program() -> io::Result<PathBuf> {
     env::current_exe()
 }
 
 pub(crate) fn expect_many_calls() {}
+
+/// The terminal sends its signals to the program as well, so here they are only outlived.
+pub(crate) fn relay_signals(_: i32, _: bool) {
+    for signal in [libc::SIGINT, libc::SIGQUIT] {
+        #[expect(unsafe_code, reason = "the standard library cannot ignore a signal")]
+        // SAFETY: no handler is installed.
+        unsafe {
+            libc::signal(signal, libc::SIG_IGN);
+        }
+    }
+}
+
+pub(crate) fn relay(_: i32) {}
+
+pub(crate) fn mirror(_: i32) {}
 
 pub(super) fn explain(_: &Plan, _: &str) -> Option<String> {
     None

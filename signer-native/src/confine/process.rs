@@ -1,29 +1,35 @@
 //! A confined process, seen through its supervisor.
 
 use std::{
-    mem,
+    collections::VecDeque,
+    io, mem,
     path::Path,
     process::Stdio,
     sync::{Arc, Once},
 };
 
 use anyhow::{Context, Result, bail};
+use rustix::net::RecvFlags;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
     net::UnixStream,
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     sync::Mutex,
 };
-use toolstamp_verifier::{documents::record::Outcome, project::Ticket};
+use toolstamp_verifier::{
+    documents::record::{Outcome, Status},
+    project::Ticket,
+};
 
 use super::{
     Launch,
     monitor::{Monitor, Observation},
     platform::{self, Watch},
-    protocol::line,
+    protocol::{Mode, line},
+    supervisor,
 };
 use crate::{
-    confine::{self, Exit, Plan, SupervisorReport},
+    confine::{Exit, Plan, SupervisorReport},
     terminal,
 };
 
@@ -42,6 +48,8 @@ type Reports = Lines<BufReader<UnixStream>>;
 /// The socket to the supervisor.
 struct Channel {
     reports: Reports,
+    /// What was reported of the tool while a renewal was under way.
+    early: VecDeque<SupervisorReport>,
     /// `Err` once the boundary is beyond remounting, and while a renewal is under way.
     watch: Result<Watch, Stale>,
 }
@@ -79,36 +87,49 @@ impl Process {
         person: Option<&str>,
     ) -> Result<(Self, Pipes)> {
         let launch = Launch::of(ticket)?.for_person(person);
-        let mut process = Self::begin(&launch, launch.plan(root)?, Stdio::piped).await?;
+        let mut process =
+            Self::begin(&launch, launch.plan(root)?, || Ok([(); 3].map(|()| Stdio::piped())))
+                .await?;
         let pipes = Pipes { advisor: process.advisor(), ..Pipes::of(&mut process.supervisor)? };
         Ok((process, pipes))
     }
 
-    /// For a shell's command, which reads and writes this process's own streams. `seat` adds to the
-    /// plan what the caller needs to follow it.
-    pub(crate) async fn start_on_own_streams(
+    /// For a program that has this process's terminal. From now on, signals are passed on to it.
+    /// `adjust` adds to the plan what the program needs beyond its manifest.
+    pub(crate) async fn start_at_terminal(
         ticket: &Ticket,
         root: &Path,
-        seat: impl FnOnce(&mut Plan),
+        adjust: impl FnOnce(&mut Plan) -> Result<()>,
     ) -> Result<Self> {
         let launch = Launch::of(ticket)?;
-        let mut plan = launch.plan(root)?;
-        seat(&mut plan);
-        Self::begin(&launch, plan, Stdio::inherit).await
+        let mut plan = Plan { mode: Mode::Terminal, ..launch.plan(root)? };
+        adjust(&mut plan)?;
+        let process = Self::begin(&launch, plan, || Ok([(); 3].map(|()| Stdio::inherit()))).await?;
+        process
+            .supervisor
+            .id()
+            .into_iter()
+            .for_each(|id| platform::relay_signals(id.cast_signed(), true));
+        Ok(process)
     }
 
-    async fn begin(launch: &Launch, mut plan: Plan, streams: fn() -> Stdio) -> Result<Self> {
+    pub(super) async fn begin(
+        launch: &Launch,
+        mut plan: Plan,
+        streams: impl Fn() -> io::Result<[Stdio; 3]>,
+    ) -> Result<Self> {
         static SHORTFALL: Once = Once::new();
         let watch = Watch::begin(&mut plan).await?;
         loop {
-            let (mut supervisor, mut reports) = spawn(&plan, streams).await?;
+            let (mut supervisor, mut reports) = spawn(&plan, streams()?).await?;
             let (hosts, socket) = (launch.reach.hosts.as_ref(), reports.get_mut().get_ref());
             let monitor = Monitor::start(hosts, launch.limits, supervisor.id(), socket).await?;
             match report(&mut reports).await {
                 Some(SupervisorReport::Started { mut confinement, shortfall }) => {
                     shortfall.inspect(|text| SHORTFALL.call_once(|| terminal::warning(text)));
                     monitor.declare(&mut confinement);
-                    let channel = Mutex::new(Channel { reports, watch: Ok(watch) });
+                    let channel =
+                        Mutex::new(Channel { reports, early: VecDeque::new(), watch: Ok(watch) });
                     let plan = Arc::new(plan);
                     return Ok(Self { supervisor, channel, plan, monitor, confinement });
                 }
@@ -133,10 +154,28 @@ impl Process {
         let mut channel = self.channel.lock().await;
         let unfinished = Err(Stale("its boundary could not be renewed".into()));
         let mut watch = mem::replace(&mut channel.watch, unfinished)?;
-        let renewed = renew(&mut watch, &mut channel.reports).await;
+        let renewed = renew(&mut watch, &mut channel).await;
         let renewed = renewed.map_err(|error| Stale(format!("{error:#}")));
         channel.watch = renewed.clone().map(|()| watch);
         renewed
+    }
+
+    /// The same for a program that cannot be started again. What was replaced under it stays as it
+    /// was, and what is newly denied is covered all the same.
+    pub(crate) async fn cover_what_is_new(&mut self) {
+        let channel = self.channel.get_mut();
+        let taken = mem::replace(&mut channel.watch, Err(Stale("it is being renewed".into())));
+        if let Some(mut watch) = taken.ok().filter(|_| self.plan.namespaces) {
+            let _ = renew(&mut watch, channel).await;
+            channel.watch = Ok(watch);
+        }
+    }
+
+    /// Whether its supervisor has gone, as after a limit was passed.
+    pub(super) async fn has_ended(&self) -> bool {
+        let mut channel = self.channel.lock().await;
+        let socket = channel.reports.get_mut().get_ref();
+        rustix::net::recv(socket, &mut [0; 1], RecvFlags::PEEK | RecvFlags::DONTWAIT).is_ok()
     }
 
     /// Call it when a call begins.
@@ -145,8 +184,22 @@ impl Process {
     }
 
     /// Adds the call's hosts, and the limit that ended it, to an outcome that has its status and
-    /// exit. Returns what the caller should be told of them.
+    /// exit. Returns what the caller should be told of them. Of a call that succeeded all the same,
+    /// the operator is told instead.
     pub(crate) fn conclude(&self, seen: Observation, outcome: &mut Outcome) -> Vec<String> {
+        let mut notes = self.conclude_for_caller(seen, outcome);
+        if outcome.status == Status::Ok {
+            notes.drain(..).for_each(terminal::warning);
+        }
+        notes
+    }
+
+    /// The same where the caller is the operator.
+    pub(crate) fn conclude_for_caller(
+        &self,
+        seen: Observation,
+        outcome: &mut Outcome,
+    ) -> Vec<String> {
         self.monitor.conclude(seen, outcome)
     }
 
@@ -161,9 +214,13 @@ impl Process {
 
     /// Waits for the tool itself to exit. Nothing is lost if the wait is given up.
     pub(crate) async fn exit(&mut self) -> Exit {
-        match report(&mut self.channel.get_mut().reports).await {
-            Some(SupervisorReport::Ended(exit)) => exit,
-            _ => Exit::default(),
+        let Channel { reports, early, .. } = self.channel.get_mut();
+        loop {
+            match if early.is_empty() { report(reports).await } else { early.pop_front() } {
+                Some(SupervisorReport::Ended(exit)) => return exit,
+                Some(SupervisorReport::Stopped(signal)) => platform::mirror(signal),
+                _ => return Exit::default(),
+            }
         }
     }
 
@@ -175,11 +232,11 @@ impl Process {
     }
 }
 
-async fn spawn(plan: &Plan, streams: fn() -> Stdio) -> Result<(Child, Reports)> {
-    let (command, socket) = confine::command()?;
-    let supervisor = (Command::from(command).stdin(streams()))
-        .stdout(streams())
-        .stderr(streams())
+async fn spawn(plan: &Plan, [input, output, errors]: [Stdio; 3]) -> Result<(Child, Reports)> {
+    let (command, socket) = supervisor::command(plan.mode)?;
+    let supervisor = (Command::from(command).stdin(input))
+        .stdout(output)
+        .stderr(errors)
         .spawn()
         .context("cannot start a process")?;
     socket.set_nonblocking(true)?;
@@ -188,12 +245,14 @@ async fn spawn(plan: &Plan, streams: fn() -> Stdio) -> Result<(Child, Reports)> 
     Ok((supervisor, BufReader::new(socket).lines()))
 }
 
-async fn renew(watch: &mut Watch, reports: &mut Reports) -> Result<()> {
+async fn renew(watch: &mut Watch, channel: &mut Channel) -> Result<()> {
     let Some(matches) = watch.changes().await? else { return Ok(()) };
-    reports.get_mut().write_all(&line(&matches)?).await.context("it has ended")?;
-    match report(reports).await {
-        Some(SupervisorReport::Renewed(renewed)) => renewed.map_err(anyhow::Error::msg),
-        _ => bail!("it has ended"),
+    channel.reports.get_mut().write_all(&line(&matches)?).await.context("it has ended")?;
+    loop {
+        match report(&mut channel.reports).await.context("it has ended")? {
+            SupervisorReport::Renewed(renewed) => return renewed.map_err(anyhow::Error::msg),
+            other => channel.early.push_back(other),
+        }
     }
 }
 

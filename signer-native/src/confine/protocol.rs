@@ -17,6 +17,7 @@ use super::{limits::Rlimits, proxy::Listeners};
 pub(crate) struct Plan {
     /// `None` rehearses the confinement and starts nothing.
     pub(crate) program: Option<PathBuf>,
+    pub(super) mode: Mode,
     pub(crate) arguments: Vec<String>,
     /// Sent here and not inherited, so that a variable such as `LD_PRELOAD` misses the supervisor.
     pub(crate) environment: Vec<(OsString, OsString)>,
@@ -30,6 +31,10 @@ pub(crate) struct Plan {
     /// The manifest's own paths, in which links are followed.
     pub(crate) extra_read: Vec<PathBuf>,
     pub(crate) extra_write: Vec<PathBuf>,
+    /// Folders that are new and empty, but for what is given inside them.
+    pub(crate) scratch: Vec<PathBuf>,
+    /// Links that exist only in the sandbox, each with where it leads.
+    pub(crate) links: Vec<(PathBuf, PathBuf)>,
     pub(crate) denied: Vec<PathBuf>,
     /// The denied folders that look empty.
     pub(crate) secrets: Vec<PathBuf>,
@@ -48,6 +53,18 @@ pub(crate) struct Plan {
     pub(crate) namespaces: bool,
     /// Start nothing unless all of the confinement applies.
     pub(crate) required: bool,
+}
+
+/// What a sandbox is for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Mode {
+    /// One tool, which has no terminal.
+    #[default]
+    Tool,
+    /// A program at the user's terminal, in the job that it was started from.
+    Terminal,
+    /// Any number of commands, each of which starts the program with arguments of its own.
+    Commands,
 }
 
 /// A file or folder that the patterns judge otherwise than the folder around it. After the plan,
@@ -70,6 +87,8 @@ pub(crate) enum SupervisorReport {
     },
     /// With the reason, if the tool must be started again.
     Renewed(Result<(), String>),
+    /// This signal has stopped a program at the terminal.
+    Stopped(i32),
     Ended(Exit),
     /// The system refuses namespaces. A process cannot leave half-made ones, so going on without
     /// them takes a new supervisor.
@@ -104,6 +123,20 @@ impl From<anyhow::Error> for SupervisorReport {
 pub(crate) struct Exit {
     pub(crate) code: Option<i32>,
     pub(crate) signal: Option<i32>,
+}
+
+/// The first line on a command's socket. Each byte after it is a signal for the command.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Order {
+    pub(super) arguments: Vec<String>,
+    pub(super) environment: Vec<(OsString, OsString)>,
+}
+
+/// The one line that comes back, or else why the command did not start.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Ended {
+    pub(crate) exit: Exit,
+    pub(crate) directory: Option<OsString>,
 }
 
 pub(super) fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {

@@ -8,7 +8,7 @@ use std::{
         unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
     },
     process::{self, Command, ExitCode},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use anyhow::{Context, Result};
@@ -21,21 +21,22 @@ use rustix::{
 use super::{
     Plan, SupervisorReport, init,
     platform::{self, Sandbox},
+    protocol::Mode,
 };
 
 /// A supervisor is told apart by the name it runs under, so no command-line argument leads here.
 const NAME: &str = "toolstamp-supervisor";
 
-/// How long a tool has between SIGTERM and SIGKILL: enough to remove a lock file.
-const GRACE: Duration = Duration::from_secs(1);
-
 /// The command that starts a supervisor, and the socket on which it expects a [`Plan`]. The tool gets
 /// the command's standard streams. Drop the command once it is spawned: it holds the other end.
-pub(crate) fn command() -> io::Result<(Command, UnixStream)> {
+pub(super) fn command(mode: Mode) -> io::Result<(Command, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
     let mut command = Command::new(platform::this_program()?);
-    // In a group of its own, the supervisor survives the Ctrl-C that it has to clean up after.
-    command.arg0(NAME).arg(theirs.as_raw_fd().to_string()).env_clear().process_group(0);
+    command.arg0(NAME).arg(theirs.as_raw_fd().to_string()).env_clear();
+    if mode != Mode::Terminal {
+        // In a group of its own, the supervisor survives the Ctrl-C that it has to clean up after.
+        command.process_group(0);
+    }
     #[expect(unsafe_code, reason = "Command has no other way to pass on a fourth descriptor")]
     // SAFETY: the closure makes one async-signal-safe system call and does not allocate.
     unsafe {
@@ -78,7 +79,7 @@ fn watch(socket: &UnixStream) -> Result<()> {
 
     let (init_gone, alive) = io::pipe()?;
     let (to_init, to_supervisor) = UnixStream::pair()?;
-    let Some(init) = fork()? else {
+    let Some(init) = init::fork()? else {
         init::run(&plan, &sandbox, &temp_path, socket, to_supervisor)
             .unwrap_or_else(SupervisorReport::from)
             .send(socket);
@@ -86,6 +87,9 @@ fn watch(socket: &UnixStream) -> Result<()> {
         process::exit(0);
     };
     drop((alive, to_supervisor));
+    if plan.mode == Mode::Terminal {
+        platform::relay_signals(init.as_raw_pid(), false);
+    }
     let posted = sandbox.take_post(to_init);
     while posted.is_ok() && attend(&sandbox, &init_gone, Some(socket), None) {
         line.clear();
@@ -99,8 +103,8 @@ fn watch(socket: &UnixStream) -> Result<()> {
     Ok(posted?)
 }
 
-/// Keeps from the tool whatever files our own parent left open.
-fn withhold_descriptors() -> io::Result<()> {
+/// Keeps from this process's children whatever files its own parent left open.
+pub(crate) fn withhold_descriptors() -> io::Result<()> {
     for entry in fs::read_dir("/dev/fd")? {
         if let Ok(descriptor @ 3..) = entry?.file_name().to_string_lossy().parse::<RawFd>() {
             #[expect(unsafe_code, reason = "an inherited descriptor is known only by its number")]
@@ -111,14 +115,6 @@ fn withhold_descriptors() -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// The child's id in the parent, and `None` in the child.
-fn fork() -> io::Result<Option<Pid>> {
-    #[expect(unsafe_code, reason = "only a child enters a new PID namespace")]
-    // SAFETY: a supervisor never starts a thread, so the child inherits no lock that another holds.
-    let pid = unsafe { libc::fork() };
-    if pid < 0 { Err(io::Error::last_os_error()) } else { Ok(Pid::from_raw(pid)) }
 }
 
 /// Answers the tool's requests. Returns true once the parent speaks or hangs up, and false once the
@@ -152,7 +148,8 @@ fn attend(
 /// the kill.
 fn end(init: Pid, init_gone: &PipeReader, sandbox: &Sandbox) {
     let _ = kill_process_group(init, Signal::TERM);
-    attend(sandbox, init_gone, None, Some(Instant::now() + GRACE));
+    platform::relay(libc::SIGTERM);
+    attend(sandbox, init_gone, None, Some(Instant::now() + init::GRACE));
     // The init first, so that it cannot start the tool in between. As the first process of a PID
     // namespace, it takes along even those that left the group.
     let _ = kill_process(init, Signal::KILL);

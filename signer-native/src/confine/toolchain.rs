@@ -19,6 +19,7 @@ use super::folders;
 use crate::store::{
     Disk, files, places,
     project::{layout_at, list},
+    variables,
 };
 
 const RUNTIMES: [&str; 9] =
@@ -44,7 +45,9 @@ pub(super) struct Toolchains {
 /// A name with a slash starts at the root. Another is looked for in the absolute folders of `PATH`,
 /// since a relative one could hold a program that a tool has just written.
 pub(crate) fn find_program(name: &str, root: &Path) -> Result<PathBuf> {
-    let found = project::find_program(&Disk::new(|| false), &layout_at(root)?, name);
+    let search_path = toolstamp_disk::search_path(&variables::get("PATH").unwrap_or_default());
+    let layout = project::Layout { search_path, ..layout_at(root)? };
+    let found = project::find_program(&Disk::new(|| false), &layout, name);
     let found = found.map_err(|problem| anyhow!("{problem}; install it, or give its full path"))?;
     Ok(Path::new(&found).components().collect())
 }
@@ -113,20 +116,21 @@ impl Toolchains {
     }
 
     fn add_rustup(&mut self, proxy: &Path) {
-        let chosen = env::var_os("RUSTUP_HOME").map(PathBuf::from);
+        let chosen = variables::get("RUSTUP_HOME").map(PathBuf::from);
         let Some(home) = chosen.or_else(|| Some(places::home()?.join(".rustup"))) else { return };
         self.read.extend(proxy.parent().map(Into::into));
         // It makes the last two if it does not find them.
         let parts = ["toolchains", "settings.toml", "update-hashes", "tmp"];
         self.read.extend(parts.map(|part| home.join(part)));
         self.variables.push(("RUSTUP_HOME".into(), home.into()));
-        let toolchain = env::var_os("RUSTUP_TOOLCHAIN");
+        let toolchain = variables::get("RUSTUP_TOOLCHAIN");
         self.variables.extend(toolchain.map(|name| ("RUSTUP_TOOLCHAIN".into(), name)));
     }
 
     /// A confined tool cannot run pyenv's shims, and would fall through to the system's Python.
     fn put_before_shims(&mut self, root: &Path) {
-        let mut path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+        let mut path: Vec<_> =
+            env::split_paths(&variables::get("PATH").unwrap_or_default()).collect();
         let selected = path.iter().enumerate().find_map(|(place, shims)| {
             let shim = shims.ends_with("shims").then(|| shims.join("python3"))?;
             let python = find_program(shim.to_str()?, root).ok().filter(|found| *found != shim)?;

@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 use toolstamp_verifier::{
     documents::record::Outcome,
     gate::Clearance,
-    project::{Gatekeeper, OpenError, Progress, StoreError, Ticket},
+    project::{Gatekeeper, Layout, OpenError, Progress, StoreError, Ticket},
 };
 
 use crate::{
@@ -31,18 +31,26 @@ pub(crate) struct Driver {
 impl Driver {
     /// Fails on an empty trust store or an invalid policy.
     pub(crate) fn open(project: &Project) -> Result<Self> {
-        Self::on(Disk::new(confine::available), project)
+        let driver = Self::on(Disk::new(confine::available), project.unopened_layout()?)?;
+        let problem = driver.keeper().problem();
+        problem.map_or(Ok(driver), |problem| Err(anyhow!(problem)))
     }
 
-    /// For a hook, which ends as soon as its record is written.
-    pub(crate) fn open_briefly(project: &Project) -> Result<Self> {
-        Self::on(Disk::new(confine::available).of(Writer::Hook), project)
+    /// For a coding agent, whose calls are denied on the record while the documents are invalid.
+    /// They are read from `documents`, if that is given.
+    pub(crate) fn open_for_agent(
+        project: &Project,
+        writer: Writer,
+        documents: Option<&Path>,
+    ) -> Result<Self> {
+        let documents = documents.map(toolstamp_disk::path_text).transpose()?;
+        let layout = Layout { documents, ..project.unopened_layout()? };
+        Self::on(Disk::new(confine::available).of(writer), layout)
     }
 
-    fn on(disk: Disk, project: &Project) -> Result<Self> {
-        let layout = project.unopened_layout()?;
+    fn on(disk: Disk, layout: Layout) -> Result<Self> {
         let root = layout.root.clone().into();
-        let keeper = Gatekeeper::open(disk.clone(), layout).map_err(|error| match error {
+        let keeper = Gatekeeper::new(disk.clone(), layout).map_err(|error| match error {
             OpenError::NoProject(_) => anyhow!("{error}, or name the project with -C DIR"),
             OpenError::Configuration(_) | OpenError::State(_) => error.into(),
         })?;
@@ -69,16 +77,6 @@ impl Driver {
                 Some(disk_task) => (spawn_blocking(move || disk.perform(&disk_task)).await)
                     .unwrap_or_else(|error| Err(StoreError::Other(error.to_string()))),
             };
-            progress = self.keeper().resume(pending, result);
-        }
-        progress
-    }
-
-    /// The same on this thread, for a process that has one call and no event loop.
-    pub(crate) fn settle_here(&self, mut progress: Progress) -> Progress {
-        while let Progress::Disk(mut pending) = progress {
-            let disk_task = self.keeper().disk_task(&mut pending);
-            let result = disk_task.map_or(Ok(()), |disk_task| self.disk.perform(&disk_task));
             progress = self.keeper().resume(pending, result);
         }
         progress

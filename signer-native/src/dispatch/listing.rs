@@ -48,7 +48,7 @@ impl Dispatcher {
         for (name, offer) in cleared {
             match offer {
                 // A coding agent has these itself.
-                Ok(tool) if toolstamp_verifier::project::is_built_in(tool.manifest()) => {}
+                Ok(tool) if toolstamp_disk::coding_agents().is_built_in(tool.manifest()) => {}
                 Ok(tool) if tool.manifest().run.is_some() => {
                     tools.push((self.witness(&tool), tool))
                 }

@@ -83,8 +83,8 @@ pub(crate) enum Answer {
 }
 
 impl Dispatcher {
-    pub(crate) fn new(gate: Driver) -> Self {
-        let gate = Arc::new(gate);
+    pub(crate) fn new(gate: impl Into<Arc<Driver>>) -> Self {
+        let gate = gate.into();
         let (pool, queue) = (Pool::new(gate.clone(), None), Queue::new().into());
         Self { gate, pool, queue, withheld: Mutex::default() }
     }

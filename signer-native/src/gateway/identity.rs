@@ -7,8 +7,8 @@ use toolstamp_verifier::gate::Context;
 const CONVERSATION: &str = "toolstamp/conversation";
 const PRINCIPAL: &str = "toolstamp/principal";
 const VOUCH: &str = "toolstamp/vouch";
-/// Claude Code's id for a call, which its transcript has too.
-const TOOL_USE_ID: &str = "claudecode/toolUseId";
+/// Claude Code's and Codex's ids for a call, which their hooks and transcripts have too.
+const CALL_IDS: [&str; 2] = ["claudecode/toolUseId", "callId"];
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Identity {
@@ -44,7 +44,7 @@ impl Identity {
             (None, _) => principal.map(|person| format!("{}#{}", escaped(person), self.agent)),
         };
         let header = http.and_then(|http| http.headers.get("traceparent")?.to_str().ok());
-        let call_id = request.meta.get(TOOL_USE_ID).and_then(Value::as_str);
+        let call_id = clients_id(request);
         Ok(Context {
             conversation,
             principal: principal.map(Into::into),
@@ -53,6 +53,10 @@ impl Identity {
             ..Context::default()
         })
     }
+}
+
+pub(super) fn clients_id(request: &RequestContext<RoleServer>) -> Option<&str> {
+    CALL_IDS.into_iter().find_map(|name| request.meta.get(name)?.as_str())
 }
 
 /// What the client says that the person typed.

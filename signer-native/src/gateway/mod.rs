@@ -21,18 +21,19 @@ use anyhow::{Result, ensure};
 use rmcp::{ServiceExt, service::ServerInitializeError};
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
+use toolstamp_verifier::project::Request;
 
 use self::{handler::Handler, identity::Identity, tool_list::ToolList, user::User};
 use crate::{
     dispatch::{Dispatcher, Servers},
     mcp::ClientWire,
-    store::{lock, tokens::random_hex},
+    store::lock,
 };
 
 /// How often the documents are looked at for a list-changed notice. A call never waits for this.
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// How many people can have servers of their own at a time.
-const MAX_SEATS: usize = 10_000;
+const MAX_USERS: usize = 10_000;
 
 /// What all clients share.
 pub(crate) struct Gateway {
@@ -47,16 +48,31 @@ pub(crate) struct Gateway {
     halt: CancellationToken,
 }
 
-/// Serves on the standard streams until the client hangs up or `stop` is cancelled.
+/// The one client of [`serve`].
+pub(crate) struct Connection {
+    /// Of the calls that name none, and that nothing announces.
+    pub(crate) conversation: String,
+    pub(crate) announcements: Option<Arc<dyn Announcements>>,
+}
+
+/// What a coding agent's hooks have said of the calls that it sends.
+pub(crate) trait Announcements: Send + Sync {
+    /// Puts a call into the conversation that it was made in.
+    fn place(&self, call: &mut Request, clients_id: Option<&str>);
+}
+
+/// Serves one client until it hangs up or `stop` is cancelled.
 pub(crate) async fn serve(
     gateway: Arc<Gateway>,
     agent: String,
+    wire: ClientWire,
+    connection: Connection,
     stop: CancellationToken,
 ) -> Result<()> {
     let tool_list = gateway.tool_list(&agent).await?;
     let identity = Identity { agent, person: None };
-    let handler = Handler::new(gateway.clone(), tool_list, identity, Some(random_hex::<16>()?));
-    let served: Result<()> = match handler.serve_with_ct(ClientWire::new()?, stop).await {
+    let handler = Handler::new(gateway.clone(), tool_list, identity, Some(connection));
+    let served: Result<()> = match handler.serve_with_ct(wire, stop).await {
         Ok(service) => service.waiting().await.map(drop).map_err(Into::into),
         Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => {
             Ok(())
@@ -98,7 +114,7 @@ impl Gateway {
         if let Some(user) = users.get(&identity) {
             return Ok(user.clone());
         }
-        ensure!(users.len() < MAX_SEATS, "the gateway is at its limit of {MAX_SEATS} people");
+        ensure!(users.len() < MAX_USERS, "the gateway is at its limit of {MAX_USERS} people");
         let dispatcher = match identity.person.clone() {
             None => tool_list.dispatcher.clone(),
             person => Arc::new(self.dispatcher.apart(person)),

@@ -52,6 +52,12 @@ impl ClientWire {
     pub(crate) fn new() -> io::Result<Self> {
         Ok(Self { reader: Reader::new(stdio::input()?), writer: Writer::new(stdio::output()?) })
     }
+
+    pub(crate) fn on_socket(socket: std::os::unix::net::UnixStream) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        let (input, output) = tokio::net::UnixStream::from_std(socket)?.into_split();
+        Ok(Self { reader: Reader::new(Box::new(input)), writer: Writer::new(output) })
+    }
 }
 
 impl Transport<RoleServer> for ClientWire {

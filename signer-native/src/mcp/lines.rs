@@ -10,7 +10,7 @@ use tokio::{
 };
 
 /// The longest message, either way: four times the largest arguments or default output.
-pub(super) const MAX_MESSAGE: usize = 32 << 20;
+pub(crate) const MAX_MESSAGE: usize = 32 << 20;
 
 /// A line was over the limit. The rest of it is skipped.
 pub(super) struct TooLong;

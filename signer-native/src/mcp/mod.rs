@@ -14,6 +14,7 @@ mod stdio;
 
 pub(crate) use client_wire::{ClientWire, RawArguments};
 pub(crate) use elicitation::unanswered;
+pub(crate) use lines::MAX_MESSAGE;
 pub(crate) use login::{LoginOptions, PendingLogin};
 pub(crate) use offerings::{Offerings, Resources, resources_definition, texts};
 use rmcp::model::Implementation;

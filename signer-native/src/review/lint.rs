@@ -15,6 +15,25 @@ use crate::{
     store::{clock, files, project::Project},
 };
 
+/// Git's hooks and what names them, and the files in which coding agents find servers, hooks and
+/// permissions.
+pub(crate) const RUN_BY_OTHERS: [&str; 14] = [
+    ".git/hooks",
+    ".git/config",
+    ".git/commondir",
+    ".githooks",
+    ".husky",
+    ".mcp.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/config.toml",
+    ".cursor/mcp.json",
+    ".cursor/hooks.json",
+    ".gemini/settings.json",
+    ".vscode/mcp.json",
+    ".vscode/settings.json",
+];
+
 pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
     let (mut found, root) = (Vec::new(), project.real_root()?);
     let mut read = |subject: Subject| -> Result<Option<Value>> {
@@ -59,7 +78,7 @@ pub(crate) fn findings(project: &Project) -> Result<Vec<Finding>> {
     let root = project.real_root()?.to_string_lossy().into();
     let lacks_approvers = project.approvers().is_err();
     found.extend(review::lint(
-        &Drafts { root, policy, scope, manifests, lacks_approvers },
+        &Drafts { root, policy, scope, manifests, lacks_approvers, run_by_others: &RUN_BY_OTHERS },
         clock::now()?,
     ));
     Ok(found)

@@ -63,6 +63,10 @@ impl Masker {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub(crate) fn stream(&self) -> MaskedStream {
         MaskedStream { masker: self.clone(), held: Vec::new(), column: 0 }
     }

@@ -9,6 +9,8 @@ pub(crate) mod home;
 pub(crate) mod logins;
 pub(crate) mod places;
 pub(crate) mod project;
+pub(crate) mod sockets;
 pub(crate) mod tokens;
+pub(crate) mod variables;
 
 pub(crate) use toolstamp_disk::{Disk, Writer, lock};

@@ -20,7 +20,7 @@ use toolstamp_verifier::{
 use crate::store::{Disk, files};
 
 /// The options that every command shares.
-#[derive(Debug, Clone, clap::Args)]
+#[derive(Debug, Clone, PartialEq, Eq, clap::Args, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Project")]
 pub(crate) struct Project {
     /// The project's root, which holds .toolstamp/ [default: the nearest one from here up]
@@ -47,9 +47,9 @@ impl Project {
         let Ok(start) = self.real_root() else { return self };
         let mut spelt = self.root.clone().unwrap_or_default();
         for folder in start.ancestors() {
-            match fs::metadata(folder.join(".toolstamp")) {
-                Ok(_) if folder == start => break,
-                Ok(found) if found.is_dir() && is_trusted_owner(found.uid(), &start) => {
+            match Self::is_at(folder, &start) {
+                true if folder == start => break,
+                true => {
                     let subfolder = start.strip_prefix(folder).unwrap_or(&start).into();
                     return Self { root: Some(spelt), subfolder, ..self };
                 }
@@ -58,6 +58,47 @@ impl Project {
             }
         }
         self
+    }
+
+    /// Whether this folder holds a project that counts for a command started in `start`.
+    pub(crate) fn is_at(folder: &Path, start: &Path) -> bool {
+        fs::metadata(folder.join(".toolstamp")).is_ok_and(|found| {
+            folder == start || (found.is_dir() && is_trusted_owner(found.uid(), start))
+        })
+    }
+
+    /// Where the search for the root began, absolute.
+    pub(crate) fn start(&self) -> Result<PathBuf> {
+        Ok(self.real_root()?.join(&self.subfolder).components().collect())
+    }
+
+    /// Whether the user has named the root itself.
+    pub(crate) fn is_named(&self) -> bool {
+        self.root.is_some() && self.subfolder.as_os_str().is_empty()
+    }
+
+    /// The same options for the project at this root.
+    pub(crate) fn at(&self, root: &Path) -> Self {
+        Self { root: Some(root.into()), subfolder: PathBuf::new(), ..self.clone() }
+    }
+
+    /// The same, where the options were written to be used in that root.
+    pub(crate) fn placed_in(&self, root: &Path) -> Self {
+        let trust = self.trust.as_ref().map(|trust| root.join(trust));
+        let state = self.state.as_ref().filter(|named| !named.is_empty());
+        Self { trust, state: state.map(|state| root.join(state).into()), ..self.at(root) }
+    }
+
+    /// With no path that depends on the current directory, for another process.
+    pub(crate) fn absolute(&self) -> Result<Self> {
+        Ok(self.placed_in(&std::env::current_dir()?).at(&self.real_root()?))
+    }
+
+    /// With the other's options where this has none.
+    pub(crate) fn or(self, other: Self) -> Self {
+        let require_signed_policy = self.require_signed_policy || other.require_signed_policy;
+        let (trust, state) = (self.trust.or(other.trust), self.state.or(other.state));
+        Self { trust, state, require_signed_policy, ..self }
     }
 
     /// A path that the user typed, as it is spelt from the root.

@@ -130,6 +130,10 @@ pub struct DecisionRecord {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<BTreeMap<String, Charge>>", optional))]
     pub budgets: BTreeMap<String, Charge>,
+    /// What the host allowed the call beyond the scope.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<Vec<super::scope::Grant>>", optional))]
+    pub grants: Vec<super::scope::Grant>,
     /// The revision of the checks that decided. The first release wrote none.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
@@ -259,6 +263,9 @@ pub struct Checks {
     /// What the person at the client answered, if an ask rule put the call to them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirmed: Option<bool>,
+    /// Instead of `confirmed`, when the client was left to ask, and to run the tool only after a yes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delegated: Option<bool>,
     /// By rule id, whether the arguments met the rule's `when`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[cfg_attr(feature = "codegen", ts(as = "Option<BTreeMap<String, bool>>"))]

@@ -2,7 +2,7 @@
 
 use crate::{
     base::{Digest, DigestKey, Time},
-    documents::{history::Standing, manifest::Tree},
+    documents::{history::Standing, manifest::Tree, scope::Grant},
 };
 
 /// One call of a tool.
@@ -35,6 +35,15 @@ pub struct Context {
     pub definition: Option<Digest>,
     /// Why the harness has answered the call by itself, and only wants it recorded.
     pub refusal: Option<HarnessRefusal>,
+    /// Why the host cannot tell what the call would do, in words.
+    #[serde(skip)]
+    pub problem: Option<String>,
+    /// What the call may reach beyond the scope.
+    #[serde(skip)]
+    pub grants: Vec<Grant>,
+    /// Whether a yes is the host's word that its client will ask before it runs the tool.
+    #[serde(skip)]
+    pub is_delegated: bool,
 }
 
 /// Why a harness does not run a call.

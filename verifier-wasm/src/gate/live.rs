@@ -24,7 +24,7 @@ use crate::{
         manifest::{Access, Manifest, Run},
         policy::{Allowance, Confinement, Inputs, Rule},
         record::{ApprovalUsed, Checks, DecisionRecord, Places, Purpose, REVISION},
-        scope::{Extracted, Scope},
+        scope::{Extracted, Grant, Scope},
     },
 };
 
@@ -132,6 +132,7 @@ impl<'a> Live<'a> {
             labels: standing.iter().flat_map(|s| s.conversation.labels.keys().cloned()).collect(),
             brings: self.effects.brings,
             budgets: self.effects.budgets,
+            grants: context.grants,
             revision: Some(REVISION),
         };
         Judgement { decision, record, documents, request: request.flatten(), permit }
@@ -244,6 +245,10 @@ impl<'a> Live<'a> {
 }
 
 impl Facts for Live<'_> {
+    fn grants(&self) -> &[Grant] {
+        self.host.context().map_or(&[], |context| &context.grants)
+    }
+
     fn has_definition(&self, _: &ValidTool) -> bool {
         self.host.served() != Served::NotAsked
     }
@@ -328,8 +333,12 @@ impl Facts for Live<'_> {
     }
 
     fn confirmation(&mut self, tool: &ValidTool) -> Option<bool> {
-        self.checks.confirmed = self.host.answer(self.binding(tool).fingerprint(&self.situation()));
-        self.checks.confirmed
+        let answer = self.host.answer(self.binding(tool).fingerprint(&self.situation()));
+        match self.host.context().is_some_and(|context| context.is_delegated) {
+            true => self.checks.delegated = answer,
+            false => self.checks.confirmed = answer,
+        }
+        answer
     }
 
     fn own_keys(&self) -> Vec<Digest> {

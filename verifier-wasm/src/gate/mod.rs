@@ -30,7 +30,7 @@ pub(crate) use self::{
     drafts::DraftGate,
     recorded::Recorded,
 };
-pub use crate::documents::scope::Reach;
+pub use crate::documents::scope::{Grant, Reach};
 use crate::{
     base::{Digest, Time},
     documents::{ChecksRevision, Decision, manifest::Manifest, policy::Effect},
@@ -154,9 +154,12 @@ impl Gate {
     }
 
     /// What the scope gives a tool, also one that a harness runs.
-    pub(crate) fn reach(&self, tool: &str, host: &dyn Host) -> Option<Reach> {
+    pub(crate) fn reach(&self, tool: &str, grants: &[Grant], host: &dyn Host) -> Option<Reach> {
         let (tool, scope) = (self.tools.get(tool)?.valid()?, self.settings.scope.content().ok()?);
-        resolved::ResolvedScope::new(&self.settings, host).reach(&tool.manifest, scope).ok()
+        let wider = scope.and_then(|scope| scope.granting(grants));
+        resolved::ResolvedScope::new(&self.settings, host)
+            .reach(&tool.manifest, wider.as_ref().or(scope))
+            .ok()
     }
 
     pub(crate) fn policy(&self) -> Option<&crate::documents::policy::Policy> {

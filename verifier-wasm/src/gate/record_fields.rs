@@ -27,7 +27,7 @@ impl Context {
             Some(HarnessRefusal::Invalid) => {
                 Err("the tool's own validation refuses the arguments".into())
             }
-            _ => Ok(()),
+            _ => self.problem.clone().map_or(Ok(()), Err),
         }
     }
 

@@ -12,7 +12,7 @@ use crate::{
         history::Standing,
         policy::{Allowance, Policy, Rule},
         record::{DecisionRecord, Places},
-        scope::{Enforced, Resolver, Scope},
+        scope::{Enforced, Grant, Resolver, Scope},
     },
     signed::TrustStore,
 };
@@ -36,6 +36,10 @@ fn as_recorded(passed: Option<bool>, reason: Reason) -> Result<(), Stop> {
 }
 
 impl Facts for Recorded<'_> {
+    fn grants(&self) -> &[Grant] {
+        &self.record.grants
+    }
+
     fn has_definition(&self, tool: &ValidTool) -> bool {
         let has_server = tool.manifest.run.as_ref().is_some_and(|run| run.upstream().is_some());
         has_server && self.record.checks.pinned_files.is_none()
@@ -111,7 +115,7 @@ impl Facts for Recorded<'_> {
     }
 
     fn confirmation(&mut self, _: &ValidTool) -> Option<bool> {
-        self.record.checks.confirmed
+        self.record.checks.confirmed.or(self.record.checks.delegated)
     }
 
     fn own_keys(&self) -> Vec<Digest> {

@@ -1,7 +1,7 @@
 //! Answers a gate's questions from the store.
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
+    cell::{Cell, RefCell},
     collections::BTreeMap,
 };
 
@@ -9,7 +9,7 @@ use super::{
     Layout, Stat, Store, StoreError, approvals, call::progress::Attempt,
     config::drift::changed_instructions, config::loader::Loader, fingerprints::Fingerprints,
     journal, pins::code_paths::CodePaths, pins::program::identify_program,
-    pins::tree_memory::TreeMemory, store::read_document, words::Words,
+    pins::tree_memory::TreeMemory, store::read_document,
 };
 use crate::{
     base::{Digest, DigestKey, json, vouched::Vouched},
@@ -34,8 +34,6 @@ pub(super) struct StoreHost<'a> {
     pub(super) attempt: Option<&'a Attempt>,
     pub(super) standing: Result<Option<Standing>, String>,
     pub(super) vouched: Option<&'a Vouched>,
-    /// What earlier processes vouched for, once a rule has asked.
-    pub(super) words: OnceCell<Words>,
     /// The filed approval, as it was just before it was read.
     pub(super) approval_seen: Cell<Option<Stat>>,
     /// The name that the log would keep that approval under.
@@ -116,10 +114,6 @@ impl Host for StoreHost<'_> {
     fn is_vouched(&self, value: &str) -> bool {
         self.vouched.is_some_and(|vouched| vouched.holds(value))
             || self.attempt.is_some_and(|call| call.request.vouched.contains(value))
-            || self.attempt.is_some_and(|call| {
-                let read = || Words::read(self.store, self.layout, &call.request.ledger_names()[0]);
-                self.words.get_or_init(read).holds(value)
-            })
     }
 
     fn answer(&self, question: Digest) -> Option<bool> {

@@ -18,6 +18,11 @@ pub struct Layout {
     /// The folder of the state, absolute. [`open_state`](Self::open_state) fills it in.
     #[serde(skip)]
     pub state: String,
+    /// A copy of `.toolstamp/` to read the documents from, absolute.
+    #[serde(skip)]
+    pub documents: Option<String>,
+    /// The coding agents that the host knows.
+    pub coding_agents: super::CodingAgents,
     /// Whether a policy with no signature denies every call.
     pub require_signed_policy: bool,
     /// The absolute folders of `PATH`, in which a tool's program may lie.
@@ -42,13 +47,21 @@ impl Layout {
         format!("{}/.toolstamp", self.root.trim_end_matches('/'))
     }
 
-    /// A path below `.toolstamp/`.
+    /// A path among the documents.
     pub(super) fn own(&self, name: &str) -> String {
-        format!("{}/{name}", self.own_folder())
+        format!("{}/{name}", self.documents.clone().unwrap_or_else(|| self.own_folder()))
     }
 
     pub(super) fn trust(&self) -> String {
         self.trust.clone().unwrap_or_else(|| self.own("trust"))
+    }
+
+    /// The paths with `~/` filled in. Without a home folder, those below it are left out.
+    pub(super) fn at_home<'a>(&'a self, paths: &'a [String]) -> impl Iterator<Item = String> {
+        paths.iter().filter_map(|path| match path.strip_prefix("~/") {
+            Some(rest) => Some(format!("{}/{rest}", self.home.as_ref()?)),
+            None => Some(path.clone()),
+        })
     }
 
     /// A path that a manifest gives.

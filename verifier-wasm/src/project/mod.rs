@@ -5,8 +5,8 @@
 //! a server or a person, it is handed a [`Progress`] that only the answer takes further.
 
 mod approvals;
-mod builtin;
 mod call;
+mod coding_agents;
 mod config;
 mod fingerprints;
 mod host;
@@ -15,20 +15,18 @@ mod layout;
 mod log;
 mod offers;
 mod pins;
-mod slips;
 mod state;
 mod store;
 mod vouching;
-mod words;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 
 pub use approvals::{APPROVAL_SUFFIX, REQUEST_SUFFIX};
-pub use builtin::is_built_in;
 pub use call::handle::{Awaited, CallHandle};
 pub use call::progress::{
     Asked, Inquiry, Pending, Progress, Question, Refusal, Request, Ticket, Waiting,
 };
+pub use coding_agents::CodingAgents;
 pub use config::drift::{Drift, catalog_drift, instruction_drift, open_register};
 pub use config::instructions::read_instructions;
 pub use layout::{EXTENSIONS, Layout};
@@ -36,7 +34,6 @@ pub use log::markers::{ChainMarker, MarkingWriter};
 pub use pins::program::{find_program, identify_program};
 pub use pins::python::Launcher;
 pub use pins::tree::{check_tree, list_tree, tree_list_path};
-pub use slips::Ended;
 pub use state::{StateError, digest_keys};
 pub use store::{DiskTask, FileChange, Handle, Listed, Scanned, Stat, Store, StoreError};
 
@@ -96,15 +93,18 @@ pub enum OpenError {
 
 impl<S: Store> Gatekeeper<S> {
     /// Reads the configuration. A project with no state gets none before its first call.
-    pub fn open(store: S, mut layout: Layout) -> Result<Self, OpenError> {
+    pub fn open(store: S, layout: Layout) -> Result<Self, OpenError> {
+        let keeper = Self::new(store, layout)?;
+        keeper.problem().map(OpenError::Configuration).map_or(Ok(keeper), Err)
+    }
+
+    /// The same even if the configuration is invalid. Each call is then denied, on the record.
+    pub fn new(store: S, mut layout: Layout) -> Result<Self, OpenError> {
         if !store.stat(&layout.own("")).is_ok_and(|stat| !stat.is_file) {
             return Err(OpenError::NoProject(layout.root));
         }
         let state = State::open(&store, &mut layout)?;
         let (loader, log) = (Loader::new(&store, &layout), Log::new(layout.state_path("audit")));
-        if let Some(problem) = loader.gate.problem() {
-            return Err(OpenError::Configuration(problem.into()));
-        }
         let (journal, memory, vouching) =
             (Journal::new(&layout), RefCell::default(), Vouching::default());
         let state_fault = None;
@@ -125,6 +125,19 @@ impl<S: Store> Gatekeeper<S> {
     /// Where the project's files lie now.
     pub fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// Why the configuration did not load, when it was last read.
+    pub fn problem(&self) -> Option<String> {
+        self.loader.gate.problem().map(Into::into)
+    }
+
+    /// From the next call on, reads the documents from this copy, or from `.toolstamp/` again.
+    pub fn read_documents_from(&mut self, copy: Option<&str>) {
+        if self.layout.documents.as_deref() != copy {
+            self.layout.documents = copy.map(Into::into);
+            self.loader.forget_documents();
+        }
     }
 
     /// The decision alone. Nothing is written, nobody is asked and no approval is spent.
@@ -168,7 +181,7 @@ impl<S: Store> Gatekeeper<S> {
 
     /// Begins a call whose tool the host runs as the manifest's `run` says.
     pub fn dispatch(&mut self, request: Request) -> Progress {
-        self.decide(self.attempt(self.as_announced(request), true))
+        self.decide(self.attempt(request, true))
     }
 
     /// Goes on with what the server lists, or [`Served::NotAsked`] if it gave no answer.
@@ -258,8 +271,9 @@ impl<S: Store> Gatekeeper<S> {
         )
     }
 
-    fn attempt(&self, request: Request, dispatches: bool) -> Attempt {
-        let request = builtin::with_commands(request);
+    fn attempt(&self, mut request: Request, dispatches: bool) -> Attempt {
+        request.arguments =
+            self.layout.coding_agents.with_commands(&request.tool, request.arguments);
         let deadline = match request.wait_ms {
             0 => 0,
             wait => self.store.now().unix_ms().saturating_add_unsigned(wait),
@@ -332,7 +346,6 @@ impl<S: Store> Gatekeeper<S> {
             standing,
             digest_key: self.state.key(),
             vouched,
-            words: OnceCell::new(),
             approval_seen: Cell::default(),
             approval_digest: Cell::default(),
         }
@@ -340,9 +353,8 @@ impl<S: Store> Gatekeeper<S> {
 }
 
 /// The plain digest of a call's arguments, as a gate would have made it.
-pub fn arguments_digest(tool: &str, arguments: &[u8]) -> Digest {
-    let call = Request { tool: tool.into(), arguments: arguments.into(), ..Request::default() };
-    let text = builtin::with_commands(call).arguments;
+pub fn arguments_digest(agents: &CodingAgents, tool: &str, arguments: &[u8]) -> Digest {
+    let text = agents.with_commands(tool, arguments.into());
     json::read_arguments(&text)
         .map_or_else(|_| Digest::of_bytes(&text), |read| Digest::of_value(&read))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Gatekeeper, Store, pins::tree_memory::Occasion};
 use crate::{
-    documents::{Decision, manifest::Manifest},
+    documents::{Decision, manifest::Manifest, scope::Grant},
     gate::Clearance,
 };
 
@@ -30,6 +30,28 @@ impl<S: Store> Gatekeeper<S> {
         let clear =
             |name: String| (name.clone(), self.loader.gate.clear(&name, agent, time, &host));
         Ok(names.into_iter().map(clear).collect())
+    }
+
+    /// The name of every manifest, valid or not.
+    pub fn tool_names(&mut self) -> Vec<String> {
+        self.loader.refresh_config(&self.store, &self.layout);
+        self.loader.names().unwrap_or_default().to_vec()
+    }
+
+    /// The names and patterns in the policy's `agents`.
+    pub fn agents(&self) -> Vec<String> {
+        self.loader.gate.policy().iter().flat_map(|policy| policy.agents.keys().cloned()).collect()
+    }
+
+    /// Tells of an absolute path with no link in it whether this tool may read it, for a search
+    /// that must leave out the rest. `None` if the tool cannot be called at all.
+    pub fn readable(
+        &mut self,
+        tool: &str,
+        grants: &[Grant],
+    ) -> Option<impl Fn(&str) -> bool + use<S>> {
+        self.refresh(tool);
+        Some(self.loader.gate.reach(tool, grants, &self.host(None, Ok(None)))?.readable())
     }
 
     /// A number that rises when the list of tools may have changed. Each poll looks at the

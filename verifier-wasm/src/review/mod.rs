@@ -11,6 +11,6 @@ mod widening;
 
 pub use diff::{Change, diff, diff_key};
 pub use examples::{Doubt, Example, Version, Widening, widening};
-pub use lint::{Drafts, Finding, FindingCode, RUN_BY_OTHERS, Subject, lint};
+pub use lint::{Drafts, Finding, FindingCode, Subject, lint};
 pub use selector::Selector;
 pub use table::{TestCase, TestTable};

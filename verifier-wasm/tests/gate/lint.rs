@@ -11,6 +11,7 @@ use crate::support::{manifest, now, policy};
 fn found(tool: Value, rules: Value) -> Vec<Finding> {
     let documents = Drafts {
         lacks_approvers: false,
+        run_by_others: &[".git/hooks"],
         policy: Some(policy(&json!({"rules": rules}))),
         manifests: vec![("tool".into(), manifest(&tool))],
         ..Drafts::default()

@@ -1,7 +1,7 @@
 //! What `diff` flags, and what `lint` finds.
 
 use serde_json::{Value, json};
-use toolstamp_verifier::review::{Drafts, FindingCode, RUN_BY_OTHERS, diff, lint};
+use toolstamp_verifier::review::{Drafts, FindingCode, diff, lint};
 
 use crate::support::{STRANGER, TRUSTED, manifest, merged, now, policy, scope};
 
@@ -100,6 +100,7 @@ fn lint_finds_what_can_hardly_be_meant() {
         ];
         let documents = Drafts {
             lacks_approvers: false,
+            run_by_others: &RUN_BY_OTHERS,
             root: "/project".into(),
             policy: Some(policy(&json!({"rules": rules}))),
             scope: None,
@@ -140,6 +141,7 @@ fn pointers(code: FindingCode, tool: &Value, entries: &Value) -> Vec<String> {
             scope: Some(scope(entries)),
             manifests,
             lacks_approvers: false,
+            run_by_others: &RUN_BY_OTHERS,
         },
         now(),
     );
@@ -194,3 +196,5 @@ fn lint_finds_hooks_and_client_settings_that_tools_may_write() {
         assert!(pointers(FindingCode::WritableHook, &json!({}), &entries).is_empty());
     }
 }
+
+const RUN_BY_OTHERS: [&str; 4] = [".git/hooks", ".git/config", ".git/commondir", ".mcp.json"];

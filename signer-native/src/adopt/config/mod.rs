@@ -126,12 +126,25 @@ pub(super) fn read_settings(path: &Path, text: &str) -> Result<Value> {
     if client::is_toml(path) { toml::read(body) } else { jsonc::read(body) }
 }
 
-/// A JSON file's text after these edits to one of its top-level objects.
-pub(super) fn edit_settings(text: &str, member: &str, edits: &[Edit<'_>]) -> Result<String> {
+/// The text of a client's file with one setting changed or removed, at the top or in a table.
+pub(super) fn set(
+    path: &Path,
+    text: &str,
+    table: Option<&str>,
+    name: &str,
+    value: Option<&Value>,
+) -> Result<String> {
     let body = text.trim_start_matches(BYTE_ORDER_MARK);
     let mark = text.strip_suffix(body).unwrap_or_default();
-    let body = if body.trim().is_empty() { "{}\n" } else { body };
-    Ok(format!("{mark}{}", jsonc::edit(body, &[member.into()], edits)?))
+    let (is_toml, steps) = (client::is_toml(path), Vec::from_iter(table.map(String::from)));
+    let edit = if is_toml { toml::edit } else { jsonc::edit };
+    let body = if body.trim().is_empty() && !is_toml { "{}\n" } else { body };
+    let mut edited = edit(body, &steps, &[(name, value)])?;
+    let left = read_settings(path, &edited)?;
+    if let Some(table) = table.filter(|table| left.get(table) == Some(&Value::Object(Map::new()))) {
+        edited = edit(&edited, &[], &[(table, None)])?;
+    }
+    Ok(format!("{mark}{edited}"))
 }
 
 fn servers(content: &Value, table: &[String]) -> Result<Map<String, Value>> {

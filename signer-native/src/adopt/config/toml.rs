@@ -35,6 +35,10 @@ pub(super) fn edit(text: &str, table: &[String], edits: &[Edit<'_>]) -> Result<S
         }
     }
     for (name, value) in edits.iter().filter_map(|(name, value)| Some((name, (*value)?))) {
+        if let Some(truth) = value.as_bool() {
+            servers.insert(name, toml_edit::value(truth));
+            continue;
+        }
         let mut new = toml_edit::ser::to_document(value)?.into_table();
         new.set_implicit(false);
         new.set_position(position);

@@ -1,106 +1,181 @@
 //! Finds out whether a client will run its hooks. One that does not says nothing.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use toolstamp_verifier::Digest;
 
-use super::{groups, our_hook, settings, settings_file};
+use super::{
+    CLAUDE_LOCAL, GEMINI_EXTENSION,
+    entries::{groups, our_hook},
+    settings, settings_file,
+};
 use crate::{
+    adopt::GATEWAY,
+    agents::{
+        Client, folders,
+        script::{CODEX_SOCKETS, PREFIX_VARIABLE},
+    },
     confine::find_program,
-    hooks::{Client, shell::CODEX_SOCKETS},
+    store::files,
 };
 
 /// What Codex takes a hook's timeout to be if it has none.
 const CODEX_TIMEOUT: u32 = 600;
 
-/// The error says why not, and what to do.
+/// With hooks alone. The error says why not, and what to do.
 pub(in crate::adopt) fn examine(root: &Path, client: Client) -> Result<()> {
     let file = root.join(settings_file(client));
-    let (own, home) = (settings(&file)?, env::home_dir().unwrap_or_default());
+    let own = settings(&file)?;
     for &event in client.events() {
-        let is_for_all = |group: &Value| {
-            group
-                .get("matcher")
-                .and_then(Value::as_str)
-                .is_none_or(|m| ["", "*", ".*"].contains(&m))
-        };
-        let mut listed = groups(&own, event).iter().enumerate();
-        let found = listed.find_map(|(place, group)| {
-            Some((place, our_hook(group, client).filter(|_| is_for_all(group))?))
-        });
-        let (place, hook) = found.with_context(|| {
-            format!(
-                "it has no {event} hook for every tool; run `toolstamp adopt --hooks {}`, then `toolstamp review`",
-                client.name()
-            )
-        })?;
+        let (place, hook) = find(&own, client, event)?;
         let command = hook.get("command").and_then(Value::as_str).unwrap_or_default();
         let program = shlex::Shlex::new(command).next().unwrap_or_default();
         ensure!(
             find_program(&program, root).is_ok_and(|path| path.exists()),
             "it will not find {program}, so every call is blocked; put toolstamp on PATH"
         );
-        match client {
-            Client::Claude => {}
-            Client::Codex => codex_trusts(root, &home, (&file, event, place), hook)?,
-            Client::Gemini => {
-                for file in [&file, &home.join(settings_file(client))] {
-                    let off = settings(file)?.pointer("/hooksConfig/disabled").cloned();
-                    let off = off.as_ref().and_then(Value::as_array);
-                    if off.is_some_and(|off| off.contains(&json!(command))) {
-                        bail!(
-                            "hooksConfig.disabled in {} names the hook; remove that",
-                            file.display()
-                        );
-                    }
-                }
-            }
+        if client == Client::Codex {
+            codex_trusts(root, (&file, event, place), hook)?;
         }
     }
-    let (switch, off, files) = match client {
-        Client::Claude => {
-            let local = root.join(".claude/settings.local.json");
-            ("/disableAllHooks", true, vec![local, file, home.join(settings_file(client))])
-        }
+    is_switched_on(client, &layers(root, client))?;
+    is_complete(root, client)?;
+    match client {
+        Client::Claude => layers(root, client).iter().try_for_each(|file| has_no_direct_hook(file)),
         Client::Codex => {
-            ("/features/hooks", false, vec![root.join(".codex/config.toml"), codex_config(&home)])
+            let configs = layers(root, client)
+                .iter()
+                .map(|file| settings(file))
+                .collect::<Result<Vec<_>>>()?;
+            let said = |pointer: &str| configs.iter().find_map(|config| config.pointer(pointer));
+            ensure!(
+                said("/sandbox_workspace_write/network_access") == Some(&json!(true))
+                    || said("/sandbox_mode") == Some(&json!("danger-full-access")),
+                CODEX_SOCKETS
+            );
+            Ok(())
         }
+        // In a subfolder, only the user's settings count.
+        Client::Gemini => is_switched_on(client, &[users(client, "settings.json")]),
+    }
+}
+
+/// Under `toolstamp run`. Only Gemini CLI's hooks can be switched off there.
+pub(crate) fn can_run(root: &Path, client: Client) -> Result<()> {
+    match client {
+        Client::Claude | Client::Codex => Ok(()),
         Client::Gemini => {
-            ("/hooksConfig/enabled", false, vec![file, home.join(settings_file(client))])
-        }
-    };
-    // The first file that says anything counts.
-    for file in files {
-        if let Some(said) = settings(&file)?.pointer(switch) {
-            ensure!(*said != off, "{switch} in {} switches hooks off; remove it", file.display());
-            break;
+            let is_at_root = std::env::current_dir()?.canonicalize()? == root;
+            is_switched_on(
+                client,
+                layers(root, client).get(usize::from(!is_at_root)..).unwrap_or_default(),
+            )
         }
     }
-    if client == Client::Codex {
-        let both = [settings(&root.join(".codex/config.toml"))?, settings(&codex_config(&home))?];
-        let said = |pointer: &str| both.iter().find_map(|config| config.pointer(pointer));
+}
+
+/// Whether all is there that `adopt` would write.
+pub(super) fn is_complete(root: &Path, client: Client) -> Result<()> {
+    let again = format!("run `toolstamp adopt --hooks {}`, then `toolstamp review`", client.name());
+    let own = settings(&root.join(settings_file(client)))?;
+    client.events().iter().try_for_each(|event| find(&own, client, event).map(drop))?;
+    let in_subfolders = match client {
+        Client::Claude => {
+            let local = settings(&root.join(CLAUDE_LOCAL))?;
+            let prefix = [&local, &own]
+                .into_iter()
+                .find_map(|all| all.get("env")?.get(PREFIX_VARIABLE)?.as_str());
+            ensure!(
+                prefix.is_some_and(|prefix| Path::new(prefix).ends_with(GATEWAY)),
+                "{PREFIX_VARIABLE} does not name toolstamp, so a skill's commands would run unconfined; {again}"
+            );
+            find(&local, client, "PreToolUse").is_ok()
+        }
+        Client::Codex => true,
+        Client::Gemini => users(client, GEMINI_EXTENSION).join("hooks/hooks.json").exists(),
+    };
+    ensure!(in_subfolders, "started in a subfolder, it would find no hook; {again}");
+    Ok(())
+}
+
+/// Our hook for every tool, and its place in the event's list.
+fn find<'a>(settings: &'a Value, client: Client, event: &str) -> Result<(usize, &'a Value)> {
+    let is_for_all = |group: &Value| {
+        group.get("matcher").and_then(Value::as_str).is_none_or(|m| ["", "*", ".*"].contains(&m))
+    };
+    let mut listed = groups(settings, event).iter().enumerate();
+    let found = listed.find_map(|(place, group)| {
+        Some((place, our_hook(group, client).filter(|_| is_for_all(group))?))
+    });
+    found.with_context(|| {
+        format!(
+            "it has no {event} hook for every tool; run `toolstamp adopt --hooks {}`, then `toolstamp review`",
+            client.name()
+        )
+    })
+}
+
+/// The client's files, from the one whose word counts most.
+fn layers(root: &Path, client: Client) -> Vec<PathBuf> {
+    let shared = root.join(settings_file(client));
+    match client {
+        Client::Claude => vec![root.join(CLAUDE_LOCAL), shared, users(client, "settings.json")],
+        Client::Codex => vec![root.join(".codex/config.toml"), users(client, "config.toml")],
+        Client::Gemini => vec![shared, users(client, "settings.json")],
+    }
+}
+
+fn is_switched_on(client: Client, files: &[PathBuf]) -> Result<()> {
+    let (switch, off) = match client {
+        Client::Claude => ("/disableAllHooks", true),
+        Client::Codex => ("/features/hooks", false),
+        Client::Gemini => ("/hooksConfig/enabled", false),
+    };
+    let mut is_settled = false;
+    for file in files {
+        let (content, file) = (settings(file)?, files::shown(file));
+        let said = content.pointer(switch).filter(|_| !is_settled);
         ensure!(
-            said("/sandbox_workspace_write/network_access") == Some(&json!(true))
-                || said("/sandbox_mode") == Some(&json!("danger-full-access")),
-            CODEX_SOCKETS
+            said.is_none_or(|said| *said != off),
+            "{switch} in {file} switches hooks off; remove it"
+        );
+        is_settled |= said.is_some();
+        let skipped = content.pointer("/hooksConfig/disabled").map(Value::to_string);
+        ensure!(
+            skipped.is_none_or(|skipped| !skipped.contains(&format!(" hook {} ", client.name()))),
+            "hooksConfig.disabled in {file} names the hook; remove that"
         );
     }
     Ok(())
 }
 
+/// Claude Code starts a hook that has `args` with no shell.
+fn has_no_direct_hook(file: &Path) -> Result<()> {
+    let content = settings(file)?;
+    let lists = content.get("hooks").and_then(Value::as_object).into_iter().flatten();
+    let groups = lists.filter_map(|(_, list)| list.as_array()).flatten();
+    let mut hooks = groups.filter_map(|group| group.get("hooks")?.as_array()).flatten();
+    ensure!(
+        hooks.all(|hook| hook.get("args").is_none()),
+        "a hook in {} has \"args\", so it runs unconfined; write it as one \"command\"",
+        files::shown(file)
+    );
+    Ok(())
+}
+
+fn users(client: Client, name: &str) -> PathBuf {
+    folders::settings(client).unwrap_or_default().join(name)
+}
+
 /// Codex notes a digest of each hook that its user has trusted, under the hook's place.
 fn codex_trusts(
     root: &Path,
-    home: &Path,
     (file, event, place): (&Path, &str, usize),
     hook: &Value,
 ) -> Result<()> {
-    let config = settings(&codex_config(home))?;
+    let config = settings(&users(Client::Codex, "config.toml"))?;
     let level = |folder: &Path| config.get("projects")?.get(folder.to_str()?)?.get("trust_level");
     ensure!(
         root.ancestors().find_map(level).is_some_and(|level| level == "trusted"),
@@ -119,8 +194,4 @@ fn codex_trusts(
         "it skips the {event} hook until you trust it as it stands; start codex here, and type /hooks"
     );
     Ok(())
-}
-
-fn codex_config(home: &Path) -> PathBuf {
-    env::var_os("CODEX_HOME").map_or_else(|| home.join(".codex"), PathBuf::from).join("config.toml")
 }

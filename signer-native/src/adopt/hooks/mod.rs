@@ -1,9 +1,11 @@
 //! Puts the hooks into a coding agent's settings, and takes them out again.
 
 mod doctor;
+mod entries;
 
 use std::{
-    env,
+    env, fs,
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -12,17 +14,24 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub(super) use self::doctor::examine;
+use self::entries::{Setting, groups, our_hook};
+pub(crate) use self::{
+    doctor::can_run,
+    entries::{claude_variables, installed, own_command, table},
+};
 use super::{GATEWAY, config};
 use crate::{
-    hooks::{Client, shell::quoted},
-    store::{files, home},
+    agents::{Client, folders, script::quoted},
+    store::{files, git, home},
 };
 
-/// Twice what the hook allows itself.
-const TIMEOUT_SECONDS: u32 = 60;
-/// A client runs the tool after any other failure than this, such as a missing program.
-const OR_BLOCK: &str =
-    " || { echo 'The toolstamp hook failed, so the call may not run.' >&2; exit 2; }";
+/// Claude Code reads this file of a repository from any of its subfolders, and no other.
+const CLAUDE_LOCAL: &str = ".claude/settings.local.json";
+/// Gemini CLI runs an extension's hooks in any folder, trusted or not.
+const GEMINI_EXTENSION: &str = "extensions/toolstamp";
+
+/// A file's text, if it had any, before the hooks went in, and its text afterwards.
+type Edit = (Option<String>, String);
 
 /// The hooks of one client, from the moment that its tools are drafted. The record lies outside the
 /// project, as a [`Switchover`](super::Switchover) does.
@@ -31,8 +40,11 @@ pub(crate) struct HookSetup {
     pub(crate) client: Client,
     agent: String,
     root: PathBuf,
-    /// The file's text, if it had any, before the hooks went in, and its text afterwards.
-    edit: Option<(Option<String>, String)>,
+    /// Of the file that holds the hooks.
+    edit: Option<Edit>,
+    /// Of the client's second file.
+    #[serde(default)]
+    second: Option<Edit>,
 }
 
 /// From the project's root.
@@ -50,8 +62,25 @@ pub(crate) fn unhooked(root: &Path) -> impl Iterator<Item = Client> {
         let has = |name: &str| root.join(name).exists();
         let is_used =
             has(&format!(".{}", client.name())) || (client == Client::Claude && has(".mcp.json"));
-        is_used && !is_hooked(root, client)
+        is_used && installed(root, client).is_none()
     })
+}
+
+/// Outside a project that gates Gemini CLI, its hooks do nothing.
+pub(crate) fn install_gemini_extension() -> Result<()> {
+    let settings = folders::settings(Client::Gemini).context("there is no home folder")?;
+    let folder = settings.join(GEMINI_EXTENSION);
+    let description = "Passes tool calls to Toolstamp in the projects that use it.";
+    let manifest = json!({"name": GATEWAY, "version": "1.0.0", "description": description});
+    let command =
+        format!("{} hook gemini --anywhere || [ $? = 127 ]", quoted(&program(&settings)?));
+    let hooks = json!({"hooks": table(Client::Gemini, &command)});
+    files::create_folder(&folder.join("hooks"))?;
+    [("gemini-extension.json", manifest), ("hooks/hooks.json", hooks)].iter().try_for_each(
+        |(name, content)| {
+            files::write_atomically(&folder.join(name), format!("{content:#}\n").as_bytes(), 0o666)
+        },
+    )
 }
 
 impl HookSetup {
@@ -70,10 +99,10 @@ impl HookSetup {
 
     /// Notes that the client is to get its hooks once its tools are signed.
     pub(crate) fn prepare(root: &Path, client: Client, agent: &str) -> Result<()> {
-        if is_hooked(root, client) {
+        if doctor::is_complete(root, client).is_ok() {
             return Ok(());
         }
-        Self { client, agent: agent.into(), root: root.into(), edit: None }.save()
+        Self { client, agent: agent.into(), root: root.into(), edit: None, second: None }.save()
     }
 
     pub(crate) fn is_waiting(&self) -> bool {
@@ -85,21 +114,36 @@ impl HookSetup {
     }
 
     pub(crate) fn install(&mut self) -> Result<()> {
-        let (file, command) = (self.file(), self.command()?);
-        let before = text(&file)?;
-        let after = self.edited(before.as_deref().unwrap_or("{}\n"), Some(&command))?;
-        files::create_folder(file.parent().unwrap_or(&self.root))?;
+        let edit = |file: &Path| {
+            let before = text(file)?;
+            let after = self.edited(file, before.as_deref(), true)?;
+            anyhow::Ok((before, after))
+        };
+        let (file, second) = (self.file(), self.second_file());
+        (self.edit, self.second) = (Some(edit(&file)?), second.as_deref().map(edit).transpose()?);
         // The record comes first, so that there is never an edit which cannot be undone.
-        self.edit = Some((before, after.clone()));
         self.save()?;
-        files::write_atomically(&file, after.as_bytes(), 0o666)
+        files::create_folder(file.parent().unwrap_or(&self.root))?;
+        for (file, (_, after)) in self.edits() {
+            files::write_atomically(&file, after.as_bytes(), 0o666)?;
+        }
+        match self.client {
+            Client::Claude => keep_out_of_git(&self.root),
+            Client::Codex => Ok(()),
+            Client::Gemini => install_gemini_extension(),
+        }
     }
 
     /// Takes the hooks out. Other edits that were made since then stay.
     pub(crate) fn undo(self) -> Result<()> {
-        let file = self.file();
-        if let Some(((before, after), now)) = self.edit.as_ref().zip(text(&file)?) {
-            match if now == *after { before.clone() } else { Some(self.edited(&now, None)?) } {
+        for (file, (before, after)) in self.edits() {
+            let Some(now) = text(&file)? else { continue };
+            let is_ours = |text: &String| text.contains(&format!(" hook {} ", self.client.name()));
+            let restored = match now == *after && !before.as_ref().is_some_and(is_ours) {
+                true => before.clone(),
+                false => Some(self.edited(&file, Some(&now), false)?),
+            };
+            match restored {
                 Some(text) => files::write_atomically(&file, text.as_bytes(), 0o666)?,
                 None => files::remove_if_present(&file)?,
             }
@@ -107,32 +151,55 @@ impl HookSetup {
         files::remove_if_present(&record(&self.root, self.client)?)
     }
 
-    /// The file is shared, so it names a path of this machine only if it must.
-    fn command(&self) -> Result<String> {
-        let program = match super::program::on_path(&self.root) {
-            Some(_) => GATEWAY.into(),
-            None => quoted(&env::current_exe()?.to_string_lossy()),
-        };
-        // Claude Code runs a hook wherever its shell has moved to.
-        let place = if self.client == Client::Claude { " -C \"$CLAUDE_PROJECT_DIR\"" } else { "" };
-        Ok(format!("{program} hook {} --agent {}{place}", self.client.name(), quoted(&self.agent)))
+    fn second_file(&self) -> Option<PathBuf> {
+        match self.client {
+            Client::Claude => Some(self.root.join(CLAUDE_LOCAL)),
+            Client::Codex => Some(self.root.join(".codex/config.toml")),
+            Client::Gemini => None,
+        }
     }
 
-    /// The text with no hook of ours, or with one for each event if there is a command.
-    fn edited(&self, text: &str, command: Option<&str>) -> Result<String> {
-        let (client, file) = (self.client, self.file());
-        let edit = || {
-            let (settings, mut lists) = (config::read_settings(&file, text)?, Vec::new());
-            for (place, &event) in client.events().iter().enumerate() {
-                let mut groups = groups(&settings, event).to_vec();
-                groups.retain(|group| our_hook(group, client).is_none());
-                groups.extend(command.map(|command| group(client, command, place == 0)));
-                lists.push((event, (!groups.is_empty()).then_some(Value::Array(groups))));
+    fn edits(&self) -> impl Iterator<Item = (PathBuf, &Edit)> {
+        let first = self.edit.as_ref().map(|edit| (self.file(), edit));
+        first.into_iter().chain(self.second_file().zip(self.second.as_ref()))
+    }
+
+    /// The hook's command for one of the files. One that a person has given options keeps them.
+    fn command(&self, file: &Path, settings: &Value) -> Result<Option<String>> {
+        let (client, program) = (self.client, quoted(&program(&self.root)?));
+        // Claude Code runs a hook wherever its shell has moved to.
+        let place = if client == Client::Claude { " -C \"$CLAUDE_PROJECT_DIR\"" } else { "" };
+        let new = |options: &str| format!("{program} hook {} {options}{place}", client.name());
+        if file != self.file() {
+            return Ok((client == Client::Claude).then(|| new("--anywhere")));
+        }
+        let old = entries::command(settings, client).map(String::from);
+        Ok(Some(old.unwrap_or_else(|| new(&format!("--agent {}", quoted(&self.agent))))))
+    }
+
+    /// The file's text with our hooks and settings, or without them.
+    fn edited(&self, file: &Path, text: Option<&str>, adds: bool) -> Result<String> {
+        let (client, mut text) = (self.client, text.unwrap_or_default().to_owned());
+        let mut edit = || {
+            let settings = config::read_settings(file, &text)?;
+            if let Some(command) = self.command(file, &settings)? {
+                for (event, ours) in table(client, &command) {
+                    let mut all = groups(&settings, &event).to_vec();
+                    all.retain(|group| our_hook(group, client).is_none());
+                    all.extend(ours.as_array().into_iter().flatten().filter(|_| adds).cloned());
+                    let all = (!all.is_empty()).then_some(Value::Array(all));
+                    text = config::set(file, &text, Some("hooks"), &event, all.as_ref())?;
+                }
             }
-            let edits: Vec<_> = lists.iter().map(|(event, list)| (*event, list.as_ref())).collect();
-            config::edit_settings(text, "hooks", &edits)
+            for Setting { table, name, value } in
+                entries::settings(client, file, &program(&self.root)?)
+            {
+                text = config::set(file, &text, table, name, adds.then_some(&value))?;
+            }
+            anyhow::Ok(())
         };
-        edit().with_context(|| file.display().to_string())
+        edit().with_context(|| file.display().to_string())?;
+        Ok(text)
     }
 
     fn save(&self) -> Result<()> {
@@ -142,39 +209,29 @@ impl HookSetup {
     }
 }
 
-fn group(client: Client, command: &str, is_before_tool: bool) -> Value {
-    let command = format!("{command}{}", if is_before_tool { OR_BLOCK } else { "" });
-    let timeout = TIMEOUT_SECONDS * if client == Client::Gemini { 1000 } else { 1 };
-    let hook = match client == Client::Claude && is_before_tool {
-        true => {
-            json!({"type": "command", "command": command, "timeout": timeout, "onFailure": "block"})
-        }
-        false => json!({"type": "command", "command": command, "timeout": timeout}),
-    };
-    json!({"hooks": [hook]})
+/// The settings are shared, so they name a path of this machine only if they must.
+fn program(root: &Path) -> Result<String> {
+    Ok(match super::program::on_path(root) {
+        Some(_) => GATEWAY.into(),
+        None => env::current_exe()?.to_string_lossy().into_owned(),
+    })
 }
 
-fn groups<'a>(settings: &'a Value, event: &str) -> &'a [Value] {
-    let list = settings.get("hooks").and_then(|hooks| hooks.get(event)?.as_array());
-    list.map_or(&[], Vec::as_slice)
+/// Claude Code does the same when it makes that file.
+fn keep_out_of_git(root: &Path) -> Result<()> {
+    let is_ignored = git::output(root, &["check-ignore", CLAUDE_LOCAL]).is_ok();
+    let list = git::output(root, &["rev-parse", "--git-path", "info/exclude"])
+        .ok()
+        .filter(|_| !is_ignored);
+    let Some(list) = list.and_then(|path| String::from_utf8(path).ok()) else { return Ok(()) };
+    let list = root.join(list.trim_end());
+    files::create_folder(list.parent().unwrap_or(root))?;
+    let mut list = fs::File::options().create(true).append(true).open(list)?;
+    Ok(writeln!(list, "\n**/{CLAUDE_LOCAL}")?)
 }
 
-/// The group's only hook, if that is ours.
-fn our_hook(group: &Value, client: Client) -> Option<&Value> {
-    let [hook] = group.get("hooks")?.as_array()?.as_slice() else { return None };
-    let command = hook.get("command")?.as_str()?;
-    (command.contains(GATEWAY) && command.contains(&format!(" hook {} ", client.name())))
-        .then_some(hook)
-}
-
-fn is_hooked(root: &Path, client: Client) -> bool {
-    let settings = settings(&root.join(settings_file(client))).unwrap_or_default();
-    let has = |event: &&str| groups(&settings, event).iter().any(|g| our_hook(g, client).is_some());
-    client.events().iter().all(has)
-}
-
-/// A missing file has none.
-fn settings(file: &Path) -> Result<Value> {
+/// The content of a client's file. A missing file has none.
+pub(crate) fn settings(file: &Path) -> Result<Value> {
     let read = text(file)?.map(|text| config::read_settings(file, &text)).transpose();
     Ok(read.with_context(|| file.display().to_string())?.unwrap_or_default())
 }

@@ -8,13 +8,10 @@ use std::{
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use toolstamp_verifier::{
-    documents::manifest::{Manifest, TargetKind},
-    review::RUN_BY_OTHERS,
-};
+use toolstamp_verifier::documents::manifest::{Manifest, TargetKind};
 
 use crate::{
-    review::documents::Document,
+    review::{documents::Document, lint::RUN_BY_OTHERS},
     store::{files, git},
 };
 

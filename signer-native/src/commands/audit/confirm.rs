@@ -63,7 +63,8 @@ impl Confirm {
         let (unknown, mut plain) = (calls.iter().filter(lacks_key).count(), BTreeMap::new());
         let matching = calls.into_iter().filter(|LoggedCall { record, outcome, .. }| {
             let has_arguments = arguments.as_ref().is_none_or(|text| {
-                let digest = || arguments_digest(&record.tool, text);
+                let digest =
+                    || arguments_digest(toolstamp_disk::coding_agents(), &record.tool, text);
                 let guess = *plain.entry(record.tool.clone()).or_insert_with(digest);
                 is(guess, record.arguments, &record.digest_key)
             });

@@ -30,6 +30,9 @@ const UNIX_SOCKETS: i32 = 9;
 const SOCKETS_32: &[u32] =
     if cfg!(target_arch = "x86_64") { &[102, 359, 360, 425] } else { &[281, 288, 425] };
 
+const IOCTL_32: u32 = 54;
+const IOCTL_X32: i64 = 514;
+
 /// The sockets that a tool may make, because it is given them or something else holds them.
 #[derive(Clone, Copy)]
 pub(super) struct Sockets {
@@ -88,18 +91,30 @@ pub(super) fn close_sockets(Sockets { network, unix }: Sockets) -> Result<()> {
     }
     // An io_uring makes sockets by no call that a filter sees. Programs do without one.
     calls.insert(libc::SYS_io_uring_setup, Vec::new());
+    refuse(calls, SOCKETS_32)
+}
+
+/// Keeps a program that has the user's terminal from typing into it, for their shell to run later.
+pub(super) fn forbid_typing() -> Result<()> {
+    let typing = [libc::TIOCSTI, libc::TIOCLINUX].map(|request| rule([(1, Eq, request as i32)]));
+    let typing = typing.into_iter().collect::<Result<Vec<_>>>()?;
+    refuse([libc::SYS_ioctl, IOCTL_X32].map(|call| (call, typing.clone())).into(), &[IOCTL_32])
+}
+
+/// `of_32_bits` are refused to a 32-bit program whatever their arguments.
+fn refuse(mut calls: Calls, of_32_bits: &[u32]) -> Result<()> {
     if cfg!(target_arch = "x86_64") {
         calls.extend(calls.clone().into_iter().map(|(number, rules)| (number | X32, rules)));
     }
     let refusal = SeccompAction::Errno(libc::EACCES.unsigned_abs());
-    Ok(apply_filter(&with_32_bits(compile(calls, refusal.clone())?, refusal.into()))?)
+    Ok(apply_filter(&with_32_bits(compile(calls, refusal.clone())?, of_32_bits, refusal.into()))?)
 }
 
-/// seccompiler starts with three steps that end a 32-bit program. Here one runs, with no sockets.
-fn with_32_bits(mut program: BpfProgram, refusal: u32) -> BpfProgram {
+/// seccompiler starts with three steps that end a 32-bit program. Here one runs, without these calls.
+fn with_32_bits(mut program: BpfProgram, calls: &[u32], refusal: u32) -> BpfProgram {
     let step = |code: u32, jf, k| sock_filter { code: code as u16, jt: 0, jf, k };
     let mut foreign = vec![step(BPF_LD | BPF_W | BPF_ABS, 0, 0)];
-    for &number in SOCKETS_32 {
+    for &number in calls {
         foreign.extend([step(BPF_JMP | BPF_JEQ, 1, number), step(BPF_RET, 0, refusal)]);
     }
     foreign.push(step(BPF_RET, 0, libc::SECCOMP_RET_ALLOW));

@@ -1,7 +1,7 @@
 //! Turns a layout into Landlock rules.
 
 use std::{
-    io,
+    io::{self, IsTerminal},
     os::fd::{AsFd, OwnedFd},
     path::Path,
 };
@@ -55,10 +55,18 @@ pub(super) fn restrict(layout: &Layout, plan: &Plan, has_broker: bool) -> Result
             ruleset = ruleset.add_rule(rule)?;
         }
     }
-    // A client may collect a shell's output in a file, which `/dev/stderr` then opens anew.
-    for stream in [io::stdout().as_fd(), io::stderr().as_fd()] {
-        if FileType::from_raw_mode(fstat(stream)?.st_mode).is_file() {
-            let rights = AccessFs::WriteFile | AccessFs::Truncate;
+    // A name such as `/dev/stderr` opens a stream's file or terminal anew.
+    let writing = AccessFs::WriteFile | AccessFs::Truncate;
+    let (input, output, errors) = (io::stdin(), io::stdout(), io::stderr());
+    let streams = [
+        (input.as_fd(), AccessFs::ReadFile.into()),
+        (output.as_fd(), writing),
+        (errors.as_fd(), writing),
+    ];
+    for (stream, of_file) in streams {
+        let is_file = FileType::from_raw_mode(fstat(stream)?.st_mode).is_file();
+        let of_terminal = rights(Content::Device, false).filter(|_| stream.is_terminal());
+        if let Some(rights) = is_file.then_some(of_file).or(of_terminal) {
             // The kernel takes no rule for a file that has no place, and restricts none.
             let _ = (&mut ruleset).add_rule(PathBeneath::new(stream, rights));
         }

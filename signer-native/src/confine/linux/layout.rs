@@ -57,14 +57,14 @@ pub(super) struct Layout {
 impl Layout {
     /// Each step overrides those before it.
     pub(super) fn new(plan: &Plan, temp: Option<&Path>) -> Result<Self> {
-        let mut links = system::links().collect();
+        let mut links: BTreeMap<_, _> = system::links().chain(plan.links.clone()).collect();
         let mut granted = granted(plan, &mut links)?;
         let writable = granted.iter().filter(|(_, access)| *access == Content::Write);
         let withheld = Withheld::new(plan, writable.map(|(path, _)| path.as_path()))?;
         granted.retain(|(path, _)| withheld.restriction(path) != Some(Restriction::Denied));
 
         let mut given = Entries::from([("/".into(), Content::Empty)]);
-        for path in system::files() {
+        for path in system::files().filter(|file| plan.links.iter().all(|(link, _)| link != file)) {
             grant(&mut given, follow(&path, &mut links)?, Content::Read);
         }
         // A project in /usr/src is no system file.
@@ -150,6 +150,10 @@ impl Layout {
         self.entries.insert("/dev/pts".into(), Content::Terminals);
         self.entries.extend(system::DEVICES.map(|path| (path.into(), Content::Device)));
         self.entries.entry("/dev/shm".into()).or_insert(Content::Scratch);
+        for folder in &plan.scratch {
+            let folder = follow(folder, &mut self.links)?;
+            self.add_scratch(&folder);
+        }
         self.add_scratch(Path::new("/tmp"));
         Ok(())
     }

@@ -5,7 +5,6 @@
 
 mod broker;
 mod explain;
-mod fd_passing;
 mod filter;
 mod gaps;
 mod landlock;
@@ -17,6 +16,7 @@ mod namespaces;
 mod placeholder;
 mod remount;
 mod search;
+mod signals;
 mod system;
 mod view;
 mod watch;
@@ -39,16 +39,22 @@ use rustix::{
     thread::{self, CapabilitySet, CapabilitySets},
 };
 
-pub(crate) use self::watch::expect_many_calls;
 use self::{
     broker::Broker, gaps::Applied, layout::Layout, namespaces::Namespaces,
     placeholder::Placeholders,
 };
 pub(super) use self::{explain::explain, gaps::remedy, watch::Watch};
-use super::{Plan, protocol::NoNamespaces};
+pub(crate) use self::{
+    signals::{mirror, relay, relay_signals},
+    watch::expect_many_calls,
+};
+use super::{
+    Plan, fd_passing,
+    protocol::{Mode, NoNamespaces},
+};
 
 /// Still this program when an upgrade has replaced its file.
-pub(super) fn this_program() -> io::Result<PathBuf> {
+pub(crate) fn this_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
 
@@ -95,9 +101,16 @@ impl Sandbox {
         // A rehearsal has nothing to guard, but must find out whether it could.
         let is_needed = !self.layout.brokered.is_empty() || plan.program.is_none();
         let listener = (plan.namespaces && is_needed).then(broker::install).and_then(Result::ok);
-        listener.as_ref().map(|listener| fd_passing::send(supervisor, listener)).transpose()?;
+        listener
+            .as_ref()
+            .map(|listener| fd_passing::send(supervisor, &[listener.as_fd()]))
+            .transpose()?;
         let landlock = landlock::restrict(&self.layout, plan, listener.is_some())?;
         let sockets = filter::close_sockets(filter::Sockets::of(plan, landlock)).is_ok();
+        if plan.mode == Mode::Terminal {
+            filter::forbid_typing()
+                .context("cannot keep the program from typing into the terminal")?;
+        }
         let broker = listener.is_some() || !is_needed;
         let names = [
             ("mount_namespace", plan.namespaces),
@@ -114,7 +127,7 @@ impl Sandbox {
     pub(super) fn take_post(&mut self, init: UnixStream) -> io::Result<()> {
         if self.namespaces.is_some() {
             Namespaces::stand_by()?;
-            self.broker = fd_passing::receive(init)?.map(Broker::new);
+            self.broker = fd_passing::receive(init)?.pop().map(Broker::new);
         }
         Ok(())
     }

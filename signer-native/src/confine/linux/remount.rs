@@ -30,7 +30,7 @@ use super::{
 /// view's.
 pub(super) fn remount(layout: &Layout, root: &OwnedFd, namespaces: &mut Namespaces) -> Result<()> {
     let sources = namespaces.sources.device()?;
-    let (mut covered, mut from_sources) = (Vec::new(), 0);
+    let (mut covered, mut from_sources, mut differing) = (Vec::new(), 0, None);
     for (path, &content) in &layout.entries {
         if !matches!(content, Content::Hidden | Content::Read | Content::Write | Content::Pinned) {
             continue;
@@ -47,8 +47,12 @@ pub(super) fn remount(layout: &Layout, root: &OwnedFd, namespaces: &mut Namespac
                 from_sources += usize::from(content == Content::Hidden);
                 covered.push(path);
             }
-            _ => bail!("{} was made, removed or replaced", path.display()),
+            // The rest is still covered, for a program that cannot be started again.
+            _ => differing = differing.or(Some(path)),
         }
+    }
+    if let Some(path) = differing {
+        bail!("{} was made, removed or replaced", path.display());
     }
     for path in &layout.anchors {
         let Some(seen) = links::open_in(root, path)? else { continue };

@@ -9,7 +9,7 @@ use super::{Handler, internal};
 use crate::{
     dispatch::{Answer, Forms},
     gateway::{
-        identity::{Identity, vouched},
+        identity::{Identity, clients_id, vouched},
         task::{Stop, Task},
         user::{Parked, User},
     },
@@ -30,11 +30,13 @@ impl Handler {
         &self,
         request: &RequestContext<RoleServer>,
     ) -> Result<(Arc<User>, Request), ErrorData> {
-        let context = self.identity.context(request, self.connection.as_deref())?;
+        let own = self.connection.as_ref().map(|connection| connection.conversation.as_str());
+        let context = self.identity.context(request, own)?;
         let (agent, wait_ms) = (self.identity.agent.clone(), self.gateway.wait_ms);
         let caller = Identity { agent: agent.clone(), person: context.principal.clone() };
         let user = self.gateway.user(&self.tool_list, caller).map_err(internal)?;
-        Ok((user, Request { agent, context, wait_ms, ..Request::default() }))
+        let is_signed_in = self.identity.person.is_some();
+        Ok((user, Request { agent, context, wait_ms, is_signed_in, ..Request::default() }))
     }
 
     /// Answers count only with the state of the question that they answer.
@@ -76,9 +78,14 @@ impl Handler {
     fn launch(
         &self,
         user: &User,
-        call: Request,
+        mut call: Request,
         request: &RequestContext<RoleServer>,
     ) -> Result<Task, ErrorData> {
+        if let Some(announcements) =
+            self.connection.as_ref().and_then(|one| one.announcements.as_ref())
+        {
+            announcements.place(&mut call, clients_id(request));
+        }
         let (calls, halt) = (self.gateway.calls.clone(), &self.gateway.halt);
         let running = calls.try_read_owned().ok().filter(|_| !halt.is_cancelled());
         let running = running.ok_or_else(|| {

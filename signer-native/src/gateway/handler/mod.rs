@@ -25,7 +25,7 @@ use toolstamp_verifier::{
 
 use self::calls::Reply;
 use super::{
-    Gateway,
+    Connection, Gateway,
     answers::{other_result, tool_result},
     described,
     identity::Identity,
@@ -44,8 +44,8 @@ pub(super) struct Handler {
     gateway: Arc<Gateway>,
     tool_list: Arc<ToolList>,
     identity: Identity,
-    /// The conversation of a client on the standard streams.
-    connection: Option<String>,
+    /// `None` over HTTP.
+    connection: Option<Connection>,
     gone: CancellationToken,
 }
 
@@ -54,7 +54,7 @@ impl Handler {
         gateway: Arc<Gateway>,
         tool_list: Arc<ToolList>,
         identity: Identity,
-        connection: Option<String>,
+        connection: Option<Connection>,
     ) -> Self {
         Self { gateway, tool_list, identity, connection, gone: CancellationToken::new() }
     }

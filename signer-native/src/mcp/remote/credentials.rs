@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    env,
     sync::Mutex,
 };
 
@@ -45,7 +44,8 @@ impl Credentials {
     pub(crate) fn without_login(endpoint: &Endpoint) -> Result<Self> {
         let mut values = BTreeMap::new();
         for name in endpoint.variables() {
-            let value = env::var(name).ok().map(|value| value.trim().to_owned());
+            let value = crate::store::variables::get(name)
+                .and_then(|value| Some(value.to_str()?.trim().to_owned()));
             let value = value.filter(|value| !value.is_empty()).with_context(|| {
                 format!("{} needs the variable {name}; set it for toolstamp", endpoint.url())
             })?;

@@ -2,6 +2,7 @@
 
 mod code;
 mod entry;
+mod grant;
 mod hosts;
 mod internal;
 mod labels;
@@ -18,6 +19,7 @@ use serde_json::Value;
 
 pub(crate) use code::code_at_risk;
 pub(crate) use entry::{Place, ScopeEntry};
+pub use grant::Grant;
 pub use hosts::{Admitted, Destination, HostRefusal, HostRules};
 pub use pattern::PathPattern;
 pub use patterns::Patterns;

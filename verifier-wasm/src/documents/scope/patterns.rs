@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{PathPattern, is_within, resolve::folded};
+use crate::documents::manifest::Access;
 
 /// Every glob holds below the project's root. One that names something at any depth, such as
 /// `**/.env`, holds in each other allowed folder too.
@@ -27,6 +28,15 @@ impl Patterns {
         let mut outside: Vec<_> = allowed.filter(is_outside).cloned().collect();
         outside.sort();
         Self { root: root.into(), list, outside, outside_list }
+    }
+
+    /// Leaves out the patterns that only keep this name from being written.
+    pub fn let_write(&mut self, name: &str) {
+        let is_kept = |one: &PathPattern| {
+            one.from == Access::Read || one.glob().split('/').all(|step| step != name)
+        };
+        self.list.retain(is_kept);
+        self.outside_list.retain(is_kept);
     }
 
     /// The strictest pattern that covers a path.

@@ -28,7 +28,7 @@ use crate::{
         history::Standing,
         manifest::Tier,
         policy::{Allowance, Policy, Rule},
-        scope::Scope,
+        scope::{Grant, Scope},
     },
     signed::Provenance,
 };
@@ -45,6 +45,8 @@ pub(super) fn run(case: &Case<'_>, facts: &mut dyn Facts) -> Result<Decision, St
 
 fn in_order(case: &Case<'_>, facts: &mut dyn Facts, ran: &mut Ran) -> Result<Decision, Stop> {
     let admitted = admit(case, ran)?;
+    let wider = admitted.scope.and_then(|scope| scope.granting(facts.grants()));
+    let admitted = Admitted { scope: wider.as_ref().or(admitted.scope), ..admitted };
     let Admitted { tool, scope, .. } = admitted;
     let pins = if facts.has_definition(tool) { Check::Definition } else { Check::Pins };
     ran.note(pins, facts.pins(tool))?;
@@ -137,6 +139,7 @@ pub(super) struct Admitted<'a> {
 
 /// What depends on the arguments or the host: found out for a live call, read back for a replay.
 pub(super) trait Facts {
+    fn grants(&self) -> &[Grant];
     /// Whether the tool's server has said what it serves.
     fn has_definition(&self, tool: &ValidTool) -> bool;
     fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop>;

@@ -23,6 +23,13 @@ impl<S: Store> Gatekeeper<S> {
         self.decide(attempt)
     }
 
+    /// Goes on where the client will put the question itself, and then run the tool with no word
+    /// to the gate. So the call is allowed now, on that condition, and its record says so.
+    pub fn delegated(&mut self, mut question: Question) -> Progress {
+        question.attempt.request.context.is_delegated = true;
+        self.answered(question, Some(true))
+    }
+
     /// Looks whether an approver has answered. A host calls it every [`Waiting::INTERVAL_MS`].
     pub fn look(&mut self, waiting: Box<Waiting>) -> Progress {
         if self.store.stat(&waiting.approval).ok().is_some_and(|stat| Some(stat) != waiting.seen) {

@@ -2,6 +2,7 @@
 
 pub(super) mod asking;
 pub(super) mod handle;
+mod inherited;
 mod links;
 pub(super) mod progress;
 pub(super) mod recording;

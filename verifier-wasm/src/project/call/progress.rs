@@ -182,6 +182,11 @@ impl Inquiry {
 }
 
 impl Question {
+    /// Equal for two questions if one answer serves both.
+    pub fn fingerprint(&self) -> Digest {
+        self.request.fingerprint()
+    }
+
     /// What to show.
     pub fn asked(&self) -> &Asked {
         &self.asked

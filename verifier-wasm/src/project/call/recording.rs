@@ -115,8 +115,17 @@ impl<S: Store> Gatekeeper<S> {
     pub fn finish(&mut self, ticket: Ticket, outcome: &mut Outcome) -> Result<(), String> {
         let now = self.store.now();
         outcome.duration_ms = (now.unix_ms() - ticket.issued.unix_ms()).try_into().unwrap_or(0);
-        let record = Record::outcome(ticket.seq, now, outcome.concealed(self.state.key()));
-        let written = self.log.chain(&ticket.hold).and_then(|c| c.append(&self.store, record));
+        self.append_outcome(&ticket.hold, ticket.seq, outcome)
+    }
+
+    pub(super) fn append_outcome(
+        &mut self,
+        hold: &Hold,
+        seq: u64,
+        outcome: &Outcome,
+    ) -> Result<(), String> {
+        let record = Record::outcome(seq, self.store.now(), outcome.concealed(self.state.key()));
+        let written = self.log.chain(hold).and_then(|c| c.append(&self.store, record));
         written.map(drop).map_err(|cause| format!("the call's outcome was not recorded: {cause}"))
     }
 

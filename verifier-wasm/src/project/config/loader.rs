@@ -8,7 +8,7 @@ use crate::{
     documents::{catalog::CatalogFiles, manifest::is_tool_name},
     gate::{Config, Gate, KeyFiles, Source},
     project::{
-        EXTENSIONS, Layout, Store, StoreError, builtin,
+        EXTENSIONS, Layout, Store, StoreError,
         config::{catalog_memory, own_files},
         fingerprints::Fingerprints,
         journal::Budgets,
@@ -98,6 +98,13 @@ impl Loader {
         self.filed.names.as_deref()
     }
 
+    /// For when the documents are to be read from another folder.
+    pub(crate) fn forget_documents(&mut self) {
+        self.forget_config();
+        self.filed.fingerprints.spoil();
+        self.manifests.values_mut().for_each(|(fingerprints, _)| fingerprints.spoil());
+    }
+
     /// For when the state has moved, or was made.
     pub(crate) fn forget_config(&mut self) {
         self.config_fingerprints.spoil();
@@ -108,7 +115,9 @@ impl Loader {
         if !self.filed.fingerprints.hold(store) {
             let old = std::mem::replace(&mut self.filed, Filed::read(store, layout));
             self.generation += u64::from(old.names != self.filed.names);
-            if old.links != self.filed.links || old.has_agent() != self.filed.has_agent() {
+            if old.links != self.filed.links
+                || old.has_agent(layout) != self.filed.has_agent(layout)
+            {
                 self.config_fingerprints.spoil();
             }
         }
@@ -145,8 +154,8 @@ impl Loader {
 }
 
 impl Filed {
-    fn has_agent(&self) -> bool {
-        builtin::has_agent(self.names.as_deref().unwrap_or_default())
+    fn has_agent(&self, layout: &Layout) -> bool {
+        layout.coding_agents.is_among(self.names.as_deref().unwrap_or_default())
     }
 
     fn read(store: &dyn Store, layout: &Layout) -> Self {
@@ -185,8 +194,10 @@ fn read_config(
     protected.extend(own_files::programs(store, layout));
     secrets.extend(own_files::personal(store, layout));
     protected.extend(layout.trust.iter().chain(&filed.links).cloned());
-    if filed.has_agent() {
-        protected.extend(builtin::settings(layout));
+    if filed.has_agent(layout) {
+        protected.extend(layout.at_home(&layout.coding_agents.settings));
+        let logins = layout.at_home(&layout.coding_agents.logins);
+        secrets.extend(logins.map(|login| state::real(store, &layout.root, &login)));
     }
     let mut keys = |folder: String| {
         key_files(store, &folder, &mut fingerprints, &mut protected)

@@ -3,8 +3,6 @@
 //! A chain that a crash left with a torn last line is passed over. Nothing is cut from one but a
 //! write that failed, and that no caller was told had been recorded.
 
-pub(crate) mod bookmark;
-
 use std::collections::BTreeSet;
 
 use crate::{
@@ -17,12 +15,17 @@ use crate::{
 /// Far more than there can be writers, so that a folder which refuses every name ends the search.
 const MAX_CHAINS: u32 = 100_000;
 
+/// For how many records of its own a writer looks back for a call that was left open, and how far.
+const LATEST: (u64, usize) = (100, 256 << 10);
+
 pub(crate) struct Chain {
     pub(crate) file: Handle,
     path: String,
     identity: (u64, u64),
     head: Head,
     length: u64,
+    /// How many records it had when this writer took it.
+    inherited: u64,
     /// The folder, while the chain's own name may not be on disk.
     new_in: Option<String>,
     /// The documents known to be in the log's folder.
@@ -90,6 +93,7 @@ impl Chain {
             path: path.into(),
             identity: stat.identity,
             head,
+            inherited: head.seq(),
             length: stat.size,
             new_in: (stat.size == 0).then(|| folder.into()),
             stored: BTreeSet::new(),
@@ -110,6 +114,20 @@ impl Chain {
     /// The chain's name, and the `seq` of its next record.
     pub(crate) fn next(&self) -> (&str, u64) {
         (self.path.rsplit(['/', '\\']).next().unwrap_or_default(), self.head.seq())
+    }
+
+    /// Whether an earlier writer wrote the record with this `seq`.
+    pub(crate) fn is_inherited(&self, seq: u64) -> bool {
+        seq < self.inherited
+    }
+
+    /// The records near the end, if any of them is inherited.
+    pub(crate) fn latest_records(&self, store: &dyn Store) -> std::vec::IntoIter<Record> {
+        let is_near = self.inherited > 0 && self.head.seq() - self.inherited < LATEST.0;
+        let start = self.length.saturating_sub(LATEST.1 as u64);
+        let tail = is_near.then(|| store.read(&self.path, start, LATEST.1).ok()).flatten();
+        let lines = tail.iter().flat_map(|tail| tail.split(|&byte| byte == b'\n'));
+        lines.filter_map(|line| serde_json::from_slice(line).ok()).collect::<Vec<_>>().into_iter()
     }
 
     /// Writes a record that nobody waits for. It reaches the disk with the next one that is awaited.

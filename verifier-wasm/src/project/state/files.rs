@@ -121,7 +121,7 @@ pub(super) fn add_lines(
 }
 
 /// Where a path leads from a folder that has no link in it. On Windows, links stay as they are.
-pub(super) fn real(store: &dyn Store, from: &str, path: &str) -> String {
+pub(in crate::project) fn real(store: &dyn Store, from: &str, path: &str) -> String {
     let read_link = |path: &str| store.read_link(path).map_err(|fault| fault.to_string());
     let is_absolute = path.starts_with('/') || path.get(1..2) == Some(":");
     let spelt = |_| if is_absolute { path.into() } else { format!("{from}/{path}") };

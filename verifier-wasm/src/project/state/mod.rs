@@ -11,6 +11,7 @@ mod links;
 mod location;
 mod migration;
 
+pub(super) use self::files::real;
 pub use self::keys::digest_keys;
 use self::location::Location;
 use super::{Layout, Store, StoreError, fingerprints::Fingerprints};

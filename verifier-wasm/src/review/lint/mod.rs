@@ -9,7 +9,6 @@ mod writable;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::writable::RUN_BY_OTHERS;
 use crate::{
     base::{Invalid, Time},
     documents::{policy::Policy, scope::Scope},
@@ -31,6 +30,8 @@ pub struct Drafts {
     pub manifests: Vec<(String, Value)>,
     /// Whether it is known that no key may approve.
     pub lacks_approvers: bool,
+    /// The files that git or a coding agent obeys, from the root. One that is missing could be made.
+    pub run_by_others: &'static [&'static str],
 }
 
 /// The document that a finding is about.
@@ -105,7 +106,7 @@ pub fn lint(documents: &Drafts, time: Time) -> Vec<Finding> {
     }
     findings.subject = Subject::Scope;
     if let Some(scope) = &scope {
-        writable::lint(scope, &documents.root, &tools, &mut findings);
+        writable::lint(scope, documents, &tools, &mut findings);
     }
     findings.subject = Subject::Policy;
     if let Some(policy) = documents.policy.as_ref().and_then(|p| findings.valid(Policy::parse(p))) {

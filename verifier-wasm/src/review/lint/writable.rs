@@ -4,33 +4,15 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::json;
 
-use super::{FindingCode, Findings, manifest::Tool};
+use super::{Drafts, FindingCode, Findings, manifest::Tool};
 use crate::documents::{
     form::typed,
     manifest::{Access, Target},
     scope::{Enforced, Place, Resolver, Scope},
 };
 
-/// Git's hooks and what names them, and the files in which coding agents find servers, hooks and
-/// permissions. Each is a path from the project's root; one that is missing could be created.
-pub const RUN_BY_OTHERS: [&str; 14] = [
-    ".git/hooks",
-    ".git/config",
-    ".git/commondir",
-    ".githooks",
-    ".husky",
-    ".mcp.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".codex/config.toml",
-    ".cursor/mcp.json",
-    ".cursor/hooks.json",
-    ".gemini/settings.json",
-    ".vscode/mcp.json",
-    ".vscode/settings.json",
-];
-
-pub(super) fn lint(scope: &Scope, root: &str, tools: &[Tool], findings: &mut Findings) {
+pub(super) fn lint(scope: &Scope, documents: &Drafts, tools: &[Tool], findings: &mut Findings) {
+    let root = documents.root.as_str();
     let writes = |tool: &Tool| {
         let is_written = |target: &Target| target.access == Some(Access::Write);
         tool.manifest.capabilities.iter().any(|name| name == "fs.write")
@@ -47,7 +29,7 @@ pub(super) fn lint(scope: &Scope, root: &str, tools: &[Tool], findings: &mut Fin
         })
         .collect();
     let mut exposed = vec![Vec::new(); granted.len()];
-    for name in RUN_BY_OTHERS {
+    for &name in documents.run_by_others {
         let path = placed(root, name);
         let target =
             typed(&json!({"type": "path", "value": path, "access": "write", "within": true}));

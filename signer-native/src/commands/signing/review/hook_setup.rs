@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::session::Session;
 use crate::{
     adopt::hooks::{HookSetup, settings_file},
-    hooks::Client,
+    agents::Client,
     store::project::Project,
     terminal::{self, GOOD, paint},
 };
@@ -33,11 +33,13 @@ pub(super) fn offer(project: &Project, session: &Session<'_>, is_agreed: bool) -
         terminal::result(format_args!("{label} {file}: the tools of {title} now pass the gate"))?;
         terminal::message(match client {
             Client::Codex => {
-                "Restart Codex and type /hooks: it skips a hook until you trust it. Its sandbox needs one setting too, which `toolstamp doctor` names."
+                "Start it with `toolstamp run codex`. To start it any other way, first type /hooks in it, since it skips a hook until you trust it, and see `toolstamp doctor` for its sandbox."
             }
-            Client::Gemini => "Restart Gemini CLI. It runs hooks only in a folder that you trust.",
+            Client::Gemini => {
+                "Start it with `toolstamp run gemini`. It also has an extension, toolstamp, so that it finds the hooks from a subfolder. Your settings can no longer switch hooks off here."
+            }
             Client::Claude => {
-                "Restart Claude Code. Its own Bash(...) permissions no longer match, since each command now starts with `toolstamp shell`."
+                "Start it with `toolstamp run claude`. However it is started, the commands of its skills, hooks and status line now run confined too, and your settings can no longer switch hooks off here. .claude/settings.local.json has the same, for subfolders."
             }
         });
     }

@@ -12,7 +12,9 @@ use self::{
     session::{Order, Session},
 };
 use crate::{
+    agents::RUN_TOOL,
     commands::ExitStatus,
+    gate_process::kept_rules,
     review::adjust::Setting,
     store::project::Project,
     terminal::{self, counted},
@@ -103,6 +105,9 @@ impl Review {
         let has_stayed =
             !self.no_switch && switchover::offer(project, &session, self.yes || self.switch)?;
         hook_setup::offer(project, &session, self.yes || self.switch)?;
+        if left == 0 && project.manifest_file(RUN_TOOL).exists() {
+            kept_rules::save(&project.real_root()?, &project.create_state_dir()?)?;
+        }
         Ok(ExitStatus::refused_if(left > 0 || has_stayed))
     }
 

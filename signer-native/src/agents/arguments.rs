@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
-use super::{Client, Event, client::Work};
+use super::{Client, Event, Work};
 
 /// What stands before each path of a patch.
 const PATCH_HEADINGS: [&str; 4] =
     ["*** Add File:", "*** Delete File:", "*** Update File:", "*** Move to:"];
 
-pub(super) fn arguments(client: Client, event: &Event) -> Result<Map<String, Value>> {
+pub(crate) fn arguments(client: Client, event: &Event) -> Result<Map<String, Value>> {
     let mut arguments = event.tool_input.clone();
     let placed = |path: &str| absolute(client, &event.cwd, path);
     let (name, value) = match client.work(&event.tool_name) {
@@ -41,11 +41,19 @@ pub(super) fn arguments(client: Client, event: &Event) -> Result<Map<String, Val
             ("urls", json!(urls))
         }
         Work::Shell => {
+            let command = event.text("command").context("the call has no command")?;
+            // Codex applies such a patch itself, from a directory that no event names.
+            let is_patch = command.contains("*** Begin Patch")
+                && ["apply_patch", "applypatch"].iter().any(|name| command.contains(name));
+            ensure!(
+                client != Client::Codex || !is_patch,
+                "a patch cannot be judged inside a shell command; use the apply_patch tool"
+            );
             // The folder that the shell works within is the manifest's to say.
             arguments.remove("within");
             return Ok(arguments);
         }
-        Work::WebSearch | Work::Talk | Work::Unknown => return Ok(arguments),
+        _ => return Ok(arguments),
     };
     arguments.insert(name.into(), value);
     Ok(arguments)

@@ -1,0 +1,209 @@
+//! Carries a client's own rules into the drafts, so that adopting removes no protection. In the
+//! policy and the scope they also hold for the shell, and for tools that the gateway has renamed.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::hooks::{settings, settings_file};
+use crate::{
+    agents::{Client, Work, folders},
+    store::{files, project::Project},
+};
+
+/// A client obeys these in any folder, and runs what they name outside the gate. Packages ship
+/// settings that no client reads, but a skill is found there too.
+const NESTED: [(&str, bool); 7] = [
+    (".claude", true),
+    (".claude/agents", false),
+    (".claude/commands", false),
+    (".claude/skills", false),
+    (".codex", true),
+    (".gemini", true),
+    (".mcp.json", true),
+];
+
+#[derive(Default)]
+pub(crate) struct Carried {
+    rules: Vec<Value>,
+    allow: Vec<Value>,
+    deny: Vec<Value>,
+    /// What the settings give to every command.
+    pub(crate) variables: Vec<String>,
+}
+
+impl Carried {
+    /// `hooked` are the clients whose built-in tools are gated.
+    pub(crate) fn read(root: &Path, hooked: &[Client]) -> Result<Self> {
+        let mut carried = Self::default();
+        for (name, spares_packages) in NESTED.into_iter().filter(|_| !hooked.is_empty()) {
+            let (glob, except) = (format!("**/{name}"), [format!("**/node_modules/**/{name}")]);
+            carried.deny.push(match spares_packages {
+                true => json!({"glob": glob, "except": except, "access": "write"}),
+                false => json!({"glob": glob, "access": "write"}),
+            });
+        }
+        let shared = settings(&root.join(settings_file(Client::Claude)))?;
+        let own = [
+            Some(root.join(".claude/settings.local.json")),
+            folders::settings(Client::Claude).map(|own| own.join("settings.json")),
+        ];
+        let own = own.into_iter().flatten().filter_map(|file| settings(&file).ok());
+        let is_hooked = hooked.contains(&Client::Claude);
+        // A person's own rules stay out of the team's documents, unless they would stop matching.
+        for (settings, is_shared) in [(shared, true)].into_iter().chain(own.map(|own| (own, false)))
+        {
+            for effect in ["deny", "ask"] {
+                for rule in texts(&settings, effect) {
+                    if rule.starts_with("mcp__") || (is_shared && is_hooked) {
+                        carried.add(effect, rule);
+                    }
+                }
+            }
+            if is_hooked {
+                let names = settings.get("env").and_then(Value::as_object).into_iter().flatten();
+                let names = names.map(|(name, _)| name).filter(|name| is_for_commands(name));
+                carried.variables.extend(names.cloned());
+            }
+            let folders =
+                texts(&settings, "additionalDirectories").filter(|path| !path.starts_with('~'));
+            let folders = folders.filter(|_| is_shared && is_hooked);
+            carried.allow.extend(folders.map(|path| json!({"path": path, "access": "write"})));
+        }
+        Ok(carried)
+    }
+
+    /// Adds what the policy and the scope lack, which then await review. Gives how much that was.
+    pub(crate) fn add_to(self, project: &Project) -> Result<usize> {
+        let tools = project.tool_names()?;
+        let is_about_a_tool = |rule: &Value| {
+            let pattern = rule.pointer("/tools/0").and_then(Value::as_str).unwrap_or_default();
+            tools.iter().any(|tool| {
+                pattern.strip_suffix('*').map_or(tool == pattern, |start| tool.starts_with(start))
+            })
+        };
+        let rules = self.rules.into_iter().filter(is_about_a_tool).collect();
+        let of_policy = extend(&project.policy_file(), vec![("rules", rules)])?;
+        Ok(of_policy
+            + extend(&project.scope_file(), vec![("allow", self.allow), ("deny", self.deny)])?)
+    }
+
+    /// One of Claude Code's rules: `Tool` or `Tool(what)`.
+    fn add(&mut self, effect: &str, rule: &str) {
+        let (tool, what) =
+            rule.strip_suffix(')').and_then(|rest| rest.split_once('(')).unwrap_or((rule, "*"));
+        let mut add_rule = |tools: String, when: Option<Value>| {
+            let id = format!(
+                "{effect}-{}",
+                rule.replace(|c: char| !c.is_ascii_alphanumeric(), "-").trim_matches('-')
+            );
+            let digest = toolstamp_verifier::Digest::of_bytes(rule.as_bytes()).hex();
+            let id = format!("{:.40}-{:.6}", id, digest);
+            let description = format!("From Claude Code's settings: {rule}");
+            let mut rule =
+                json!({"id": id, "effect": effect, "tools": [tools], "description": description});
+            rule.as_object_mut().into_iter().for_each(|rule| {
+                rule.extend(when.iter().map(|when| ("when".into(), json!([when]))))
+            });
+            self.rules.push(rule);
+        };
+        match (tool.strip_prefix("mcp__"), Client::Claude.work(tool)) {
+            (Some(served), _) if served.contains("__") || served.ends_with('*') => {
+                add_rule(served.into(), None)
+            }
+            (Some(server), _) => add_rule(format!("{server}__*"), None),
+            _ if what == "*" => add_rule(Client::Claude.manifest_name(tool), None),
+            (_, Work::Shell) => {
+                let when = json!({"argument": "/commands/*", "op": "matches", "value": command_pattern(what)});
+                add_rule(Client::Claude.manifest_name(tool), Some(when));
+            }
+            // The client goes on asking, and a sandbox cannot.
+            _ if effect == "ask" => {}
+            (_, Work::Fetch(_)) => {
+                self.deny.extend(what.strip_prefix("domain:").map(|host| json!({"host": host})))
+            }
+            (_, Work::Read(_)) => {
+                self.deny.extend(place(what).map(|(kind, path)| json!({kind: path})))
+            }
+            (_, Work::Write(_)) => self
+                .deny
+                .extend(place(what).map(|(kind, path)| json!({kind: path, "access": "write"}))),
+            _ => {}
+        }
+    }
+}
+
+fn texts<'a>(settings: &'a Value, list: &str) -> impl Iterator<Item = &'a str> {
+    let list = settings.get("permissions").and_then(|all| all.get(list)?.as_array());
+    list.into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// The rest set up the client itself, or its login.
+fn is_for_commands(name: &str) -> bool {
+    let of_client = ["ANTHROPIC_", "AWS_BEARER_", "BASH_", "CLAUDE_", "DISABLE_", "MCP_", "OTEL_"];
+    !of_client.iter().any(|start| name.starts_with(start))
+}
+
+/// `git tag:*` and `git tag *` both stand for `git tag` with any arguments or none.
+fn command_pattern(what: &str) -> String {
+    let start = what.strip_suffix(":*").or(what.strip_suffix(" *"));
+    let spelt = |c: char| match c {
+        '*' => "[^]*".into(),
+        _ if r"\^$.|?+()[]{}".contains(c) => format!("\\{c}"),
+        _ => c.to_string(),
+    };
+    start.unwrap_or(what).trim().chars().map(spelt).collect::<String>()
+        + start.map_or("", |_| "( [^]*)?")
+}
+
+/// A pattern in the manner of `.gitignore`, as a scope's `path` or `glob`. What lies in the home
+/// folder is outside the scope already.
+fn place(what: &str) -> Option<(&'static str, String)> {
+    let pattern = what.trim_end_matches("/**").trim_end_matches('/');
+    if pattern.is_empty() || pattern.starts_with(['~', '!']) {
+        return None;
+    }
+    if let Some(absolute) = pattern.strip_prefix("//") {
+        let anywhere = absolute.starts_with("**/").then(|| ("glob", absolute.into()));
+        return anywhere.or((!absolute.contains('*')).then(|| ("path", format!("/{absolute}"))));
+    }
+    let below_root = pattern.strip_prefix("./").or(pattern.strip_prefix('/'));
+    let glob = below_root.map_or_else(
+        || if pattern.contains('/') { pattern.into() } else { format!("**/{pattern}") },
+        String::from,
+    );
+    Some((if glob.contains('*') { "glob" } else { "path" }, glob))
+}
+
+/// A rule counts as there if one has its id, since a person may have edited it.
+fn extend(file: &Path, lists: Vec<(&str, Vec<Value>)>) -> Result<usize> {
+    let Some(bytes) = files::read_if_present(file)? else { return Ok(0) };
+    let (mut document, mut added) = (files::parse(file, &bytes)?, 0);
+    let members = document
+        .as_object_mut()
+        .with_context(|| format!("{} is no JSON object", files::shown(file)))?;
+    for (name, entry) in lists
+        .into_iter()
+        .flat_map(|(name, entries)| entries.into_iter().map(move |entry| (name, entry)))
+    {
+        let Some(list) = members.entry(name).or_insert(json!([])).as_array_mut() else { continue };
+        let is_same = |old: &Value| {
+            *old == entry || old.get("id").is_some_and(|id| Some(id) == entry.get("id"))
+        };
+        if !list.iter().any(is_same) {
+            list.push(entry);
+            added += 1;
+        }
+    }
+    if added > 0 {
+        toolstamp_verifier::documents::validate(&document).with_context(|| {
+            format!(
+                "a rule of Claude Code's cannot be carried into {}; write it more plainly",
+                files::shown(file)
+            )
+        })?;
+        files::write_atomically(file, format!("{document:#}\n").as_bytes(), 0o666)?;
+    }
+    Ok(added)
+}

@@ -1,0 +1,165 @@
+//! The calls that a hook has announced, and that have not ended.
+
+use std::{collections::VecDeque, path::PathBuf, sync::Arc};
+
+use toolstamp_verifier::{
+    Digest,
+    documents::record::{Outcome, Status},
+    project::{Request, Ticket},
+};
+
+use super::{Caller, protocol::Source};
+use crate::{agents::Reply, dispatch::Driver};
+
+/// Of each kind. A client reports nothing of a call that its user declines, so the oldest gives way.
+const MAX_CALLS: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct Calls {
+    running: VecDeque<Running>,
+    held: VecDeque<Held>,
+    announced: VecDeque<Announced>,
+    /// Each event's digest, the hook that brought it and its answer.
+    answered: VecDeque<(Digest, Digest, Reply)>,
+    /// How many commands the shell has been given.
+    commands: u64,
+    /// A client has run a command that never came to the shell.
+    pub(super) is_bypassed: bool,
+}
+
+/// An allowed call that the client runs itself.
+pub(super) struct Running {
+    pub(super) key: Digest,
+    pub(super) driver: Arc<Driver>,
+    pub(super) ticket: Ticket,
+}
+
+/// A command that is decided for good when the client starts it.
+pub(super) struct Held {
+    pub(super) key: Digest,
+    pub(super) caller: Caller,
+    pub(super) request: Request,
+    /// As the shell will be given it.
+    pub(super) command: String,
+    /// What a rewritten command names it by.
+    pub(super) token: Option<String>,
+    /// The question that the client was to put, and where its request for an approver was filed.
+    pub(super) asked: Option<(Digest, Option<PathBuf>)>,
+    pub(super) commands_before: u64,
+}
+
+/// A call that is on its way to the gateway.
+pub(super) struct Announced {
+    pub(super) key: Digest,
+    pub(super) conversation: String,
+    pub(super) call_id: Option<String>,
+    /// Its letters and digits, since clients respell the rest.
+    pub(super) tool: String,
+    pub(super) process: Option<i32>,
+}
+
+impl Calls {
+    pub(super) fn run(&mut self, call: Running) {
+        push(&mut self.running, call).into_iter().for_each(Running::give_up);
+    }
+
+    pub(super) fn take_running(&mut self, key: Digest) -> Option<Running> {
+        take_latest(&mut self.running, |call| call.key == key)
+    }
+
+    pub(super) fn give_up_all(&mut self) {
+        self.running.drain(..).for_each(Running::give_up);
+    }
+
+    pub(super) fn hold(&mut self, call: Held) {
+        push(&mut self.held, Held { commands_before: self.commands, ..call });
+    }
+
+    pub(super) fn take_held(&mut self, source: &Source, command: &str) -> Option<Held> {
+        self.commands += 1;
+        take_latest(&mut self.held, |call| {
+            call.command.trim() == command.trim()
+                && match source {
+                    Source::Rewritten(token) => call.token.as_ref() == Some(token),
+                    Source::Tool(client, session) => {
+                        let is_its = session.as_ref().is_none_or(|id| *id == call.caller.session);
+                        is_its && call.token.is_none() && call.caller.client == *client
+                    }
+                    Source::Settings(..) => false,
+                }
+        })
+    }
+
+    /// The client says that this command has ended. If it ran, and no command has come to the shell
+    /// since it was held, the client has run it some other way.
+    pub(super) fn release(&mut self, key: Digest, has_run: bool) {
+        let call = take_latest(&mut self.held, |call| call.key == key && call.token.is_none());
+        self.is_bypassed |=
+            has_run && call.is_some_and(|call| call.commands_before == self.commands);
+    }
+
+    /// A client does not report a no. Once it has gone on to what could start the same command
+    /// unasked, a start is no longer a sign of a yes.
+    pub(super) fn withdraw_questions(&mut self, session: &str) {
+        self.held.retain(|call| call.asked.is_none() || call.caller.session != session);
+    }
+
+    pub(super) fn announce(&mut self, call: Announced) {
+        push(&mut self.announced, call);
+    }
+
+    /// Whether there was such a call.
+    pub(super) fn drop_announced(&mut self, key: Digest) -> bool {
+        take_latest(&mut self.announced, |call| call.key == key).is_some()
+    }
+
+    /// The conversation of a call that has come to the gateway. Its arguments play no part, since
+    /// a client may tidy them on the way.
+    pub(super) fn take_announced(
+        &mut self,
+        call_id: Option<&str>,
+        tool: &str,
+        process: Option<i32>,
+        is_hooked: bool,
+    ) -> Option<String> {
+        let (all, tool) = (&mut self.announced, letters(tool));
+        // With hooks of its own, a client's call is never another client's.
+        let is_its = |call: &Announced| !is_hooked || call.process == process;
+        let has_id = |call: &Announced| call_id.is_some() && call.call_id.as_deref() == call_id;
+        let found = take_latest(all, |call| is_its(call) && has_id(call))
+            .or_else(|| take_latest(all, |call| is_its(call) && call.tool == tool));
+        found.map(|call| call.conversation)
+    }
+
+    /// The answer that another hook was given for the same event.
+    pub(super) fn answer_of(&mut self, event: Digest, hook: Digest) -> Option<Reply> {
+        let is_twin = |(other, by, _): &&(Digest, Digest, Reply)| *other == event && *by != hook;
+        self.answered.iter().rfind(is_twin).map(|(.., reply)| reply.clone())
+    }
+
+    pub(super) fn note_answer(&mut self, event: Digest, hook: Digest, reply: &Reply) {
+        // Twins come at the same moment, and an answer can hold a whole file.
+        self.answered.drain(..self.answered.len().saturating_sub(32));
+        self.answered.push_back((event, hook, reply.clone()));
+    }
+}
+
+impl Running {
+    fn give_up(self) {
+        self.driver.finish(self.ticket, Outcome::of(Status::Cancelled));
+    }
+}
+
+pub(super) fn letters(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).collect()
+}
+
+/// Gives the call that had to make room.
+fn push<T>(calls: &mut VecDeque<T>, call: T) -> Option<T> {
+    calls.push_back(call);
+    (calls.len() > MAX_CALLS).then(|| calls.pop_front())?
+}
+
+fn take_latest<T>(calls: &mut VecDeque<T>, is_it: impl Fn(&T) -> bool) -> Option<T> {
+    calls.remove(calls.iter().rposition(is_it)?)
+}

@@ -1,0 +1,341 @@
+//! Answers the events of a client's hooks.
+
+use std::{collections::hash_map::Entry, io::Read, path::Path};
+
+use anyhow::{Context as _, Result, ensure};
+use serde_json::{Map, Value, json};
+use toolstamp_verifier::{
+    Digest, Reason,
+    documents::record::{Outcome, Status},
+    gate::{Context, Grant},
+    project::{Progress, Refusal, Request},
+    text::visible,
+};
+
+use super::{
+    Caller, Gate, address,
+    calls::{Announced, Running, letters},
+    protocol::HookRequest,
+    serve::served_tool,
+};
+use crate::{
+    agents::{
+        Client, Event, Moment, Reply, Work, arguments, folders, imports,
+        search::{self, Search},
+    },
+    store::{files, lock},
+};
+
+/// One event, and whom it comes from.
+pub(super) struct Hook<'a> {
+    pub(super) gate: &'a Gate,
+    pub(super) caller: Caller,
+    pub(super) event: &'a Event,
+    pub(super) is_its_shell: bool,
+    process: Option<i32>,
+}
+
+impl Gate {
+    /// An error is for an event that could not even be refused in its client's words.
+    pub(super) fn answer_hook(
+        &self,
+        hook: HookRequest,
+        process: Option<i32>,
+        input: impl Read,
+    ) -> Result<Reply, String> {
+        let mut bytes = Vec::new();
+        input.take(Event::MAX_BYTES).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        let HookRequest { project, client, agent, command_line, is_its_shell } = hook;
+        let (event, digest) = (Event::parse(&bytes), Digest::of_bytes(&bytes));
+        let _turn = lock(&self.turn);
+        if let Some(reply) = lock(&self.calls).answer_of(digest, command_line) {
+            return Ok(reply);
+        }
+        let session = event.as_ref().map(|event| event.session_id.clone()).unwrap_or_default();
+        let opened = self.driver(project, agent);
+        let caller = opened.map(|(driver, agent)| Caller { driver, client, agent, session });
+        let event = event.map_err(|error| {
+            caller.iter().for_each(|caller| self.record_unreadable(caller, &bytes));
+            format!("{error:#}")
+        })?;
+        let answered = caller.and_then(|caller| {
+            Hook { gate: self, caller, event: &event, is_its_shell, process }.answer()
+        });
+        let reply = answered.unwrap_or_else(|error| {
+            let reason = format!("Toolstamp: {}", visible(&format!("{error:#}")));
+            match event.moment() {
+                Moment::BeforeTool => Reply::Deny(reason),
+                Moment::Prompt => Reply::Block(reason),
+                Moment::AfterTool | Moment::Other => Reply::Noted,
+            }
+        });
+        lock(&self.calls).note_answer(digest, command_line, &reply);
+        Ok(reply)
+    }
+
+    /// The request for one of a caller's tools, by its manifest's name.
+    pub(super) fn request(&self, caller: &Caller, tool: String, arguments: &Value) -> Request {
+        let conversation = Some(lock(&self.sessions).conversation(&caller.session));
+        let conversation = conversation.filter(|id| !id.is_empty());
+        Request {
+            tool,
+            agent: caller.agent.clone(),
+            arguments: arguments.to_string().into(),
+            context: Context { conversation, ..Context::default() },
+            is_instructed: true,
+            ..Request::default()
+        }
+    }
+
+    fn record_unreadable(&self, caller: &Caller, event: &[u8]) {
+        let request = self.request(caller, caller.client.manifest_name("?"), &Value::Null);
+        let progress =
+            caller.driver.keeper().authorize(Request { arguments: event.into(), ..request });
+        self.settle(&caller.driver, progress);
+    }
+}
+
+impl Hook<'_> {
+    fn answer(&self) -> Result<Reply> {
+        let Self { gate, caller, event, .. } = self;
+        lock(&gate.sessions).note(caller.client, event, self.process);
+        lock(&gate.callers.0).insert(caller.client, caller.clone());
+        gate.callers.1.notify_all();
+        if self.is_its_shell
+            && gate.run.is_none()
+            && let Entry::Vacant(unlinked) = lock(&gate.links).entry(caller.session.clone())
+        {
+            unlinked.insert(address::link_session(&caller.session, caller.driver.root())?);
+        }
+        let may_start_commands = event.moment() == Moment::Prompt || self.work() == Work::Expand;
+        if may_start_commands {
+            lock(&gate.calls).withdraw_questions(&caller.session);
+        }
+        match event.moment() {
+            Moment::BeforeTool => gate.refresh().and_then(|()| self.before()),
+            Moment::AfterTool => self.after(),
+            Moment::Prompt => {
+                gate.refresh()?;
+                Ok(self.refused_import().map_or(Reply::Noted, Reply::Block))
+            }
+            Moment::Other => Ok(Reply::Noted),
+        }
+    }
+
+    fn before(&self) -> Result<Reply> {
+        let Self { gate, caller, event, .. } = self;
+        let entered = lock(&gate.sessions).enter(caller.client, event);
+        for text in entered.iter().flatten() {
+            let conversation = lock(&gate.sessions).conversation(&caller.session);
+            for (_, rules) in lock(&gate.drivers).iter() {
+                // A prompt that is too long vouches for nothing.
+                let _ = rules.driver.keeper().vouch(&caller.agent, Some(&conversation), text);
+            }
+        }
+        if entered.is_ok()
+            && let Some(tool) = served_tool(caller, event)
+        {
+            return Ok(self.announce(&tool));
+        }
+        if let Some(reason) = self.refused_import() {
+            return Ok(Reply::Deny(reason));
+        }
+        let prepared = entered.and_then(|_| self.prepare());
+        let (arguments, input) = match prepared {
+            Ok(prepared) => prepared,
+            Err(error) => {
+                let mut request = self.request(&event.tool_input);
+                request.context.problem = Some(visible(&format!("{error:#}")).into());
+                return Ok(Reply::Deny(self.denial(self.authorize(request))));
+            }
+        };
+        if self.work() == Work::Shell {
+            return self.hold_command(self.request(&arguments));
+        }
+        let mut question = None;
+        let mut progress = self.authorize(self.request(&arguments));
+        while let Progress::Question(asked) = progress {
+            question = Some(asked.asked().text.clone());
+            let delegated = caller.driver.keeper().delegated(*asked);
+            progress = gate.settle(&caller.driver, delegated);
+        }
+        let Progress::Allowed(ticket) = progress else {
+            return Ok(Reply::Deny(self.denial(progress)));
+        };
+        let key = event.key(input.as_ref().unwrap_or(&event.tool_input));
+        lock(&gate.calls).run(Running { key, driver: caller.driver.clone(), ticket: *ticket });
+        Ok(Reply::Proceed { input, question })
+    }
+
+    /// The arguments to judge, and what the client is to run its tool with, if not with what the
+    /// model gave.
+    fn prepare(&self) -> Result<(Map<String, Value>, Option<Map<String, Value>>)> {
+        let (client, event, work) = (self.caller.client, self.event, self.work());
+        let mut arguments = arguments(client, event)?;
+        ensure!(
+            work != Work::Shell || !lock(&self.gate.calls).is_bypassed,
+            "{} has run a command outside Toolstamp's shell, so it may run no more; `toolstamp doctor` checks its settings",
+            client.title()
+        );
+        ensure!(work != Work::Hook, "no tool has this name");
+        if let Some(skill) = imports::unconfined_skill(event, self.caller.driver.root()) {
+            anyhow::bail!(
+                "{} has a hook with \"args\", which would run outside the sandbox; a person can write it as one \"command\" instead",
+                files::shown(&skill)
+            );
+        }
+        // Gemini CLI guesses at a relative path, so it is given the one that is judged.
+        let is_placed = client == Client::Gemini && work.path_argument().is_some();
+        let mut input = is_placed.then(|| arguments.clone());
+        if let Work::Search(name) = work {
+            let folder = arguments.get(name).and_then(Value::as_str).unwrap_or_default();
+            let is_readable = self.readable(&client.manifest_name(&event.tool_name), &arguments);
+            match search::examine(client, event, Path::new(folder), is_readable)? {
+                Search::Clear => {}
+                Search::Narrowed(glob) => {
+                    arguments.insert("glob".into(), glob.into());
+                    input = Some(arguments.clone());
+                }
+                Search::Reaches(file) => {
+                    arguments.insert("reaches".into(), file.to_string_lossy().into());
+                }
+            }
+        }
+        Ok((arguments, input))
+    }
+
+    /// The gateway decides the call, in the conversation that it is announced for.
+    fn announce(&self, tool: &str) -> Reply {
+        let Self { gate, caller, event, process, .. } = self;
+        let conversation = lock(&gate.sessions).conversation(&caller.session);
+        lock(&gate.calls).announce(Announced {
+            key: event.key(&event.tool_input),
+            conversation,
+            call_id: event.tool_use_id.clone(),
+            tool: letters(tool),
+            process: *process,
+        });
+        Reply::Proceed { input: None, question: None }
+    }
+
+    /// A file that the client would load by itself is judged as a call of its tool for reading. In
+    /// the sandbox of a run, it cannot open a denied one.
+    fn refused_import(&self) -> Option<String> {
+        let Caller { driver, client, .. } = &self.caller;
+        let may_load = self.event.moment() == Moment::Prompt
+            || self.work() == Work::Expand
+            || self.work().path_argument().is_some();
+        let loaded = (may_load && self.gate.run.is_none())
+            .then(|| imports::loaded(*client, self.event, driver.root()))?;
+        let tool = client.manifest_for(Work::Read("file_path"));
+        let is_readable = (!loaded.is_empty()).then(|| self.readable(&tool, &Map::new()))?;
+        let (file, source) = loaded.into_iter().find(|(file, _)| !is_readable(file))?;
+        let arguments = Map::from_iter([("file_path".into(), file.to_string_lossy().into())]);
+        let request = Request { tool, can_ask: false, ..self.request(&arguments) };
+        let refusal = match self.authorize(request) {
+            Progress::Allowed(ticket) => {
+                driver.finish(*ticket, Outcome::of(Status::Ok));
+                return None;
+            }
+            other => self.denial(other),
+        };
+        let source = visible(&files::shown(&source)).into_owned();
+        Some(format!(
+            "{refusal}. {} would load it by itself because of {source}; take that import out",
+            client.title()
+        ))
+    }
+
+    fn after(&self) -> Result<Reply> {
+        let Self { gate, caller, event, .. } = self;
+        let (key, outcome) = (event.key(&event.tool_input), event.outcome());
+        let mut calls = lock(&gate.calls);
+        if self.work() == Work::Shell && !event.is_background() {
+            calls.release(key, outcome.status == Status::Ok);
+        }
+        let placed = || Some(event.key(&arguments(caller.client, event).ok()?));
+        let running = calls.take_running(key).or_else(|| calls.take_running(placed()?));
+        let is_served = calls.drop_announced(key);
+        drop(calls);
+        match running {
+            Some(Running { driver, ticket, .. }) => _ = driver.finish(ticket, outcome),
+            None if is_served => {}
+            None => {
+                let request = self.request(&event.tool_input);
+                let finished = caller.driver.keeper().finish_inherited(&request, outcome);
+                finished.ok().context("the call's outcome was not recorded")?;
+            }
+        }
+        Ok(Reply::Noted)
+    }
+
+    pub(super) fn authorize(&self, request: Request) -> Progress {
+        let progress = self.caller.driver.keeper().authorize(request);
+        self.gate.settle(&self.caller.driver, progress)
+    }
+
+    pub(super) fn denial(&self, progress: Progress) -> String {
+        self.caller.denial(&self.event.tool_name, progress)
+    }
+
+    fn work(&self) -> Work {
+        self.caller.client.work(&self.event.tool_name)
+    }
+
+    /// With no answer from the gate, no file is taken to be readable.
+    fn readable(
+        &self,
+        tool: &str,
+        arguments: &Map<String, Value>,
+    ) -> impl Fn(&Path) -> bool + use<> {
+        let readable = self.caller.driver.keeper().readable(tool, &self.grants(arguments));
+        move |path| match &readable {
+            Some(readable) => readable(&path.to_string_lossy()),
+            None => path.is_dir(),
+        }
+    }
+
+    /// The client's own folders that the call names a path in.
+    fn grants(&self, arguments: &Map<String, Value>) -> Vec<Grant> {
+        let named = self.work().path_argument().and_then(|name| arguments.get(name)?.as_str());
+        let Some(path) = named.map(Path::new) else { return Vec::new() };
+        let own = folders::for_tools(self.caller.client, self.event, self.caller.driver.root());
+        let around = own.into_iter().filter(|(folder, _)| path.starts_with(folder));
+        around
+            .filter_map(|(folder, access)| {
+                Some(Grant::Path { path: folder.to_str()?.into(), access })
+            })
+            .collect()
+    }
+
+    fn request(&self, arguments: &Map<String, Value>) -> Request {
+        let Self { gate, caller, event, .. } = self;
+        let tool = caller.client.manifest_name(&event.tool_name);
+        let mut request = gate.request(caller, tool, &json!(arguments));
+        request.context.call_id.clone_from(&event.tool_use_id);
+        request.context.grants = self.grants(arguments);
+        Request { can_ask: caller.client.can_ask(), ..request }
+    }
+}
+
+impl Caller {
+    /// What the model is told of a call of this tool that may not run.
+    pub(super) fn denial(&self, tool: &str, progress: Progress) -> String {
+        let Progress::Refused(Refusal { decision, .. }) = progress else {
+            return "Toolstamp: the call could not be decided; make it again".into();
+        };
+        let (client, tool) = (self.client.name(), visible(tool));
+        let detail = match (decision.reason, self.client.work(&tool)) {
+            (Reason::UnknownTool, _) => format!(
+                "this tool has no manifest; a person can draft one with `toolstamp import --builtin {client} --tool {tool} --agent {}`, and sign it with `toolstamp review`",
+                visible(&self.agent)
+            ),
+            (Reason::OutOfScope, Work::Search(_)) => format!(
+                "{}, or search with grep or rg in the shell, which cannot read denied files",
+                decision.detail
+            ),
+            _ => decision.detail,
+        };
+        format!("Toolstamp {}: {detail}", decision.reason)
+    }
+}

@@ -1,0 +1,268 @@
+//! The agent's commands: held when a hook announces one, and decided for good, recorded and
+//! confined when the client starts it.
+
+use std::{
+    env, fs, io,
+    net::Shutdown,
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    path::{Path, PathBuf},
+    sync::PoisonError,
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::json;
+use toolstamp_verifier::{
+    Reason,
+    documents::record::{Outcome, Status},
+    project::{Progress, Request, Ticket},
+    shell::simple_commands,
+};
+
+use super::{
+    Caller, Gate,
+    calls::Held,
+    hook::Hook,
+    output::Output,
+    protocol::{Finished, ShellRequest, Source},
+};
+use crate::{
+    agents::{Client, Reply, Work, folders, script::quoted},
+    confine::{Exit, Plan, SharedCommand},
+    store::{lock, sockets, tokens::random_hex},
+};
+
+/// A client starts its other hooks at the same moment as ours.
+pub(super) const HOOK_PATIENCE: Duration = Duration::from_secs(5);
+const MAX_RULE_WORDS: usize = 8;
+const RESERVED: [&str; 17] = [
+    "case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for", "function", "if", "in",
+    "select", "then", "time", "until", "while",
+];
+/// What shells give for a command that was ended by a signal, less the signal.
+const SIGNALLED: i32 = 128;
+
+impl Hook<'_> {
+    /// A command that would be allowed is recorded when it starts, since the client's own rules and
+    /// prompts come first. Any other is recorded now.
+    pub(super) fn hold_command(&self, request: Request) -> Result<Reply> {
+        let Self { gate, caller, event, .. } = self;
+        let (mut asked, mut question) = (None, None);
+        if caller.driver.keeper().check(request.clone()).reason != Reason::Allowed {
+            let mut progress = self.authorize(request.clone());
+            let mut fingerprint = None;
+            if let Progress::Question(open) = progress {
+                (fingerprint, question) =
+                    (Some(open.fingerprint()), Some(open.asked().text.clone()));
+                let unanswered = caller.driver.keeper().answered(*open, None);
+                progress = gate.settle(&caller.driver, unanswered);
+            }
+            match (progress, fingerprint) {
+                (Progress::Refused(refusal), Some(fingerprint))
+                    if refusal.decision.reason == Reason::ConfirmationRequired =>
+                {
+                    asked = Some((fingerprint, refusal.approval_request.map(PathBuf::from)));
+                }
+                (Progress::Allowed(ticket), _) => {
+                    caller.driver.finish(*ticket, Outcome::of(Status::NotStarted));
+                    bail!("the project changed while the call was decided; make it again")
+                }
+                (other, _) => return Ok(Reply::Deny(self.denial(other))),
+            }
+        }
+        let given = event.text("command").unwrap_or_default();
+        let token = (!self.is_its_shell && gate.run.is_none()).then(random_hex::<8>).transpose()?;
+        // Claude Code would make the edit of a lone `sed` itself, with no shell.
+        let is_simulated =
+            caller.client == Client::Claude && given.trim_start().starts_with("sed ");
+        let (command, line) = match &token {
+            Some(token) => (given.into(), Some(self.rewritten(given, token)?)),
+            None if is_simulated && given.contains(" -i") => {
+                let command = format!("{} && true", given.trim_end_matches([' ', '\n', ';']));
+                (command.clone(), Some(command))
+            }
+            None => (given.into(), None),
+        };
+        let (key, caller) = (event.key(&event.tool_input), caller.clone());
+        lock(&gate.calls).hold(Held {
+            key,
+            caller,
+            request,
+            command,
+            token,
+            asked,
+            commands_before: 0,
+        });
+        let input = line.map(|line| {
+            let mut input = event.tool_input.clone();
+            input.insert("command".into(), line.into());
+            input
+        });
+        Ok(Reply::Proceed { input, question })
+    }
+
+    /// The command stays in sight, for the person whom the client asks.
+    fn rewritten(&self, command: &str, token: &str) -> Result<String> {
+        let word = |path: &Path| path.to_str().map(quoted).context("a path is not UTF-8");
+        let (program, root) = (word(&env::current_exe()?)?, word(self.caller.driver.root())?);
+        let start = format!("{program} shell -C {root} {token}");
+        if self.caller.client != Client::Claude {
+            return Ok(format!(
+                "exec {start} -- {}{}",
+                quoted(command),
+                for_clients_rules(command)
+            ));
+        }
+        // Only Claude Code keeps the directory that a command ends in.
+        if self.event.is_background() || !may_move(command) {
+            return Ok(format!("{start} -- {}", quoted(command)));
+        }
+        let link = word(&sockets::folder().join(token))?;
+        Ok(format!("{start} --link {link} -- {} && cd -P {link} && rm {link}", quoted(command)))
+    }
+}
+
+impl Gate {
+    /// The error says why the command did not run.
+    pub(super) fn run_command(
+        &self,
+        shell: ShellRequest,
+        streams: Vec<OwnedFd>,
+        socket: &UnixStream,
+    ) -> Result<Finished, String> {
+        let ran = self.authorize_command(&shell).and_then(|(caller, ticket)| {
+            let mut outcome = Outcome::of(Status::NotStarted);
+            let finished = self.confine(&caller, &ticket, shell, streams, socket, &mut outcome);
+            caller.driver.finish(ticket, outcome);
+            finished
+        });
+        ran.map_err(|error| format!("{error:#}"))
+    }
+
+    fn authorize_command(&self, shell: &ShellRequest) -> Result<(Caller, Ticket)> {
+        let held = lock(&self.calls).take_held(&shell.source, &shell.command);
+        let (caller, request, asked) = match held {
+            Some(Held { caller, request, asked, .. }) => (caller, request, asked),
+            None => {
+                let (caller, work) = self.unannounced(&shell.source)?;
+                self.refresh()?;
+                let arguments = json!({"command": shell.command});
+                let request = self.request(&caller, caller.client.manifest_for(work), &arguments);
+                (caller, request, None)
+            }
+        };
+        let (driver, tool) = (&caller.driver, request.tool.clone());
+        let progress = driver.keeper().authorize(request);
+        let mut progress = self.settle(driver, progress);
+        if let Progress::Question(question) = progress {
+            // The client starts a command that it was to ask about only after a yes.
+            let confirmed = asked.filter(|(asked, _)| *asked == question.fingerprint());
+            if let Some((_, Some(request))) = &confirmed {
+                // No approver is needed now. If the request stays, it is only clutter.
+                let _ = fs::remove_file(request);
+            }
+            let answered = driver.keeper().answered(*question, confirmed.map(|_| true));
+            progress = self.settle(driver, answered);
+        }
+        match progress {
+            Progress::Allowed(ticket) => Ok((caller, *ticket)),
+            other => {
+                bail!(caller.denial(tool.split_once("__").map_or("", |(_, name)| name), other))
+            }
+        }
+    }
+
+    /// A skill's command or a hook is made with the options of its client's latest event.
+    fn unannounced(&self, source: &Source) -> Result<(Caller, Work)> {
+        let (client, session, work) = match source {
+            Source::Tool(client, session) => (client, session, Work::Shell),
+            Source::Settings(client, session) => (client, session, Work::Hook),
+            Source::Rewritten(_) => bail!(
+                "no hook holds this command: it has run already, it is not the one that the hook was shown, or the gate process has ended since; make the call again"
+            ),
+        };
+        let (callers, changed) = &self.callers;
+        let waited = changed
+            .wait_timeout_while(lock(callers), HOOK_PATIENCE, |all| !all.contains_key(client));
+        let caller = waited.unwrap_or_else(PoisonError::into_inner).0.get(client).cloned();
+        let mut caller = caller.with_context(|| {
+            format!(
+                "no hook of {} has announced a call since the gate process started, so no command runs; make the call again, or run `toolstamp doctor`",
+                client.title()
+            )
+        })?;
+        let known = session.clone().filter(|id| lock(&self.sessions).has(id));
+        caller.session = known.unwrap_or(caller.session);
+        Ok((caller, work))
+    }
+
+    fn confine(
+        &self,
+        caller: &Caller,
+        ticket: &Ticket,
+        shell: ShellRequest,
+        streams: Vec<OwnedFd>,
+        socket: &UnixStream,
+        outcome: &mut Outcome,
+    ) -> Result<Finished> {
+        let [input, output, errors] =
+            streams.try_into().map_err(|_| anyhow!("the command came without its streams"))?;
+        let root = caller.driver.root();
+        let adjust = |plan: &mut Plan| {
+            plan.environment.push(("TOOLSTAMP_FROM".into(), shell.directory));
+            plan.extra_read.extend(folders::for_commands(caller.client, root));
+            if self.run.as_ref().is_some_and(|run| run.is_read_only) {
+                plan.read.append(&mut plan.write);
+            }
+        };
+        let command = self.runtime.block_on(self.sandbox.prepare(ticket, root, adjust))?;
+        let (relayed, [output, errors]) = Output::relay(output, errors)?;
+        let seen = command.process().observe();
+        let running = command.start([input, output, errors])?;
+        let (mut signals, mut receiver) = (socket.try_clone()?, running.try_clone()?);
+        let caller_is_there = thread::Builder::new().spawn(move || {
+            let _ = io::copy(&mut signals, &mut receiver);
+            let _ = receiver.shutdown(Shutdown::Write);
+        })?;
+        let ended = SharedCommand::wait(&running)?;
+        let Exit { code: exit_code, signal } = ended.exit;
+        let is_cancelled = caller_is_there.is_finished() || self.stop.is_cancelled();
+        let status = match (exit_code, signal) {
+            (Some(0), _) => Status::Ok,
+            (_, Some(libc::SIGINT | libc::SIGTERM | libc::SIGHUP)) => Status::Cancelled,
+            _ if is_cancelled => Status::Cancelled,
+            _ => Status::Failed,
+        };
+        let confinement = command.process().confinement.clone();
+        *outcome = Outcome { exit_code, signal, confinement, ..Outcome::of(status) };
+        relayed.drain();
+        let warnings = command.process().conclude_for_caller(seen, outcome);
+        let status = exit_code.unwrap_or(SIGNALLED + signal.unwrap_or(libc::SIGKILL));
+        let directory = ended.directory.map(PathBuf::from);
+        let directory = directory.filter(|last| last.is_absolute() && last.is_dir());
+        Ok(Finished { status: status.try_into().unwrap_or(u8::MAX), directory, warnings })
+    }
+}
+
+/// The plain words that each command starts with, so that the client's own deny and ask rules go on
+/// matching. They follow an `exec`, so they never run.
+fn for_clients_rules(command: &str) -> String {
+    let is_plain = |word: &&str| {
+        !word.is_empty()
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@+,=".contains(c))
+    };
+    let starts = simple_commands(command).into_iter().flatten().filter_map(|one| {
+        let words: Vec<_> = one.split(' ').take_while(is_plain).take(MAX_RULE_WORDS).collect();
+        let is_program = |word: &&str| !word.contains('=') && !RESERVED.contains(word);
+        words.first().is_some_and(is_program).then(|| format!("; {}", words.join(" ")))
+    });
+    starts.collect()
+}
+
+fn may_move(command: &str) -> bool {
+    simple_commands(command).iter().any(|one| {
+        let program = one.as_ref().and_then(|one| one.split(' ').next());
+        program.is_none_or(|program| ["cd", "pushd", "popd", "source", "."].contains(&program))
+    })
+}

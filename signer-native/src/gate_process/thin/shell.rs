@@ -1,0 +1,111 @@
+//! Stands in for an agent's shell. The gate process runs the command, on this process's streams.
+
+use std::{
+    env,
+    fs::{self, File},
+    io::{self, BufReader, Write},
+    os::{
+        fd::AsFd,
+        unix::{ffi::OsStrExt, fs::symlink, net::UnixStream},
+    },
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Error, Result, ensure};
+use tokio::{
+    runtime::Builder,
+    signal::unix::{SignalKind, signal},
+    task::spawn_blocking,
+};
+
+use crate::{
+    agents::{Client, script::CODEX_SOCKETS},
+    gate_process::{
+        address,
+        protocol::{self, Finished, Request, ShellRequest, Source},
+        shell::HOOK_PATIENCE,
+    },
+    terminal,
+};
+
+const PASSED_ON: [i32; 5] =
+    [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGWINCH];
+
+/// Runs a command that a hook has rewritten, and gives its exit status. `link` is made to lead to
+/// the directory that it ends in, for the client's own shell to follow.
+pub(crate) fn run_rewritten(
+    root: &Path,
+    token: String,
+    command: String,
+    link: Option<&Path>,
+) -> Result<u8> {
+    ensure!(env::var_os("CODEX_SANDBOX_NETWORK_DISABLED").is_none(), CODEX_SOCKETS);
+    let finished = run(address::connect(root)?, Source::Rewritten(token), command, false)?;
+    if let Some(link) = link.filter(|_| finished.status == 0) {
+        symlink(last_directory(finished.directory)?, link)?;
+    }
+    Ok(finished.status)
+}
+
+/// The same for a script that a client would have given to its shell.
+pub(crate) fn run_script(client: Client, script: &str) -> Result<u8> {
+    let session = client.session();
+    let socket = connect_soon(session.as_deref().unwrap_or_default())?;
+    let Some(command) = client.unwrap(script) else {
+        return Ok(run(socket, Source::Settings(client, session), script.into(), false)?.status);
+    };
+    let finished = run(socket, Source::Tool(client, session), command.text, command.has_no_input)?;
+    if let Some(file) = command.directory_file.filter(|_| finished.status == 0) {
+        fs::write(
+            file,
+            [last_directory(finished.directory)?.as_os_str().as_bytes(), b"\n"].concat(),
+        )?;
+    }
+    Ok(finished.status)
+}
+
+/// The hook that starts the gate process may have started at the same moment as this script.
+fn connect_soon(session: &str) -> Result<UnixStream> {
+    let start = Instant::now();
+    loop {
+        match address::connect_to_session(session) {
+            Err(_) if start.elapsed() < HOOK_PATIENCE => thread::sleep(Duration::from_millis(10)),
+            connected => return connected,
+        }
+    }
+}
+
+fn run(
+    socket: UnixStream,
+    source: Source,
+    command: String,
+    has_no_input: bool,
+) -> Result<Finished> {
+    let request = ShellRequest { command, source, directory: env::current_dir()?.into() };
+    let nothing = has_no_input.then(|| File::open("/dev/null")).transpose()?;
+    let (input, output, errors) = (io::stdin(), io::stdout(), io::stderr());
+    let streams =
+        [nothing.as_ref().map_or(input.as_fd(), AsFd::as_fd), output.as_fd(), errors.as_fd()];
+    let answer: Result<Finished, String> =
+        Builder::new_current_thread().enable_io().build()?.block_on(async {
+            for number in PASSED_ON {
+                let (mut signal, mut gate) =
+                    (signal(SignalKind::from_raw(number))?, socket.try_clone()?);
+                tokio::spawn(async move {
+                    while signal.recv().await.is_some() && gate.write_all(&[number as u8]).is_ok() {
+                    }
+                });
+            }
+            protocol::ask(&socket, &Request::Shell(request), &streams)?;
+            spawn_blocking(|| protocol::read(BufReader::new(socket))).await?
+        })?;
+    let finished = answer.map_err(Error::msg)?;
+    finished.warnings.iter().for_each(terminal::warning);
+    Ok(finished)
+}
+
+fn last_directory(reported: Option<PathBuf>) -> io::Result<PathBuf> {
+    reported.map_or_else(env::current_dir, Ok)
+}

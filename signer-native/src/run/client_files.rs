@@ -1,0 +1,88 @@
+//! What a coding agent has beyond the scope: its own settings, login and sessions.
+
+use std::{
+    env, fs,
+    os::unix::fs::FileTypeExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use crate::{
+    agents::{Client, folders},
+    confine::{self, Plan},
+    store::{files, home},
+};
+
+/// Each names certificates or a cloud's credentials, which the client needs to reach its model.
+const FILE_VARIABLES: [&str; 7] = [
+    "CLAUDE_CODE_CLIENT_CERT",
+    "CLAUDE_CODE_CLIENT_KEY",
+    "CODEX_CA_CERTIFICATE",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "NODE_EXTRA_CA_CERTS",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+];
+
+/// The client gets the user's variables and home folder, of which it sees only what is its own.
+pub(super) fn grant(client: Client, plan: &mut Plan) -> Result<()> {
+    let (root, user) = (plan.root.clone(), env::home_dir().unwrap_or_default());
+    let settings = folders::settings(client).unwrap_or_default();
+    home::create_private_folder(&settings)?;
+    let mut written = vec![settings.clone()];
+    if let Some(state) = folders::claude_state().filter(|_| client == Client::Claude) {
+        // Only a file that exists can be given.
+        if !state.exists() {
+            files::write_atomically(&state, b"{}\n", 0o600)?;
+        }
+        written.push(state);
+    }
+    // Its tools are still refused these by the hook, and its commands by their own sandbox.
+    let in_project = format!(".{}", client.name());
+    let is_own = |path: &PathBuf| {
+        let own = written.iter().cloned().chain([root.join(&in_project)]);
+        own.flat_map(|own| [own.canonicalize().unwrap_or(own.clone()), own])
+            .any(|own| path.starts_with(own))
+    };
+    plan.protected.retain(|path| !is_own(path));
+    plan.denied.retain(|path| !is_own(path) || path.starts_with(&root));
+    plan.secrets.retain(|path| !is_own(path));
+    plan.patterns.let_write(&in_project);
+
+    let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
+    let mut read = vec![user.join(".agents"), user.join(".config/git"), "/etc/gemini-cli".into()];
+    read.extend(FILE_VARIABLES.iter().filter_map(|name| env::var_os(name).map(PathBuf::from)));
+    read.extend(is_set("CLAUDE_CODE_USE_BEDROCK").then(|| user.join(".aws")));
+    let uses_vertex = is_set("CLAUDE_CODE_USE_VERTEX") || is_set("GOOGLE_GENAI_USE_VERTEXAI");
+    read.extend(uses_vertex.then(|| user.join(".config/gcloud")));
+    let names = folders::instruction_files(client);
+    read.extend(root.ancestors().skip(1).flat_map(|up| names.iter().map(|name| up.join(name))));
+    for entry in WalkDir::new(&settings).min_depth(1).max_depth(2).into_iter().flatten() {
+        if entry.file_type().is_socket() {
+            // It leads to a server of the client's that runs outside.
+            plan.denied.push(entry.into_path());
+        } else if entry.path_is_symlink() && is_settings(&settings, entry.path()) {
+            read.push(entry.into_path());
+        }
+    }
+    read.retain(|path| {
+        path.is_absolute()
+            && fs::canonicalize(path).is_ok_and(|real| !confine::is_too_wide(&real, &root))
+    });
+    plan.extra_read.extend(read);
+    plan.extra_write.extend(written);
+    plan.scratch.push(user);
+    let toolchains =
+        plan.environment.iter().filter(|(name, _)| name == "PATH").cloned().collect::<Vec<_>>();
+    plan.environment = confine::users_variables().chain(toolchains).collect();
+    Ok(())
+}
+
+/// People keep these in a repository of dotfiles, and link them. The client's own links are left.
+fn is_settings(settings: &Path, link: &Path) -> bool {
+    let is_in = |name: &&str| link.parent() == Some(&settings.join(name));
+    link.parent() == Some(settings)
+        || ["agents", "commands", "hooks", "rules", "skills"].iter().any(is_in)
+}

@@ -1,0 +1,71 @@
+//! The gate process of a run. Its socket stays open here, so a client that connects while the
+//! process is being started again only waits.
+
+use std::{
+    os::{fd::OwnedFd, unix::net},
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::UnixStream,
+    process::{Child, Command},
+    time::sleep,
+};
+
+use crate::gate_process::{Run, address};
+
+/// Keeps a process that cannot live from taking a whole processor.
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) struct GateChild {
+    listener: net::UnixListener,
+    run: String,
+    process: Child,
+    channel: UnixStream,
+}
+
+impl GateChild {
+    pub(super) fn start(socket: PathBuf, run: &Run) -> Result<Self> {
+        let listener = net::UnixListener::bind(socket).context("cannot open the gate's socket")?;
+        let run = serde_json::to_string(run)?;
+        let (process, channel) = spawn(&listener, &run)?;
+        Ok(Self { listener, run, process, channel })
+    }
+
+    /// Waits until a call needs the sandbox brought up to date. Nothing is lost if the wait is given
+    /// up.
+    pub(super) async fn asks_for_renewal(&mut self) -> Result<()> {
+        while self.channel.read_u8().await.is_err() {
+            sleep(PAUSE).await;
+            (self.process, self.channel) = spawn(&self.listener, &self.run)?;
+        }
+        Ok(())
+    }
+
+    /// A process that has died meanwhile needs no answer.
+    pub(super) async fn answer(&mut self) {
+        let _ = self.channel.write_u8(0).await;
+    }
+
+    /// Waits until it has ended its commands and servers, and recorded their outcomes.
+    pub(super) async fn end(mut self) {
+        drop(self.channel);
+        let id = self.process.id().and_then(|id| rustix::process::Pid::from_raw(id.cast_signed()));
+        // It would notice the closed channel too, only later.
+        let _ = id.map(|id| rustix::process::kill_process(id, rustix::process::Signal::TERM));
+        let _ = self.process.wait().await;
+    }
+}
+
+fn spawn(listener: &net::UnixListener, run: &str) -> Result<(Child, UnixStream)> {
+    let (ours, theirs) = net::UnixStream::pair()?;
+    let mut command = Command::from(address::command(listener)?);
+    command.args(["--run", run]).stdout(OwnedFd::from(theirs));
+    command.envs(super::client_settings::SHARED_VARIABLES);
+    let process = command.spawn().context("cannot start the gate process")?;
+    ours.set_nonblocking(true)?;
+    Ok((process, UnixStream::from_std(ours)?))
+}

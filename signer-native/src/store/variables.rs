@@ -1,0 +1,22 @@
+//! The environment variables that tools are started with. They are this process's own, except on a
+//! thread of the gate process, which works with those of the client that it answers.
+
+use std::{cell::RefCell, env, ffi::OsString};
+
+pub(crate) type Variables = Vec<(OsString, OsString)>;
+
+thread_local! {
+    static OF_CLIENT: RefCell<Option<Variables>> = const { RefCell::new(None) };
+}
+
+pub(crate) fn get(name: &str) -> Option<OsString> {
+    OF_CLIENT.with_borrow(|of_client| match of_client {
+        None => env::var_os(name),
+        Some(all) => all.iter().rfind(|(set, _)| set == name).map(|(_, value)| value.clone()),
+    })
+}
+
+/// For the rest of this thread's life.
+pub(crate) fn use_on_this_thread(variables: Variables) {
+    OF_CLIENT.set(Some(variables));
+}
