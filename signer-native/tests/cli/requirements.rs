@@ -96,3 +96,15 @@ fn no_tool_replaces_a_binary_in_the_project_or_reads_the_keys_in_the_home_folder
         assert_ne!(project.call("sh", json!({})).status, Some(0), "{path}");
     }
 }
+
+#[test]
+fn a_stored_mark_holds_and_init_then_signs_the_policy_that_it_writes() {
+    let project = with_a_tool();
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/formats/v3/policy-must-be-signed");
+    project.shell(&format!("cp '{sample}' .toolstamp/trust")).exits(0);
+    project.call("sh", json!({})).exits(1).says("UNSIGNED");
+    project
+        .shell(&format!("rm {POLICY}; toolstamp init --key ~/test.key; toolstamp verify"))
+        .exits(0);
+    project.call("sh", json!({})).exits(0);
+}

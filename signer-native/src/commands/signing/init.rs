@@ -15,7 +15,7 @@ use super::{
 use crate::{
     adopt::secret_entries,
     commands::ExitStatus,
-    review::history,
+    review::{history, signed_policy},
     store::{files, project::Project},
     terminal,
 };
@@ -73,12 +73,16 @@ impl Init {
         let (signer, key) = first_signer(self.key, &self.options, project)?;
         Keyring::of(project, false)?.add(signer.public(), &files::stem(&key))?;
 
+        let policy = match signed_policy::is_required(project) {
+            true => batch::signed_text(POLICY, &signer)?,
+            false => Some(POLICY.into()),
+        };
         // The policy marks a project as set up, so it comes last: a failed run can be repeated.
         for (path, text) in [
             (project.manifest_file("read_file"), batch::signed_text(MANIFEST, &signer)?),
             (project.scope_file(), batch::signed_text(&scope(&root, &key)?, &signer)?),
             (project.tests_file(), Some(TESTS.into())),
-            (project.policy_file(), Some(POLICY.into())),
+            (project.policy_file(), policy),
         ] {
             match text.filter(|_| !path.exists()) {
                 Some(text) => {
