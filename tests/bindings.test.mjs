@@ -39,7 +39,12 @@ test("a log explains a call, and lists those that another policy would change", 
   const log = await open(["evidence.jsonl"]);
   assert.equal(log.explain(0).call.tool, log.calls[0].tool);
   assert.equal(log.explain(log.calls.length), null);
-  assert.deepEqual(log.tryPolicy(read("toolstamp/policy.json")), []);
+  // One call spent an approval of version 1, which would not count today.
+  const corrected = log.tryPolicy(read("toolstamp/policy.json"));
+  assert.deepEqual(
+    corrected.map(({ index }) => log.calls[index].replay),
+    ["corrected"],
+  );
   const changed = log.tryPolicy(policy({ rules: [] }));
   assert.deepEqual(
     changed.map(({ index }) => log.calls[index]),

@@ -14,6 +14,9 @@ import { BINARY, needsPython, PYTHON } from "../support/needs.mjs";
 
 const rpc = (members) => JSON.stringify({ jsonrpc: "2.0", ...members });
 
+/** As for the other hosts, a conversation outlasts the process, and so does its approval. */
+const _meta = { "toolstamp/conversation": "test" };
+
 export const HOSTS = {
   "the binary": {
     command: [BINARY, "serve", "--agent", "dev"],
@@ -27,7 +30,7 @@ export const HOSTS = {
       },
     }),
     request: (args, id) =>
-      rpc({ id, method: "tools/call", params: { name: "mark", arguments: args } }),
+      rpc({ id, method: "tools/call", params: { name: "mark", arguments: args, _meta } }),
     answer(line) {
       const { isError, content } = JSON.parse(line).result;
       return isError ? (content[0].text.match(/^([A-Z_]+):/)?.[1] ?? "FAILED") : "ALLOWED";
