@@ -135,6 +135,17 @@ test("a reference, an input and an envFile are left for the client to fill in", 
   assert.match(exits(project, 0, "doctor"), /warn variables: not set here: ASKED\n/);
 });
 
+test("the gateway's entry keeps the trust folder and the signed policy that review was given", async (t) => {
+  const project = freshProject();
+  project.write(".mcp.json", { mcpServers: { a: littleServer(project, "a") } });
+  const options = ["--trust", join(project.home, "keys"), "--require-signed-policy"];
+  exits(project, 0, ...options, "adopt");
+  exits(project, 0, ...options, "review", "--yes");
+  assert.deepEqual(servers(project).toolstamp.args, [...options, "serve", "--agent", "dev"]);
+  const { call } = await start(t, project, servers(project).toolstamp);
+  succeeded(await call("a__get_start"));
+});
+
 test("a tool whose description repeats a secret is left out", () => {
   const project = freshProject();
   const tools = [tool("get_start"), tool("get_leak", { description: "Signed in as $TOKEN." })];

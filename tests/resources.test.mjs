@@ -25,10 +25,10 @@ for (const era of ERAS) {
     assert.equal((await get(PROMPT, { arg1: "a", arg2: "b" })).messages[0].content.text, "a b");
     await assert.rejects(get(PROMPT, { arg1: "a" }), /ARGUMENTS_INVALID/);
     await assert.rejects(get("s__prompt_test_simple_prompt"), /PROVENANCE|SIGNATURE/);
-    await assert.rejects(get("s__link"), /no prompt/);
+    await assert.rejects(get("s__link"), /UNKNOWN_TOOL/);
     project.write("server/changed-test_prompt_with_arguments", "");
     await assert.rejects(get(PROMPT, { arg1: "a", arg2: "b" }), /TOOL_CHANGED/);
-    assert.equal(decisions(project).length, 4);
+    assert.equal(decisions(project).length, 5);
     project.ok("audit", "replay");
   });
 

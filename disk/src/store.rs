@@ -12,6 +12,7 @@ use std::{
 use rayon::prelude::*;
 use toolstamp_verifier::{
     Digest, Time,
+    documents::scope::Enforcement,
     project::{DiskTask, FileChange, Handle, Listed, Scanned, Stat, Store, StoreError},
 };
 
@@ -22,6 +23,7 @@ use super::{files, lock, state};
 pub struct Disk {
     open: Arc<Mutex<HashMap<Handle, Arc<File>>>>,
     can_confine: fn() -> bool,
+    enforcement: Option<fn() -> Enforcement>,
     writer: Writer,
 }
 
@@ -39,7 +41,12 @@ pub enum Writer {
 impl Disk {
     /// For the binary.
     pub fn new(can_confine: fn() -> bool) -> Self {
-        Self { open: Arc::default(), can_confine, writer: Writer::Binary }
+        Self { open: Arc::default(), can_confine, enforcement: None, writer: Writer::Binary }
+    }
+
+    /// For a host that starts tools itself, and holds them this far.
+    pub fn enforcing(self, enforcement: fn() -> Enforcement) -> Self {
+        Self { enforcement: Some(enforcement), ..self }
     }
 
     /// For another writer.
@@ -85,6 +92,10 @@ impl Disk {
 impl Store for Disk {
     fn now(&self) -> Time {
         Time::nearest(jiff::Timestamp::now().as_millisecond())
+    }
+
+    fn enforcement(&self) -> Option<Enforcement> {
+        self.enforcement.map(|ask| ask())
     }
 
     fn can_confine(&self) -> bool {

@@ -197,11 +197,12 @@ test("the machine's proxy is given the judged address, and the tool no credentia
   assert.deepEqual(tunnels, [["192.0.2.7:80", `Basic ${btoa("me:secret")}`]]);
 });
 
-test("without namespaces the user is warned, or the call denied if the policy says so", async () => {
+test("without namespaces the call is denied, or the user warned if the policy says so", async () => {
   const none = 'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"';
   const before = ["unshare", "--map-root-user", "sh", "-c", none, "sh"];
   const text = `curl -fsS http://good.test/ http://other.test/; ${DIRECT} http://127.0.0.3/`;
-  const ran = await script(projectWith(), text, { before });
+  const lax = projectWith(GOOD, { policy: { confinement: "best_effort" } });
+  const ran = await script(lax, text, { before });
   assert.deepEqual(
     [ran.stdout, hosts(ran), other],
     [HELLO, ["+good.test:80", "-other.test:80"], []],
@@ -209,7 +210,7 @@ test("without namespaces the user is warned, or the call denied if the policy sa
   assert.match(ran.warnings, /cannot hold tools to the proxy/);
   assert.ok(!ran.outcome.confinement.includes("proxy"));
 
-  const strict = projectWith(GOOD, { policy: { confinement: "required" } });
+  const strict = projectWith(GOOD);
   assert.equal((await script(strict, text, { before })).reason, "CONFINEMENT_UNAVAILABLE");
   assert.deepEqual(good, []);
 });

@@ -144,9 +144,14 @@ fn is_gateway(entry: &Entry) -> bool {
         && entry.arguments().any(|word| word == "serve")
 }
 
-/// A project's file is shared, so its entry names no path of this machine. A user's own file is
+/// A project's file is shared, so its entry names no path of this machine, but for a folder
+/// that the user gave as an option. A user's own file is
 /// read wherever the client runs, perhaps with a bare `PATH`, so its entry spells everything out.
-pub(super) fn new_entry(config: &ClientConfig, agent: &str) -> Result<Map<String, Value>> {
+pub(super) fn new_entry(
+    config: &ClientConfig,
+    agent: &str,
+    options: &[String],
+) -> Result<Map<String, Value>> {
     let is_shared = config.in_project().is_some() && config.client != McpClient::ClaudeDesktop;
     let found = program::on_path(config.root());
     let program = match found {
@@ -159,7 +164,10 @@ pub(super) fn new_entry(config: &ClientConfig, agent: &str) -> Result<Map<String
         _ => None,
     };
     let place = root.iter().flat_map(|root| ["-C", root]);
-    let arguments: Vec<_> = place.chain(["serve", "--agent", agent]).collect();
+    let arguments: Vec<_> = place
+        .chain(options.iter().map(String::as_str))
+        .chain(["serve", "--agent", agent])
+        .collect();
 
     let mut entry = Map::new();
     if config.client == McpClient::VsCode {

@@ -111,8 +111,13 @@ impl Switchover {
         self.waiting.iter().filter(is_edited).map(|server| server.name.as_str())
     }
 
-    /// Puts the gateway in the place of these servers.
-    pub(crate) fn switch(&mut self, config: &ClientConfig, names: &[String]) -> Result<()> {
+    /// Puts the gateway in the place of these servers. A new entry gets these options.
+    pub(crate) fn switch(
+        &mut self,
+        config: &ClientConfig,
+        names: &[String],
+        options: &[String],
+    ) -> Result<()> {
         let (name, mut entry) = match GatewayEntry::of(config) {
             Some(GatewayEntry { name, .. }) => {
                 let written = config.servers.get(&name).and_then(Value::as_object).cloned();
@@ -122,7 +127,7 @@ impl Switchover {
                 let numbered = (2..u32::MAX).map(|number| format!("{GATEWAY}-{number}"));
                 let mut free = [GATEWAY.into()].into_iter().chain(numbered);
                 let name = free.find(|name| !config.servers.contains_key(name));
-                (name.unwrap_or_default(), gateway::new_entry(config, &self.agent)?)
+                (name.unwrap_or_default(), gateway::new_entry(config, &self.agent, options)?)
             }
         };
         let allowed = config.content.pointer("/mcp/allowed").and_then(Value::as_array);

@@ -40,7 +40,7 @@ impl Test {
         let tests = table.with_context(|| path.display().to_string())?.tests;
         ensure!(!tests.is_empty(), "{} holds no test; add one to \"tests\"", path.display());
 
-        let (gate, mut failed) = (Driver::open(project)?, 0);
+        let (gate, mut failed) = (Driver::open_for_tests(project)?, 0);
         let mut histories: HashMap<_, Ledgers> = HashMap::new();
         for (index, test) in tests.iter().enumerate() {
             let (tool, agent, text) = (&*test.tool, &*test.agent, test.arguments.to_string());

@@ -89,8 +89,12 @@ impl Launch {
         if !self.reach.network && self.reach.hosts.is_none() {
             environment.extend(OFFLINE_VARIABLES.map(|name| (name.into(), "true".into())));
         }
-        if let Some(shortfall) = Monitor::shortfall(&self.limits).filter(|_| self.reach.required) {
-            bail!("the policy requires confinement, but {shortfall}");
+        if let Some(shortfall) =
+            Monitor::shortfall(&self.limits).filter(|_| !self.reach.best_effort)
+        {
+            bail!(
+                "{shortfall}; \"confinement\": \"best_effort\" in the policy runs the tool all the same"
+            );
         }
         let mut plan = Plan {
             program: Some(program),
@@ -120,6 +124,7 @@ impl Launch {
             rlimits: Rlimits::of(&self.limits),
             namespaces: true,
             required: self.reach.required,
+            best_effort: self.reach.best_effort,
         };
         hide(&mut plan, logins::folder(), logins::create_folder);
         hide(&mut plan, Some(sockets::folder()), sockets::create_folder);

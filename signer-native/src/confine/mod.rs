@@ -32,7 +32,7 @@ pub(crate) use environment::{Invocation, users_variables};
 pub(crate) use folders::{is_system, is_too_wide, uv_project};
 pub(crate) use installation::{needs, needs_outside, package};
 pub(crate) use launch::Launch;
-pub(crate) use offer::{available, offer};
+pub(crate) use offer::{available, enforcement, offer};
 pub(crate) use platform::{expect_many_calls, mirror, this_program};
 pub(crate) use process::{Pipes, Process};
 pub(crate) use protocol::{Exit, Plan, SupervisorReport};

@@ -19,7 +19,7 @@ use crate::{secrets, terminal};
 const UNMEASURED: &str =
     "this system does not let processes be measured, so of run.limits only file_bytes is kept";
 const UNHELD: &str = "this system cannot hold tools to the proxy, so one that ignores https_proxy \
-    may reach hosts outside the scope; \"confinement\": \"required\" in the policy denies such calls";
+    may reach hosts outside the scope";
 
 pub(super) struct Monitor {
     proxy: Option<Proxy>,

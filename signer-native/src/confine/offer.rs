@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
+use toolstamp_verifier::documents::scope::Enforcement;
 
 use super::{Plan, SupervisorReport, platform, protocol::line, supervisor::command};
 
@@ -17,6 +18,7 @@ pub(crate) struct Offer {
     pub(crate) applied: Vec<String>,
     /// What a tool could do all the same. `None` if confinement is whole.
     pub(crate) shortfall: Option<String>,
+    enforcement: Enforcement,
 }
 
 impl Offer {
@@ -36,12 +38,22 @@ pub(crate) fn offer() -> &'static Offer {
         });
         let cause = match report.unwrap_or_else(SupervisorReport::from) {
             SupervisorReport::Started { confinement, shortfall } => {
-                return Offer { applied: confinement, shortfall };
+                let enforcement =
+                    shortfall.as_ref().map_or(Enforcement::Whole, |it| it.enforcement);
+                return Offer {
+                    applied: confinement,
+                    shortfall: shortfall.map(|it| it.words),
+                    enforcement,
+                };
             }
             SupervisorReport::Failed(cause) => cause,
             _ => "its supervisor ended early".into(),
         };
-        Offer { applied: Vec::new(), shortfall: Some(format!("no tool can be started: {cause}")) }
+        Offer {
+            applied: Vec::new(),
+            shortfall: Some(format!("no tool can be started: {cause}")),
+            enforcement: Enforcement::Nothing,
+        }
     });
     &OFFER
 }
@@ -49,6 +61,11 @@ pub(crate) fn offer() -> &'static Offer {
 /// Whether this system can hold a tool to all of its reach.
 pub(crate) fn available() -> bool {
     offer().shortfall.is_none()
+}
+
+/// How much of it this system can.
+pub(crate) fn enforcement() -> Enforcement {
+    offer().enforcement
 }
 
 fn rehearse(namespaces: bool) -> Result<SupervisorReport> {

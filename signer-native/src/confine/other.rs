@@ -7,8 +7,12 @@ use std::{
 };
 
 use anyhow::Result;
+use toolstamp_verifier::documents::scope::Enforcement;
 
-use super::{Plan, protocol::Match};
+use super::{
+    Plan,
+    protocol::{Match, Shortfall},
+};
 
 pub(crate) fn this_program() -> io::Result<PathBuf> {
     env::current_exe()
@@ -46,9 +50,16 @@ impl Sandbox {
         Ok(Self)
     }
 
-    pub(super) fn enter(&self, _: &Plan, _: UnixStream) -> Result<(Vec<String>, Option<String>)> {
+    pub(super) fn enter(
+        &self,
+        _: &Plan,
+        _: UnixStream,
+    ) -> Result<(Vec<String>, Option<Shortfall>)> {
         let shortfall = "tools are confined only on Linux, so here they can reach all that you can";
-        Ok((Vec::new(), Some(shortfall.to_owned())))
+        Ok((
+            Vec::new(),
+            Some(Shortfall { enforcement: Enforcement::Nothing, words: shortfall.into() }),
+        ))
     }
 
     pub(super) fn take_post(&mut self, _: UnixStream) -> io::Result<()> {

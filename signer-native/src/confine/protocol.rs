@@ -8,7 +8,10 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use toolstamp_verifier::{Digest, documents::scope::Patterns};
+use toolstamp_verifier::{
+    Digest,
+    documents::scope::{Enforcement, Patterns},
+};
 
 use super::{limits::Rlimits, proxy::Listeners};
 
@@ -53,6 +56,8 @@ pub(crate) struct Plan {
     pub(crate) namespaces: bool,
     /// Start nothing unless all of the confinement applies.
     pub(crate) required: bool,
+    /// Start it even if it could reach something that is withheld.
+    pub(crate) best_effort: bool,
 }
 
 /// What a sandbox is for.
@@ -83,7 +88,7 @@ pub(crate) enum SupervisorReport {
     Started {
         confinement: Vec<String>,
         /// What this system leaves unconfined.
-        shortfall: Option<String>,
+        shortfall: Option<Shortfall>,
     },
     /// With the reason, if the tool must be started again.
     Renewed(Result<(), String>),
@@ -94,6 +99,14 @@ pub(crate) enum SupervisorReport {
     /// them takes a new supervisor.
     NoNamespaces,
     Failed(String),
+}
+
+/// How a system offers less than the whole sandbox.
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{words}")]
+pub(crate) struct Shortfall {
+    pub(super) enforcement: Enforcement,
+    pub(super) words: String,
 }
 
 impl SupervisorReport {

@@ -28,10 +28,23 @@ pub(crate) struct Driver {
     turn: tokio::sync::Mutex<()>,
 }
 
+fn disk() -> Disk {
+    Disk::new(confine::available).enforcing(confine::enforcement)
+}
+
 impl Driver {
     /// Fails on an empty trust store or an invalid policy.
     pub(crate) fn open(project: &Project) -> Result<Self> {
-        let driver = Self::on(Disk::new(confine::available), project.unopened_layout()?)?;
+        Self::checked(disk(), project)
+    }
+
+    /// For imagined calls. They try the documents, so it takes this machine to confine every tool.
+    pub(crate) fn open_for_tests(project: &Project) -> Result<Self> {
+        Self::checked(Disk::new(|| true), project)
+    }
+
+    fn checked(disk: Disk, project: &Project) -> Result<Self> {
+        let driver = Self::on(disk, project.unopened_layout()?)?;
         let problem = driver.keeper().problem();
         problem.map_or(Ok(driver), |problem| Err(anyhow!(problem)))
     }
@@ -45,7 +58,7 @@ impl Driver {
     ) -> Result<Self> {
         let documents = documents.map(toolstamp_disk::path_text).transpose()?;
         let layout = Layout { documents, ..project.unopened_layout()? };
-        Self::on(Disk::new(confine::available).of(writer), layout)
+        Self::on(disk().of(writer), layout)
     }
 
     fn on(disk: Disk, layout: Layout) -> Result<Self> {

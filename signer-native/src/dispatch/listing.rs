@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use anyhow::{Error, Result};
 use tokio::{task::JoinSet, time::timeout};
+use toolstamp_disk::coding_agents;
 use toolstamp_verifier::{
     Digest, Reason,
     documents::manifest::{Manifest, Method},
@@ -35,6 +36,12 @@ struct Witness {
     is_curtailed: bool,
 }
 
+/// Whether a gateway offers this tool, where its documents allow it. A coding agent has its built-in
+/// tools itself.
+pub(crate) fn is_served(manifest: &Manifest) -> bool {
+    manifest.run.is_some() && !coding_agents().is_built_in(manifest)
+}
+
 impl Dispatcher {
     /// Every tool that the agent may call and that the binary can run, less those known to have
     /// changed upstream.
@@ -47,11 +54,8 @@ impl Dispatcher {
         let (mut tools, mut withheld) = (Vec::new(), Vec::new());
         for (name, offer) in cleared {
             match offer {
-                // A coding agent has these itself.
-                Ok(tool) if toolstamp_disk::coding_agents().is_built_in(tool.manifest()) => {}
-                Ok(tool) if tool.manifest().run.is_some() => {
-                    tools.push((self.witness(&tool), tool))
-                }
+                Ok(tool) if is_served(tool.manifest()) => tools.push((self.witness(&tool), tool)),
+                Ok(tool) if coding_agents().is_built_in(tool.manifest()) => {}
                 Ok(_) => {
                     withheld.push(Withheld { name, reason: "no run".into(), detail: NO_RUN.into() })
                 }

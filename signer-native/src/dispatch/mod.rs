@@ -39,7 +39,7 @@ pub(crate) use self::{
     driver::Driver,
     exchange::{Forms, Relay},
     health::Health,
-    listing::Servers,
+    listing::{Servers, is_served},
     queue::descriptors,
     withheld::Withheld,
 };

@@ -135,6 +135,19 @@ impl Project {
         self.root.clone().unwrap_or_default().join(".toolstamp")
     }
 
+    /// The options that another `toolstamp` in the root needs, to decide as this one does.
+    pub(crate) fn options(&self) -> Result<Vec<String>> {
+        let mut options = Vec::new();
+        let trust = self.trust.as_ref().map(std::path::absolute).transpose()?;
+        for (option, folder) in [("--trust", trust), ("--state", self.state_option()?)] {
+            if let Some(folder) = folder {
+                options.extend([option.into(), path_text(&folder)?]);
+            }
+        }
+        options.extend(self.require_signed_policy.then(|| "--require-signed-policy".into()));
+        Ok(options)
+    }
+
     pub(crate) fn trust_dir(&self) -> PathBuf {
         self.trust.clone().unwrap_or_else(|| self.dir().join("trust"))
     }
@@ -249,7 +262,11 @@ impl Project {
     }
 
     pub(crate) fn quorum(&self) -> Result<Option<Quorum>> {
-        let found = Quorum::find(&key_files(&self.trust_dir())?).map_err(anyhow::Error::msg)?;
+        let mut files = key_files(&self.trust_dir())?;
+        if self.trust.is_some() {
+            files = TrustStore::with_requirements(files, key_files(&self.dir().join("trust"))?);
+        }
+        let found = Quorum::find(&files).map_err(anyhow::Error::msg)?;
         Ok(found.map(|(quorum, _)| quorum))
     }
 
@@ -271,7 +288,7 @@ pub(crate) fn key_files(dir: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     let mut found = Vec::new();
     for path in list_with_litter(dir)? {
         let name = files::name(&path);
-        if TrustStore::is_key_file(&name) || TrustStore::is_quorum_file(&name) || path.is_file() {
+        if TrustStore::is_read(&name) || path.is_file() {
             found.push((name, files::read(&path)?));
         }
     }

@@ -142,6 +142,44 @@ fn a_system_that_offers_less_is_named_and_can_be_refused() {
         }
         // The limit belongs to this new namespace alone.
         let without_namespaces = "unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces; toolstamp call sh --agent dev'";
+        let all = json!([{"id": "all", "effect": "allow"}]);
+        let scope = |path, access, deny| {
+            project.scope(json!({"allow": [{"path": path, "access": access}], "deny": deny}));
+        };
+        let refused = |members: serde_json::Value, open| {
+            project.script("cat docs/a", members);
+            project.shell(without_namespaces).exits(1).says("CONFINEMENT_UNAVAILABLE").says(open);
+        };
+        scope("src", "read", json!([{"path": "src/secrets"}]));
+        refused(json!({}), "src/secrets");
+        scope("docs", "read", json!([{"glob": "**/.env"}]));
+        refused(json!({}), "**/.env");
+        scope("docs", "write", json!([{"path": "docs/a", "access": "write"}]));
+        refused(json!({"capabilities": ["fs.write"]}), "could write");
+        refused(json!({"capabilities": ["net"]}), "hosts outside the scope");
+        refused(json!({"run": {"paths": [{"path": ".", "access": "write"}]}}), "could write");
+        let table = json!([{"agent": "dev", "tool": "sh", "reason": "ALLOWED"}]);
+        project.write(
+            ".toolstamp/tests.json",
+            json!({"kind": "toolstamp/tests/v1", "tests": table}).to_string(),
+        );
+        project.shell(&without_namespaces.replace("call sh --agent dev", "test")).exits(0);
+        project.policy(json!({"confinement": "best_effort", "rules": all}));
+        project.shell(without_namespaces).exits(0).says("only Landlock confines");
+        project.run(&["audit", "replay"]).exits(0);
+
+        // Only the sandbox can tell that this is a folder, in which the pattern could match.
+        project.policy(json!({"rules": all}));
+        scope("other", "read", json!([{"glob": "**/.env"}]));
+        let own = json!([{"path": "docs", "access": "read"}]);
+        project.script("cat docs/a", json!({"capabilities": [], "run": {"paths": own}}));
+        project.shell(without_namespaces).exits(2).says("could read");
+
+        scope(
+            "docs",
+            "read",
+            json!([{"path": "src/secrets"}, {"path": "docs/a", "access": "write"}]),
+        );
         project.script("cat docs/a", json!({}));
         let ran = project.shell(without_namespaces).exits(0).says("text");
         assert_eq!(ran.stderr.matches("only Landlock confines").count(), 1);

@@ -125,3 +125,21 @@ fn a_secret_in_another_allowed_folder_is_denied_and_an_old_read_of_it_is_correct
     rewrite(&project, json!({"revision": 1}));
     project.run(&["audit", "replay"]).exits(0).says("1 decided by an earlier release");
 }
+
+#[test]
+fn a_policy_with_its_signature_taken_off_denies_and_an_old_call_under_it_is_corrected() {
+    let project = Project::new();
+    project.tool("t", json!({}));
+    let signer = json!(project.key.public().id());
+    project.policy(json!({"rules": [{"id": "all", "effect": "allow"}], "signer": signer}));
+    project.call("t", json!({})).exits(1).says("PROVENANCE_DENIED");
+    project.run(&["verify"]).exits(1).says("UNSIGNED");
+    let checks = json!({"arguments": true});
+    rewrite(
+        &project,
+        json!({"decision": "allow", "reason": "ALLOWED", "rules": ["all"], "checks": checks}),
+    );
+    project.run(&["audit", "replay"]).exits(1);
+    rewrite(&project, json!({"revision": 1}));
+    project.run(&["audit", "replay"]).exits(0).says("1 decided by an earlier release");
+}

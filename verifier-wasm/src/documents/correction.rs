@@ -20,6 +20,8 @@ pub(crate) enum Correction {
     UnboundApprovals,
     /// A deny entry's glob held only below the project's root.
     GlobsOutsideRoot,
+    /// A policy whose signature was taken off counted as one that never had any.
+    RemovedSignature,
 }
 
 /// A revision of the checks, as a record names it.
@@ -31,7 +33,10 @@ impl Correction {
     fn since(self) -> ChecksRevision {
         ChecksRevision(match self {
             Self::Schemas => 1,
-            Self::ManifestMembers | Self::UnboundApprovals | Self::GlobsOutsideRoot => 2,
+            Self::ManifestMembers
+            | Self::UnboundApprovals
+            | Self::GlobsOutsideRoot
+            | Self::RemovedSignature => 2,
         })
     }
 }

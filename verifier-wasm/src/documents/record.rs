@@ -260,6 +260,9 @@ pub struct Checks {
     /// Whether the host could confine the tool, where the policy or a target requires it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confinement: Option<bool>,
+    /// Whether it could keep the tool from all that is withheld, where the policy asks for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held: Option<bool>,
     /// What the person at the client answered, if an ask rule put the call to them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirmed: Option<bool>,

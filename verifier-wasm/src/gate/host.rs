@@ -1,5 +1,6 @@
 //! What a gate is told about a call, and what it asks of the machine.
 
+use crate::documents::scope::Enforcement;
 use crate::{
     base::{Digest, DigestKey, Time},
     documents::{history::Standing, manifest::Tree, scope::Grant},
@@ -143,6 +144,11 @@ pub trait Host {
 
     /// Whether a tool's process can be held to all of its reach.
     fn can_confine(&self) -> bool;
+
+    /// How much of a tool's reach its process is held to. `None` if the host starts no process.
+    fn enforcement(&self) -> Option<Enforcement> {
+        None
+    }
 }
 
 /// A command's program, as it lies on the machine.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Clearance, Context, Host, Job, Judgement, Located, Permit, Reach, Served, Stored,
-    checks::{self, Admitted, Case, Counts, Effects, Facts, Stop},
+    checks::{self, Admitted, Case, Counts, Effects, Facts, Held, Stop},
     permit::with_pinned_program,
     record_fields,
     resolved::ResolvedScope,
@@ -24,7 +24,7 @@ use crate::{
         manifest::{Access, Manifest, Run},
         policy::{Allowance, Confinement, Inputs, Rule},
         record::{ApprovalUsed, Checks, DecisionRecord, Places, Purpose, REVISION},
-        scope::{Extracted, Grant, Scope},
+        scope::{Enforcement, Extracted, Grant, Scope},
     },
 };
 
@@ -165,7 +165,8 @@ impl<'a> Live<'a> {
         }
         let required =
             admitted.policy.confinement == Confinement::Required || self.holds_inside(manifest)?;
-        Ok(Reach { required, ..self.resolved.reach(manifest, admitted.scope)? })
+        let best_effort = admitted.policy.confinement == Confinement::BestEffort;
+        Ok(Reach { required, best_effort, ..self.resolved.reach(manifest, admitted.scope)? })
     }
 
     /// Whether the tool writes within a folder, and the kernel will hold it there.
@@ -309,6 +310,19 @@ impl Facts for Live<'_> {
 
     fn can_confine(&mut self) -> Result<bool, Stop> {
         Ok(*self.checks.confinement.insert(self.host.can_confine()))
+    }
+
+    fn held(&mut self, admitted: &Admitted<'_>) -> Result<Held, Stop> {
+        let open = match self.host.enforcement() {
+            None => return Ok(Held::NotAsked),
+            Some(Enforcement::Whole) => None,
+            Some(less) => {
+                let reach = self.reach(admitted)?;
+                self.resolved.left_open(less, &admitted.tool.manifest, &reach)
+            }
+        };
+        self.checks.held = Some(open.is_none());
+        Ok(open.map_or(Held::Yes, Held::No))
     }
 
     fn conditions_hold(&mut self, rule: &Rule) -> Result<bool, Stop> {

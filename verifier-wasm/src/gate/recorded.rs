@@ -1,7 +1,7 @@
 //! Reads the facts of a past call back from its record.
 
 use super::{
-    checks::{self, Admitted, Counts, Effects, Facts, Stop},
+    checks::{self, Admitted, Counts, Effects, Facts, Held, Stop},
     tool::ValidTool,
 };
 use crate::{
@@ -85,6 +85,14 @@ impl Facts for Recorded<'_> {
 
     fn can_confine(&mut self) -> Result<bool, Stop> {
         self.record.checks.confinement.ok_or(Stop::Unknown)
+    }
+
+    fn held(&mut self, _: &Admitted<'_>) -> Result<Held, Stop> {
+        Ok(match self.record.checks.held {
+            Some(true) => Held::Yes,
+            Some(false) => Held::No("reach something that is withheld".into()),
+            None => Held::NotAsked,
+        })
     }
 
     fn conditions_hold(&mut self, rule: &Rule) -> Result<bool, Stop> {

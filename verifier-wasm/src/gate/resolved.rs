@@ -11,10 +11,10 @@ use super::{
 };
 use crate::documents::{
     Reason,
-    manifest::{Access, Manifest},
+    manifest::{Access, ExtraPath, Manifest},
     policy::NetworkPolicy,
     record::{Places, Reached},
-    scope::{self, Enforced, Extracted, Resolver, Scope},
+    scope::{self, Enforced, Enforcement, Extracted, Resolver, Restriction, Scope},
 };
 
 /// The host's file system, as one decision sees it.
@@ -68,6 +68,28 @@ impl<'a> ResolvedScope<'a> {
             Some(NetworkPolicy::Any) => reach,
             Some(NetworkPolicy::Scope) | None => reach.held_to_hosts(manifest, scope),
         })
+    }
+
+    /// What a tool could do on a system that enforces only so much of its reach.
+    pub(super) fn left_open(
+        &self,
+        by: Enforcement,
+        manifest: &Manifest,
+        reach: &Reach,
+    ) -> Option<String> {
+        let withheld = reach.withheld();
+        let own = manifest.run.iter().flat_map(|run| &run.setup().paths);
+        let place = |extra: &ExtraPath| {
+            Some((self.resolving(|at| at.real(&extra.path)).0.ok()?, extra.access))
+        };
+        // Such a path is often a file. Whether it is one shows when the sandbox is made.
+        let holds_any =
+            |(path, _): &(String, _)| withheld.place_inside(path, Restriction::Protected).is_some();
+        let own: Vec<_> = own.filter_map(place).filter(holds_any).collect();
+        let read = reach.read.iter().map(|path| (&**path, Access::Read));
+        let write = reach.write.iter().map(|path| (&**path, Access::Write));
+        let given = read.chain(write).chain(own.iter().map(|(path, access)| (&**path, *access)));
+        by.leaves_open(&withheld, given, reach.hosts.is_some())
     }
 
     /// The root alone, for a call that judged no path.

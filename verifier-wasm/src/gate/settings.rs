@@ -6,10 +6,11 @@ use super::{Source, Stored, cataloged::Cataloged, key_owners::KeyOwners};
 use crate::{
     base::{Invalid, text::visible},
     documents::{
-        ChecksRevision,
+        ChecksRevision, Correction,
         catalog::{CatalogFiles, Quorum},
         policy::Policy,
         scope::Scope,
+        was_signed,
     },
     signed::{Provenance, TrustError, TrustStore, Verification},
 };
@@ -78,7 +79,7 @@ impl Settings {
             Ok(trust) => (trust, None),
             Err(problem) => (TrustStore::nobody(), Some(problem)),
         };
-        let policy = policy(config.policy, &trust, require_signed_policy);
+        let policy = policy(config.policy, &trust, require_signed_policy, revision);
         let scope = scope(config.scope, &trust, revision);
         let problem = trust_problem.or(policy.problem.clone()).or(scope.problem.clone());
         let catalog = quorum.map(|quorum| Cataloged::new(quorum, &trust, &config.catalog));
@@ -149,7 +150,12 @@ impl<T> Slot<T> {
     }
 }
 
-fn policy(source: Source, trust: &TrustStore, must_be_signed: bool) -> Slot<Policy> {
+fn policy(
+    source: Source,
+    trust: &TrustStore,
+    must_be_signed: bool,
+    revision: ChecksRevision,
+) -> Slot<Policy> {
     let (stored, read) = match source {
         Source::Bytes(bytes) => Stored::read(&bytes),
         Source::Unreadable(cause) => return Slot::empty(Some(cause)),
@@ -162,6 +168,8 @@ fn policy(source: Source, trust: &TrustStore, must_be_signed: bool) -> Slot<Poli
         Ok(document) => document,
         Err(error) => return Slot::filled(stored, Ok(Err(format!("policy.json: {error}")))),
     };
+    let must_be_signed =
+        must_be_signed || (revision.has(Correction::RemovedSignature) && was_signed(&document));
     let sufficient = match trust.open_read(Ok(document.clone())) {
         Err(refusal) if must_be_signed || refusal.code != Provenance::Unsigned => Err(refusal),
         _ => Ok(document),

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     base::{Digest, DigestKey, json, vouched::Vouched},
-    documents::{history::Standing, manifest::Tree},
+    documents::{history::Standing, manifest::Tree, scope::Enforcement},
     gate::{Context, Host, Program, Served},
 };
 
@@ -154,6 +154,10 @@ impl Host for StoreHost<'_> {
             || self.store.read_link(&marker) != Ok(None)
             || (self.approval_digest.get().is_some_and(is_stored)
                 && journal::has_spent(self.store, &log, nonce))
+    }
+
+    fn enforcement(&self) -> Option<Enforcement> {
+        self.store.enforcement()
     }
 
     fn can_confine(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::{Digest, Time, is_litter};
+use crate::documents::scope::Enforcement;
 
 /// Why the host could not do something.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -95,6 +96,11 @@ pub trait Store {
 
     /// Whether a tool's process can be held to all of its reach.
     fn can_confine(&self) -> bool;
+
+    /// How much of a tool's reach its process is held to. `None` if the host starts no process.
+    fn enforcement(&self) -> Option<Enforcement> {
+        None
+    }
 
     /// What is at a path.
     fn stat(&self, path: &str) -> Result<Stat, StoreError>;

@@ -5,7 +5,11 @@ use serde_json::Value;
 
 use crate::{
     base::{Time, glob},
-    documents::{Kind, manifest::Tier, policy::Effect},
+    documents::{
+        Kind,
+        manifest::Tier,
+        policy::{Confinement, Effect},
+    },
 };
 
 /// How many other entries one edit is compared with, so that the time stays linear.
@@ -141,7 +145,12 @@ fn policy(edit: &Edit<'_>) -> Answer {
     let effect = |rule: Option<&Value>| Effect::deserialize(rule?.get("effect")?).ok();
     Some(match edit.path {
         ["signer"] => (edit.new.is_none(), "a dropped signature"),
-        ["confinement"] => (edit.old.is_some_and(|old| old == "required"), "less confinement"),
+        ["confinement"] => {
+            let asked = |value: Option<&Value>| {
+                value.map_or(Some(Confinement::default()), |it| Confinement::deserialize(it).ok())
+            };
+            (asked(edit.new) < asked(edit.old), "less confinement")
+        }
         ["network"] => (edit.new.is_some_and(|new| new != "scope"), "any host can be reached"),
         ["agents", _, "max_tier"] => (!edit.falls::<Tier>(), "a higher tier"),
         ["agents", name] if edit.new.is_none() => {

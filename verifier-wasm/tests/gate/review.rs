@@ -19,7 +19,7 @@ fn an_edit_widens_in_one_direction_only() {
     let when = json!({"when": [{"argument": "/a", "op": "eq", "value": 1}]});
     let read = |path| json!({"allow": [{"path": path, "access": "read"}]});
     type Make = fn(&Value) -> Value;
-    let cases: [(Make, _, _); 24] = [
+    let cases: [(Make, _, _); 25] = [
         (manifest, json!({"risk_tier": "high"}), json!({"risk_tier": "medium"})),
         (manifest, json!({}), json!({"capabilities": ["net", "fs.read"]})),
         (manifest, json!({}), json!({"allowed_agents": ["d*"]})),
@@ -51,6 +51,7 @@ fn an_edit_widens_in_one_direction_only() {
         (policy, json!({"agents": {"dev": {"max_tier": "low"}}}), json!({})),
         (policy, json!({"agents": {}}), json!({})),
         (policy, json!({"confinement": "required"}), json!({})),
+        (policy, json!({}), json!({"confinement": "best_effort"})),
         (policy, rule("deny", json!({})), json!({"rules": []})),
         (policy, rule("approve", json!({})), rule("allow", json!({}))),
         (

@@ -1,5 +1,9 @@
 //! What a system that lacks a mechanism leaves open, in words.
 
+use toolstamp_verifier::documents::scope::Enforcement;
+
+use crate::confine::protocol::Shortfall;
+
 /// What applied to a tool.
 pub(super) struct Applied {
     pub(super) namespaces: bool,
@@ -17,7 +21,16 @@ const SIGNALS: i32 = 6;
 const TRUNCATION: i32 = 3;
 
 impl Applied {
-    pub(super) fn shortfall(&self) -> Option<String> {
+    pub(super) fn shortfall(&self) -> Option<Shortfall> {
+        let enforcement = match self.namespaces {
+            true => Enforcement::ExistingPaths,
+            false if self.landlock >= TRUNCATION && self.sockets => Enforcement::WholeFolders,
+            false => Enforcement::Nothing,
+        };
+        Some(Shortfall { enforcement, words: self.left_open()? })
+    }
+
+    fn left_open(&self) -> Option<String> {
         let Self { namespaces, landlock, sockets, broker } = *self;
         Some(match (namespaces, landlock > 0) {
             (true, true) if sockets && broker => return None,

@@ -33,14 +33,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rustix::{
     process::{self, DumpableBehavior, Signal},
     thread::{self, CapabilitySet, CapabilitySets},
 };
+use toolstamp_verifier::documents::{manifest::Access, scope::Enforcement};
 
 use self::{
-    broker::Broker, gaps::Applied, layout::Layout, namespaces::Namespaces,
+    broker::Broker,
+    gaps::Applied,
+    layout::{Content, Layout},
+    namespaces::Namespaces,
     placeholder::Placeholders,
 };
 pub(super) use self::{explain::explain, gaps::remedy, watch::Watch};
@@ -50,7 +54,7 @@ pub(crate) use self::{
 };
 use super::{
     Plan, fd_passing,
-    protocol::{Mode, NoNamespaces},
+    protocol::{Mode, NoNamespaces, Shortfall},
 };
 
 /// Still this program when an upgrade has replaced its file.
@@ -92,7 +96,7 @@ impl Sandbox {
         &self,
         plan: &Plan,
         supervisor: UnixStream,
-    ) -> Result<(Vec<String>, Option<String>)> {
+    ) -> Result<(Vec<String>, Option<Shortfall>)> {
         if plan.namespaces {
             process::set_parent_process_death_signal(Some(Signal::KILL))?;
             view::enter(&self.layout)?;
@@ -120,7 +124,29 @@ impl Sandbox {
         ];
         let names = names.into_iter().filter(|(_, applied)| *applied).map(|(name, _)| name.into());
         let applied = Applied { namespaces: plan.namespaces, landlock, sockets, broker };
-        Ok((names.collect(), applied.shortfall()))
+        let shortfall = applied.shortfall();
+        if let Some(less) =
+            shortfall.as_ref().filter(|_| !plan.best_effort && plan.program.is_some())
+            && let Some(open) = self.left_open(less.enforcement, plan)
+        {
+            bail!(
+                "this system cannot confine the tool, which could {open}; \"confinement\": \"best_effort\" in the policy runs it all the same"
+            );
+        }
+        Ok((names.collect(), shortfall))
+    }
+
+    /// The gate has asked the same of the tool's reach. This also knows the system's folders, the
+    /// tool's toolchain, and what applied just now.
+    fn left_open(&self, by: Enforcement, plan: &Plan) -> Option<String> {
+        let folders =
+            self.layout.entries.iter().filter(|(path, _)| **path != self.temp && path.is_dir());
+        let given = folders.filter_map(|(path, content)| match content {
+            Content::Read => Some((path.to_str()?, Access::Read)),
+            Content::Write => Some((path.to_str()?, Access::Write)),
+            _ => None,
+        });
+        by.leaves_open(&self.layout.withheld.judge, given, plan.proxy.is_some())
     }
 
     /// The supervisor's part again, once it has forked. It waits until the init is in the view.

@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use rmcp::{ErrorData, RoleServer, model::InputRequiredResult, service::RequestContext};
-use toolstamp_verifier::project::Request;
+use toolstamp_verifier::{
+    documents::manifest::{Manifest, Method},
+    gate::HarnessRefusal,
+    project::Request,
+};
 
 use super::{Handler, internal};
 use crate::{
-    dispatch::{Answer, Forms},
+    dispatch::{Answer, Forms, is_served},
     gateway::{
         identity::{Identity, clients_id, vouched},
         task::{Stop, Task},
@@ -37,6 +41,27 @@ impl Handler {
         let user = self.gateway.user(&self.tool_list, caller).map_err(internal)?;
         let is_signed_in = self.identity.person.is_some();
         Ok((user, Request { agent, context, wait_ms, is_signed_in, ..Request::default() }))
+    }
+
+    /// Has a call of something that is not offered under this method denied, on the record. What
+    /// its documents withhold is denied for their reason.
+    pub(super) fn refuse_unless_offered(
+        &self,
+        user: &User,
+        call: &mut Request,
+        method: Method,
+    ) -> Result<(), ErrorData> {
+        let fits = |manifest: &Manifest| is_served(manifest) && manifest.method() == method;
+        if self.tool_list.offered().get(&call.tool).is_some_and(fits) {
+            return Ok(());
+        }
+        let offers = user.dispatcher.gate().keeper().offers(&call.agent);
+        let offers = offers.map_err(|cause| ErrorData::internal_error(cause, None))?;
+        let offer = offers.into_iter().find(|(name, _)| *name == call.tool);
+        if !offer.and_then(|(_, offer)| offer.ok()).is_some_and(|manifest| fits(&manifest)) {
+            call.context.refusal = Some(HarnessRefusal::Unoffered);
+        }
+        Ok(())
     }
 
     /// Answers count only with the state of the question that they answer.

@@ -120,6 +120,7 @@ impl ServerHandler for Handler {
         let raw = raw.or_else(|| http?.extensions.get::<RawArguments>());
         call.arguments = raw.map(|raw| raw.0.clone().into_bytes()).unwrap_or_default();
         call.tool = params.name.to_string();
+        self.refuse_unless_offered(&user, &mut call, Method::Tool)?;
         let again = (params.request_state, params.input_responses);
         Ok(match self.pursue(&user, call, again, &request).await? {
             Reply::Done(answer) => tool_result(*answer).into(),
@@ -144,16 +145,9 @@ impl ServerHandler for Handler {
         request: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
         let (user, mut call) = self.begin(&request)?;
-        // A tool must not be run by this way. What is withheld goes on, to have its denial recorded.
-        let offers = user.dispatcher.gate().keeper().offers(&call.agent);
-        let offers = offers.map_err(|cause| ErrorData::internal_error(cause, None))?;
-        let found = offers.into_iter().find(|(name, _)| *name == params.name);
-        if found.and_then(|(_, offer)| offer.ok()).is_some_and(|one| one.method() != Method::Prompt)
-        {
-            return Err(ErrorData::invalid_params("that is the name of no prompt", None));
-        }
         call.arguments = json!(params.arguments.unwrap_or_default()).to_string().into_bytes();
         call.tool = params.name;
+        self.refuse_unless_offered(&user, &mut call, Method::Prompt)?;
         let again = (params.request_state, params.input_responses);
         match self.pursue(&user, call, again, &request).await? {
             Reply::Done(answer) => other_result(*answer, None).map(GetPromptResponse::Complete),
@@ -196,6 +190,7 @@ impl ServerHandler for Handler {
             return Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, problem, None));
         };
         call.tool = reader.name.clone();
+        self.refuse_unless_offered(&user, &mut call, Method::Resources)?;
         let again = (params.request_state, params.input_responses);
         match self.pursue(&user, call, again, &request).await? {
             Reply::Done(answer) => {

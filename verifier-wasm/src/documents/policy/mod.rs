@@ -53,14 +53,17 @@ pub(crate) struct Agent {
     pub(crate) max_tier: Tier,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+/// From the least that a policy can ask to the most.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[cfg_attr(feature = "codegen", derive(schemars::JsonSchema))]
 pub(crate) enum Confinement {
     /// The tool runs with what the system offers, and the log says what that was.
-    #[default]
     BestEffort,
-    /// The call is denied.
+    /// It runs if the system can keep it from all that is denied or protected.
+    #[default]
+    Sufficient,
+    /// It runs only in the whole sandbox.
     Required,
 }
 

@@ -1,6 +1,7 @@
 //! The scope: which paths, hosts and names tools may reach.
 
 mod code;
+mod enforcement;
 mod entry;
 mod grant;
 mod hosts;
@@ -18,6 +19,7 @@ mod withheld;
 use serde_json::Value;
 
 pub(crate) use code::code_at_risk;
+pub use enforcement::Enforcement;
 pub(crate) use entry::{Place, ScopeEntry};
 pub use grant::Grant;
 pub use hosts::{Admitted, Destination, HostRefusal, HostRules};

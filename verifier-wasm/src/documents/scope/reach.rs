@@ -31,6 +31,8 @@ pub struct Reach {
     pub hosts: Option<HostRules>,
     /// Whether the tool must not start with less than all of this enforced.
     pub required: bool,
+    /// Whether it may start even where something that is withheld cannot be kept from it.
+    pub best_effort: bool,
 }
 
 impl Reach {

@@ -66,7 +66,9 @@ impl Withheld {
     /// A place at or below this folder that has at least this restriction.
     pub fn place_inside(&self, folder: &str, least: Restriction) -> Option<&str> {
         let spelt = folded(folder);
-        let mut inside = self.places.iter().filter(|(place, _)| is_within(place, &spelt));
+        let alike =
+            self.places.range(spelt.clone()..).take_while(|(place, _)| place.starts_with(&spelt));
+        let mut inside = alike.filter(|(place, _)| is_within(place, &spelt));
         inside.find(|(_, (restriction, _))| *restriction >= least).map(|(_, (_, place))| &**place)
     }
 

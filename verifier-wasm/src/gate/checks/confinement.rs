@@ -1,17 +1,33 @@
 use super::{Admitted, Facts, Stop};
 use crate::documents::{Reason, policy::Confinement};
 
-/// A tool that a harness or a remote server runs is never confined, and is not refused for that.
-pub(super) fn applies(admitted: &Admitted<'_>) -> bool {
-    let manifest = &admitted.tool.manifest;
-    let required = admitted.policy.confinement == Confinement::Required;
-    required && manifest.run.is_some() && manifest.endpoint().is_none()
+/// Whether the host can keep a tool's process from all that is withheld.
+pub(in crate::gate) enum Held {
+    Yes,
+    /// What the tool could do all the same, in words.
+    No(String),
+    /// The host starts no process: its harness runs the tool.
+    NotAsked,
 }
 
-pub(super) fn check(facts: &mut dyn Facts) -> Result<(), Stop> {
-    if !facts.can_confine()? {
-        let detail = "the policy requires confinement, which cannot be given here; it takes the toolstamp binary on Linux, with Landlock and user namespaces";
-        return Err(Stop::Denied(Reason::ConfinementUnavailable, detail.into()));
+/// `None` if there is nothing to check. A tool that a harness or a remote server runs is never
+/// confined, and is not refused for that.
+pub(super) fn check(admitted: &Admitted<'_>, facts: &mut dyn Facts) -> Result<Option<()>, Stop> {
+    let manifest = &admitted.tool.manifest;
+    if manifest.run.is_none() || manifest.endpoint().is_some() {
+        return Ok(None);
     }
-    Ok(())
+    let detail = match admitted.policy.confinement {
+        Confinement::BestEffort => return Ok(None),
+        Confinement::Required if facts.can_confine()? => return Ok(Some(())),
+        Confinement::Required => "the policy requires confinement, which cannot be given here; it takes the toolstamp binary on Linux, with Landlock and user namespaces".into(),
+        Confinement::Sufficient => match facts.held(admitted)? {
+            Held::Yes => return Ok(Some(())),
+            Held::NotAsked => return Ok(None),
+            Held::No(open) => format!(
+                "this system cannot confine the tool, which could {open}; `toolstamp doctor` says what the system lacks, and \"confinement\": \"best_effort\" in the policy runs it all the same"
+            ),
+        },
+    };
+    Err(Stop::Denied(Reason::ConfinementUnavailable, detail))
 }

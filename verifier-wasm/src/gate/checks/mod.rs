@@ -15,6 +15,7 @@ mod rules;
 pub(super) mod scope;
 mod tier;
 
+pub(super) use self::confinement::Held;
 pub(crate) use self::history::Effects;
 use super::{
     settings::Settings,
@@ -54,9 +55,8 @@ fn in_order(case: &Case<'_>, facts: &mut dyn Facts, ran: &mut Ran) -> Result<Dec
     ran.note(Check::Arguments, facts.arguments(tool))?;
     ran.note(Check::Scope, facts.scope(tool, scope))?;
     ran.note_if(tool.manifest.run.is_some(), Check::Launch, facts.launch(&admitted))?;
-    if confinement::applies(&admitted) {
-        ran.note(Check::Confinement, confinement::check(facts))?;
-    }
+    let confined = confinement::check(&admitted, facts);
+    ran.note_if(matches!(confined, Ok(Some(()))), Check::Confinement, confined)?;
     let standing = history::check(case, &admitted, facts);
     let matters = history::matters(case, &admitted, facts.effects());
     let standing = ran.note_if(matters, Check::History, standing)?;
@@ -68,9 +68,7 @@ pub(super) fn clear<'a>(case: &Case<'a>, facts: &mut dyn Facts) -> Result<Admitt
     let admitted = admit(case, &mut Ran::default())?;
     facts.pins(admitted.tool)?;
     tier::check(case, &admitted)?;
-    if confinement::applies(&admitted) {
-        confinement::check(facts)?;
-    }
+    confinement::check(&admitted, facts)?;
     rules::could_allow(case, &admitted)?;
     Ok(admitted)
 }
@@ -148,6 +146,7 @@ pub(super) trait Facts {
     /// Whether the tool's command can be filled in, and its reach placed on this host.
     fn launch(&mut self, admitted: &Admitted<'_>) -> Result<(), Stop>;
     fn can_confine(&mut self) -> Result<bool, Stop>;
+    fn held(&mut self, admitted: &Admitted<'_>) -> Result<Held, Stop>;
     fn conditions_hold(&mut self, rule: &Rule) -> Result<bool, Stop>;
     /// What came before the call; `None` if the host keeps no history.
     fn standing(&self) -> Result<Option<Standing>, String>;

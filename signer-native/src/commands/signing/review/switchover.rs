@@ -47,7 +47,7 @@ pub(super) fn offer(project: &Project, session: &Session<'_>, is_agreed: bool) -
         }
 
         terminal::message("Trying each server behind the gate.");
-        let checks = rehearse(&root, &switchover.agent)?;
+        let checks = rehearse(&root, &project.options()?, &switchover.agent)?;
         for (name, _) in settled.iter().filter(|(name, prefix)| !works(name, prefix, &checks)) {
             terminal::warning(format_args!(
                 "{name} stays in {file}, outside the gate; once it is mended, run `toolstamp review --switch`"
@@ -56,7 +56,7 @@ pub(super) fn offer(project: &Project, session: &Session<'_>, is_agreed: bool) -
             has_stayed = true;
         }
         if !names.is_empty() {
-            switchover.switch(&config, &names)?;
+            switchover.switch(&config, &names, &project.options()?)?;
             announce(&config, &names, &root)?;
         }
     }
@@ -77,9 +77,13 @@ fn agrees(file: &str, names: &[String]) -> Result<bool> {
 
 /// The doctor's checks. It runs as a process of its own, so that this one, which holds a private
 /// key, starts no server and takes no variable from a client's file.
-fn rehearse(root: &Path, agent: &str) -> Result<Vec<Check>> {
+fn rehearse(root: &Path, options: &[String], agent: &str) -> Result<Vec<Check>> {
     let mut doctor = Command::new(env::current_exe()?);
-    doctor.arg("-C").arg(root).args(["doctor", "--json", &format!("--agent={agent}")]);
+    doctor.arg("-C").arg(root).args(options).args([
+        "doctor",
+        "--json",
+        &format!("--agent={agent}"),
+    ]);
     let ran = doctor.env_remove(keys::VARIABLE).stdin(Stdio::null()).output();
     let ran = ran.context("cannot run `toolstamp doctor`")?;
     ensure!(
