@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import canonicalize from "canonicalize";
 import { openGate } from "toolstamp/node";
 import { digest, jsonLines, Key, Project } from "./support/project.mjs";
 import { reason, sh } from "./support/state.mjs";
@@ -53,6 +54,21 @@ test("only the person and the conversation that the approver saw can spend it", 
   const chain = fs.readdirSync(project.path(".toolstamp/audit")).find((name) => /^node/.test(name));
   project.edit(`.toolstamp/audit/${chain}`, '"principal":"ana"', '"principal":"eve"');
   assert.match(sh(project, "toolstamp audit replay", 1), /1 disagree/);
+});
+
+test("a record cannot borrow an approver's name for a call that needed none", () => {
+  const project = asking(["dana"]);
+  approve(project, "dana", request(project));
+  assert.equal(call(project), "ALLOWED");
+  const { approval } = project.records()[1];
+  fs.rmSync(project.path(".toolstamp/audit/cli-1.jsonl"));
+  project.policy({ rules: [{ id: "r", effect: "allow" }] });
+  assert.equal(reason(project, "t"), "ALLOWED");
+  const [record] = project.records();
+  project.write(".toolstamp/audit/cli-1.jsonl", `${canonicalize({ ...record, approval })}\n`);
+  for (const command of ["show", "verify", "replay"]) {
+    assert.match(sh(project, `toolstamp audit ${command}`, 1), /approval that does not count/);
+  }
 });
 
 test("a refusal stops only the person who was refused", () => {

@@ -82,6 +82,12 @@ test("without tokens it serves loopback only", () => {
   }
 });
 
+test("tokens cross a network in the clear only if --url says so", () => {
+  const { status, stderr } = withEcho().run("serve", "--http", "0.0.0.0:0");
+  assert.equal(status, 2);
+  assert.match(stderr, /unencrypted; put a proxy with TLS in front/);
+});
+
 test("the Host and the Origin are checked before the token", async (t) => {
   const flags = ["--url", "https://tools.test/mcp", "--allow-origin", "app://client"];
   const { url } = await serveHttp(t, withEcho(), flags);

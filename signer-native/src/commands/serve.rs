@@ -94,9 +94,13 @@ impl Serve {
             return Ok(Admission::Open(agent.clone()));
         }
         super::token::warn_of_committed(project)?;
-        if !is_local && self.url.as_ref().is_none_or(|url| url.scheme() != "https") {
+        ensure!(
+            is_local || self.url.is_some(),
+            "on this address, tokens and calls would cross the network unencrypted; put a proxy with TLS in front, and give its address as --url, or give an http:// one to accept that"
+        );
+        if !is_local && self.url.as_ref().is_some_and(|url| url.scheme() != "https") {
             terminal::warning(
-                "tokens and calls cross the network unencrypted; put a proxy with TLS in front, and give its address as --url",
+                "tokens and calls cross the network unencrypted, as --url is http://",
             );
         }
         let Some(issuer) = self.issuer.clone() else {

@@ -15,6 +15,7 @@ use crate::{
     base::{Digest, text::quoted},
     documents::{
         Verdict,
+        approval::Approval,
         record::{DecisionRecord, Record},
     },
     signed::{Provenance, PublicKey, TrustStore},
@@ -217,6 +218,9 @@ impl Audit {
             let replayer = self.replay.as_mut();
             replay =
                 replayer.map(|replay| replay.check(call, &self.documents, &self.current, line));
+            if replay != Some(Agreement::Disagrees) {
+                self.check_approval(call, line);
+            }
         }
         Some((line, replay))
     }
@@ -257,6 +261,21 @@ impl Audit {
                 self.problems.add(code, Some(&self.current), Some(line), detail);
             }
         }
+    }
+
+    /// Whoever is shown "approved by" must be able to believe it, also where no rule asked.
+    fn check_approval(&mut self, call: &DecisionRecord, line: u64) {
+        let Some(used) = &call.approval else { return };
+        let Some(bytes) = self.documents.bytes(&used.document) else { return };
+        let approvers =
+            self.documents.key_set(&used.approvers).ok_or("its approvers are unknown".into());
+        let cause = match approvers.and_then(|keys| Approval::check_recorded(bytes, keys, call)) {
+            Ok(consent) if consent.refused != (call.decision == Verdict::Allow) => return,
+            Ok(_) => "it gives the other answer".into(),
+            Err(cause) => cause,
+        };
+        let detail = format!("the record names an approval that does not count: {cause}");
+        self.problems.add(ProblemCode::ApprovalInvalid, Some(&self.current), Some(line), detail);
     }
 
     fn check_nonce(&mut self, call: &DecisionRecord, line: u64) {

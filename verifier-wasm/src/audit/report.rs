@@ -162,6 +162,8 @@ pub enum ProblemCode {
     OutcomeUnmatched,
     /// One approval allowed two calls.
     ApprovalReused,
+    /// A record names an approver who did not give that answer to that call.
+    ApprovalInvalid,
     /// A document that a record names is not stored.
     DocumentMissing,
     /// It is stored with other content.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     base::{Digest, DigestKey, Invalid, Time, json},
-    documents::{Kind, form, manifest::Manifest, scope::Reached},
+    documents::{Kind, form, manifest::Manifest, record::DecisionRecord, scope::Reached},
     signed::{Provenance, TrustStore},
 };
 
@@ -151,6 +151,35 @@ impl Approval {
         }
         let (approver, names_project) = (verified.signer(), situation.is_some());
         Ok(Consent { approver, nonce, refused, names_project, arguments })
+    }
+
+    /// The same for the approval that a record names.
+    pub(crate) fn check_recorded(
+        bytes: &[u8],
+        approvers: &TrustStore,
+        record: &DecisionRecord,
+    ) -> Result<Consent, String> {
+        let (used, manifest) = record
+            .approval
+            .as_ref()
+            .zip(record.manifest)
+            .ok_or("it is for a manifest that the record lacks")?;
+        let DecisionRecord {
+            agent, tool, arguments, conversation, principal, targets, time, ..
+        } = record.clone();
+        let requester = Requester { conversation, principal };
+        let call = &Binding { agent, tool, manifest, arguments, requester };
+        let project = record.places.as_ref().map(|places| places.root.clone()).unwrap_or_default();
+        let (here, shown) = (&Situation { project, targets }, &|| call.requester.clone());
+        let consent = Self::check(
+            bytes,
+            approvers,
+            Expected { call, plain_arguments: arguments, shown, here, time },
+        )?;
+        match (consent.approver, &consent.nonce) == (used.approver, &used.nonce) {
+            true => Ok(consent),
+            false => Err("the record names another approver or nonce".into()),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::{
     base::{Amount, Digest},
     documents::{
         Reason,
-        approval::{Approval, Binding, Consent, Expected, Requester, Situation},
+        approval::{Approval, Consent},
         history::Standing,
         policy::{Allowance, Policy, Rule},
         record::{DecisionRecord, Places},
@@ -131,38 +131,10 @@ impl Facts for Recorded<'_> {
         Vec::new()
     }
 
-    fn approver(
-        &mut self,
-        tool: &ValidTool,
-        counts: Counts<'_>,
-    ) -> Result<Consent, Option<String>> {
-        let record = self.record;
-        let (used, (bytes, approvers)) = record.approval.as_ref().zip(self.approval).ok_or(None)?;
-        let binding = Binding {
-            agent: record.agent.clone(),
-            tool: record.tool.clone(),
-            manifest: tool.digest,
-            arguments: record.arguments,
-            requester: Requester {
-                conversation: record.conversation.clone(),
-                principal: record.principal.clone(),
-            },
-        };
-        let project = record.places.as_ref().map(|places| places.root.clone()).unwrap_or_default();
-        let here = Situation { project, targets: record.targets.clone() };
-        let (call, shown) = (&binding, &|| binding.requester.clone());
-        let expected = Expected {
-            call,
-            plain_arguments: record.arguments,
-            shown,
-            here: &here,
-            time: record.time,
-        };
-        let consent = Approval::check(bytes, approvers, expected).map_err(Some)?;
+    fn approver(&mut self, _: &ValidTool, counts: Counts<'_>) -> Result<Consent, Option<String>> {
+        let (bytes, approvers) = self.approval.ok_or(None)?;
+        let consent = Approval::check_recorded(bytes, approvers, self.record).map_err(Some)?;
         counts(&consent).map_err(Some)?;
-        if (consent.approver, &consent.nonce) != (used.approver, &used.nonce) {
-            return Err(Some("the record names another approver or nonce".into()));
-        }
         Ok(consent)
     }
 }

@@ -46,6 +46,7 @@ pub(super) fn create(store: &dyn Store, location: &Location) -> Result<(), State
         write(&folder)?;
     }
     files::sweep(store, state);
+    files::sweep(store, &location.own);
     Ok(())
 }
 
@@ -56,7 +57,8 @@ pub(super) fn keep_from_git(store: &dyn Store, location: &Location) -> Result<()
     }
     let path = format!("{}/.gitignore", location.folder);
     let itself = (store.stat(&path) == Err(StoreError::Absent)).then_some(".gitignore");
-    let names = LINKED.into_iter().chain([KEYS, MOVED]).chain(itself);
+    let copy = (location.folder != location.own).then_some("rules");
+    let names = LINKED.into_iter().chain([KEYS, MOVED]).chain(copy).chain(itself);
     files::add_lines(store, &path, names.map(|name| format!("/{name}")))
         .map_err(failed("write", &path))
 }

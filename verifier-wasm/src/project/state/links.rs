@@ -23,7 +23,7 @@ pub(super) fn remove(store: &dyn Store, own: &str) {
 
 pub(super) fn restore(store: &dyn Store, location: &Location) {
     let Location { folder, own, .. } = location;
-    if folder != own && store.stat(&format!("{folder}/{KEYS}")).is_ok() {
+    if folder != own && [&format!("{folder}/{KEYS}"), own].iter().all(|at| store.stat(at).is_ok()) {
         LINKED.into_iter().for_each(|name| make(store, location, name));
     }
 }
@@ -39,7 +39,13 @@ pub(super) fn make(store: &dyn Store, location: &Location, name: &str) {
     match files::link(store, &path) {
         Some(old) if old == text || state_in(&old, name).is_none() => return,
         Some(_) => _ = store.remove(&path),
-        None if store.stat(&path).is_ok() => return,
+        // A folder that is in the way goes only if it is empty.
+        None if store.stat(&path).is_ok() => {
+            match store.change(FileChange::RemoveFolder { path: &path }) {
+                Ok(()) => {}
+                Err(_) => return,
+            }
+        }
         None if checkout.is_some_and(|checkout| checkout.has_stashed(store, &path)) => return,
         None => {}
     }
