@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{LoggedCall, documents::StoredDocuments};
 use crate::{
     base::{Digest, Time},
-    documents::record::DecisionRecord,
+    documents::{ChecksRevision, Correction, record::DecisionRecord, was_signed},
     review::{self, Change},
     signed::Provenance,
 };
@@ -96,7 +96,12 @@ impl History<'_> {
         let (trust, name, stored) = (record.trust?, role.in_record(record)?, self.stored);
         let verify = || Some(stored.key_set(&trust)?.verify(stored.bytes(&name)?).code);
         Some(match (*self.codes.entry((trust, name)).or_insert_with(verify))? {
-            Provenance::Unsigned => role == DocumentRole::Policy && !record.require_signed_policy,
+            Provenance::Unsigned => {
+                let is_stripped = ChecksRevision::recorded(record.revision)
+                    .has(Correction::RemovedSignature)
+                    && stored.value(&name).is_some_and(|policy| was_signed(&policy));
+                role == DocumentRole::Policy && !record.require_signed_policy && !is_stripped
+            }
             code => code == Provenance::ProvenanceValid,
         })
     }

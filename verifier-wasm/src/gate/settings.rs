@@ -187,7 +187,7 @@ fn scope(source: Source, trust: &TrustStore, revision: ChecksRevision) -> Slot<S
     };
     let opened = trust.open_read(read).map(|verified| {
         Scope::parse(verified.content())
-            .map(|scope| scope.as_of(revision))
+            .map(|scope| scope.read_as(revision))
             .map_err(|invalid| format!("scope.json: {invalid}"))
     });
     Slot::filled(stored, opened)

@@ -102,7 +102,7 @@ impl Scope {
     }
 
     /// The same as an earlier revision of the checks read it.
-    pub(crate) fn as_of(self, revision: ChecksRevision) -> Self {
+    pub(crate) fn read_as(self, revision: ChecksRevision) -> Self {
         Self { revision, ..self }
     }
 
