@@ -100,19 +100,21 @@ export function start() {
 }
 
 export function size() {
-  const files = [
-    "pkg/dist/toolstamp.wasm",
-    "node_modules/@cedar-policy/cedar-wasm/nodejs/cedar_wasm_bg.wasm",
-  ];
-  const [ours, peer] = files.map((file) =>
-    Math.round(gzipSync(fs.readFileSync(file), { level: 9 }).length / 1000),
-  );
-  row(
-    "wasm size, gzip",
-    `${ours} KB`,
-    `cedar-wasm, ${peer} KB`,
-    (ours / peer).toFixed(2),
-    "under 0.45",
-    ours < peer * 0.45,
-  );
+  const gzipped = (file) => Math.round(gzipSync(fs.readFileSync(file), { level: 9 }).length / 1000);
+  const peer = gzipped("node_modules/@cedar-policy/cedar-wasm/nodejs/cedar_wasm_bg.wasm");
+  for (const [job, file, limit] of [
+    ["verify", "toolstamp-verify", 100],
+    ["gate", "toolstamp-gate", 450],
+  ]) {
+    const ours = gzipped(`pkg/dist/${file}.wasm`);
+    const ratio = (ours / peer).toFixed(2);
+    row(
+      `wasm to ${job}, gzip`,
+      `${ours} KB`,
+      `cedar-wasm, ${peer} KB`,
+      ratio,
+      `under ${limit} KB`,
+      ours < limit,
+    );
+  }
 }

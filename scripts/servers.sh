@@ -11,6 +11,8 @@ install_tool mcp-server-memory with_npm @modelcontextprotocol/server-memory@2026
 install_tool playwright-mcp with_npm @playwright/mcp@0.0.86
 # No server, but the definitions by which the tests read what is sent to a collector.
 install_tool otlp with_uv opentelemetry-proto==1.45.2
+# Nor are these: they bundle the npm package, and are too large for every install from git to fetch.
+install_tool bundlers with_npm next@16.5.3 react@19.3.1 react-dom@19.3.1 webpack@5.114.5
 
 # The coding agents. Claude Code's own script puts its native program in place.
 with_claude() { with_npm "$@" && node "$1/lib/node_modules/@anthropic-ai/claude-code/install.cjs"; }

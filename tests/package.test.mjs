@@ -21,15 +21,15 @@ const tarball = join(packed, fs.readdirSync(packed)[0]);
 app.write("package.json", { type: "module" });
 run("npm", ["install", "--offline", "--no-audit", tarball]);
 
-test("it has one wasm file, no dependency and no install script", () => {
+test("it has its wasm files, no dependency and no install script", () => {
   assert.deepEqual(
     fs.readdirSync(app.path("node_modules")).filter((name) => name[0] !== "."),
     ["toolstamp"],
   );
   const files = fs.readdirSync(app.path("node_modules/toolstamp"), { recursive: true });
   assert.deepEqual(
-    files.filter((name) => name.endsWith(".wasm")),
-    ["pkg/dist/toolstamp.wasm"],
+    files.filter((name) => name.endsWith(".wasm")).sort(),
+    ["toolstamp-gate", "toolstamp-verify", "toolstamp"].map((stem) => `pkg/dist/${stem}.wasm`),
   );
   assert.doesNotMatch(app.read("package-lock.json"), /hasInstallScript/);
 });
@@ -42,6 +42,8 @@ test("publint and are-the-types-wrong pass", () => {
     "esm-only",
     "--exclude-entrypoints",
     "toolstamp.wasm",
+    "toolstamp-gate.wasm",
+    "toolstamp-verify.wasm",
     "viewer.html",
   ]);
 });

@@ -12,10 +12,10 @@ const hash = (text) => `'sha256-${createHash("sha256").update(text).digest("base
 
 function bundle(entry, define = {}) {
   const options = { entryPoints: [entry], bundle: true, minify: true, write: false, define };
-  // The worker is handed the wasm module, so the package never asks where its own file lies.
-  const logOverride = { "empty-import-meta": "silent" };
+  // The worker is handed the whole wasm module, so it needs none of the package's copies.
+  const external = ["*/audit.packed.js", "*/gate.packed.js", "*/verify.packed.js"];
   const absWorkingDir = import.meta.dirname;
-  return buildSync({ ...options, format: "iife", logOverride, absWorkingDir }).outputFiles[0].text;
+  return buildSync({ ...options, format: "iife", external, absWorkingDir }).outputFiles[0].text;
 }
 
 const style = bundle("src/style.css");

@@ -3,9 +3,9 @@
 import { nameBeside, unpack, unpackedName } from "./archive.js";
 import type { CallSummary, Decision, Explanation, Report } from "./generated/types.js";
 import type { JsonSource } from "./json.js";
+import type { PublicKey } from "./keys.js";
 import { kindOf, Log, type LogPart, startOf } from "./log.js";
-import type { PublicKey } from "./verifier.js";
-import { loadWasm } from "./wasm.js";
+import { loadAudit } from "./wasm-audit.js";
 
 /** A `File`, or a `Blob` with a name. Only the last part of the name counts. */
 export type LogFile = Blob & { readonly name: string };
@@ -39,7 +39,7 @@ export async function openAuditLog(
   files: Iterable<LogFile>,
   options: { onProgress?: (fraction: number) => void } = {},
 ): Promise<AuditLog> {
-  await loadWasm();
+  await loadAudit();
   const { parts, seals, offered } = await sorted(files);
   const log = await Log.read(parts, options.onProgress);
   return {

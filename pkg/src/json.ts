@@ -2,7 +2,9 @@
 
 import { stringifyExact } from "./exact.js";
 import type { Decision } from "./generated/types.js";
-import { maxBytes } from "./generated/verifier.js";
+
+/** The reader's limit. */
+export const MAX_BYTES = 8 << 20;
 
 /** JSON text, its UTF-8 bytes, or an object or array that holds only JSON values. */
 export type JsonSource = string | Uint8Array | object;
@@ -57,7 +59,7 @@ export function jsonBytes(source: JsonSource): Uint8Array {
 
 /** At most one byte past the reader's limit: enough to be refused, and wasm memory never shrinks. */
 export function utf8(text: string | ArrayBufferView): Uint8Array {
-  const limit = maxBytes() + 1;
+  const limit = MAX_BYTES + 1;
   if (typeof text !== "string") {
     return new Uint8Array(text.buffer, text.byteOffset, Math.min(text.byteLength, limit));
   }
@@ -71,7 +73,7 @@ export function utf8(text: string | ArrayBufferView): Uint8Array {
 
 /** Like `JSON.stringify`, but throws where that would drop or convert something. */
 function stringify(value: unknown, refusedKind: (value: unknown) => string | undefined): string {
-  let room = maxBytes();
+  let room = MAX_BYTES;
   return stringifyExact(value, function (key, converted) {
     const foreign =
       foreignKind(converted) ?? (this[key] === converted ? undefined : "not plain data");

@@ -1,5 +1,6 @@
 // One audit log in wasm memory. `openAuditLog` and the viewer are built on it, once wasm is loaded.
 
+import * as wasm from "./generated/audit.js";
 import type {
   CallFilter,
   CallSummary,
@@ -12,10 +13,9 @@ import type {
   Step,
   StoryEvent,
 } from "./generated/types.js";
-import * as wasm from "./generated/verifier.js";
 import { type JsonSource, jsonBytes } from "./json.js";
+import { keyFiles, type PublicKey } from "./keys.js";
 import { checkSize } from "./size.js";
-import { keyFiles, type PublicKey } from "./verifier.js";
 
 const PIECE = 2 ** 20;
 const SUMMARIES_AT_ONCE = 10_000;
@@ -97,8 +97,13 @@ export class Log {
   }
 
   report({ trust, approvers, offered, seals }: Supplied): Report {
-    const own = [keyFiles("trust", trust), keyFiles("approvers", approvers)] as const;
-    return JSON.parse(this.#audit.report(...own, keyFiles("offered", offered), seals));
+    const own = [
+      keyFiles(wasm.KeyFiles, "trust", trust),
+      keyFiles(wasm.KeyFiles, "approvers", approvers),
+    ] as const;
+    return JSON.parse(
+      this.#audit.report(...own, keyFiles(wasm.KeyFiles, "offered", offered), seals),
+    );
   }
 
   isFittedBy(seal: Uint8Array): boolean {

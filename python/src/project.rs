@@ -119,10 +119,11 @@ impl Project {
         call: &Call,
         status: &str,
         output: Option<&str>,
+        had_no_effect: bool,
     ) -> PyResult<Option<String>> {
         let status = serde_json::from_value(status.into()).map_err(failure)?;
         let output = output.map(str::parse).transpose().map_err(failure)?;
-        self.step(py, call, |call, keeper| call.finish(keeper, status, output).err())
+        self.step(py, call, |call, keeper| call.finish(keeper, status, output, had_no_effect).err())
     }
 
     /// Takes a call whose caller has given up to its end, so that the log tells of it.
@@ -132,7 +133,7 @@ impl Project {
             while self.settled(&mut call)? == Some(Awaited::Person) {
                 self.with(|keeper| call.answer(keeper, None))?;
             }
-            self.with(|keeper| call.finish(keeper, Status::Cancelled, None).err())
+            self.with(|keeper| call.finish(keeper, Status::Cancelled, None, true).err())
         })
     }
 

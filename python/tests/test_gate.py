@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from conftest import ALLOW, READS
 
-from toolstamp import DeniedError, Gate, ToolstampError
+from toolstamp import DeniedError, Gate, NoEffectError, ToolstampError
 
 ASK = {"id": "ask", "effect": "ask"}
 
@@ -246,3 +246,16 @@ def test_the_state_can_be_named_for_the_gate_and_its_binary(project):
         gate.call("t", {})
     chains = sorted(chain.name for chain in (state / "audit").glob("*.jsonl"))
     assert chains == ["cli-1.jsonl", "python-1.jsonl"]
+
+
+def test_a_failure_with_no_effect_gives_its_budget_back(project):
+    project.policy(ALLOW, {"id": "cap", "effect": "deny", "beyond": {"calls": 1, "per": "1h"}})
+    project.tool("pay")
+
+    @project.gate().guard("pay")
+    def pay(declined):
+        raise NoEffectError("Declined.") if declined else OSError("Timed out.")
+
+    for declined, error in [(True, NoEffectError), (False, OSError), (True, DeniedError)]:
+        with pytest.raises(error):
+            pay(declined)

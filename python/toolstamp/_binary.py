@@ -109,11 +109,12 @@ def _installed() -> str:
     """The wheel's own binary, whose folder need not be on `PATH`. A build from source has none."""
     from importlib import metadata  # It is slow to import, and many harnesses never get here.
 
+    # `pip install --target` puts it here, and lists it where a whole environment would have it.
+    places = [os.path.join(os.path.dirname(os.path.dirname(__file__)), "bin", "toolstamp")]
     with suppress(metadata.PackageNotFoundError):
-        for file in metadata.files("toolstamp") or []:
-            if file.name == "toolstamp":
-                return str(file.locate())
-    return "toolstamp"
+        listed = metadata.files("toolstamp") or []
+        places += [str(file.locate()) for file in listed if file.name == "toolstamp"]
+    return next(filter(os.path.isfile, places), "toolstamp")
 
 
 def _result(request: Request, reply: Decision | CallResult | ToolstampError) -> CallResult:

@@ -10,7 +10,7 @@ from . import _native
 from ._asking import answer_of, answer_of_async, log
 from ._json import digest_of
 from ._request import Request
-from ._types import Decision, DeniedError, Json, Question
+from ._types import Decision, DeniedError, Json, NoEffectError, Question
 
 _LOOK_INTERVAL = _native.LOOK_INTERVAL_MS / 1000
 
@@ -59,7 +59,7 @@ class CallHandle:
         """Lends the arguments that were judged, with absolute paths, and records the outcome."""
         if not decision:
             raise DeniedError(decision)
-        status, digest = "failed", None
+        status, digest, had_no_effect = "failed", None, False
         try:
             if not isinstance(self._resolved, dict):
                 raise TypeError("a function takes its arguments by name, so they must be an object")
@@ -68,12 +68,15 @@ class CallHandle:
         except (asyncio.CancelledError, KeyboardInterrupt):
             status = "cancelled"
             raise
+        except Exception as error:
+            had_no_effect = any(isinstance(one, NoEffectError) for one in (error, error.__cause__))
+            raise
         finally:
-            _report(self._project.finish(self._call, status, digest))
+            _report(self._project.finish(self._call, status, digest, had_no_effect))
 
     def leave_unstarted(self) -> None:
         """Instead of `running`, for a call that was only to be recorded."""
-        _report(self._project.finish(self._call, "not_started", None))
+        _report(self._project.finish(self._call, "not_started", None, True))
 
     def _question(self) -> Question:
         return Question(**json.loads(self._call.question()))

@@ -79,6 +79,10 @@ class DeniedError(ToolstampError):
         return f"{self.decision.reason}: {self.decision.detail}"
 
 
+class NoEffectError(Exception):
+    """A tool raises it to say that it failed and changed nothing. Its budgets are given back."""
+
+
 @dataclass(frozen=True, slots=True)
 class Question:
     """A call that an `ask` rule puts to the person. `text` says all of it in plain words."""

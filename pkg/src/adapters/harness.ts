@@ -2,9 +2,9 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import { isDeepStrictEqual } from "node:util";
+import { DeniedError } from "../denial.js";
 import type { Decision } from "../generated/types.js";
 import { type Identity, INSIDE, type Inside, type Statement } from "../node/caller.js";
-import { DeniedError } from "../node/denial.js";
 import type { Gate } from "../node/types.js";
 import { checkOptions } from "../options.js";
 import { asId, type Call, conversationOf, digest, type Fate, type Run, typedTexts } from "./run.js";

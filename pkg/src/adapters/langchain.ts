@@ -7,7 +7,7 @@ import {
   ToolInputParsingException,
 } from "@langchain/core/tools";
 import { interopParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
-import { DeniedError } from "../node/denial.js";
+import { DeniedError } from "../denial.js";
 import type { Gate } from "../node/types.js";
 import { type BoundTool, bind, type Handlers } from "./bind.js";
 import { Pictured } from "./content.js";

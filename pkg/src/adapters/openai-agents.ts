@@ -11,9 +11,9 @@ import {
   hasDynamicFunctionToolApprovalPolicy,
   prepareFunctionToolInput,
 } from "@openai/agents-core/utils/internal";
+import { DeniedError } from "../denial.js";
 import { stringifyExact } from "../exact.js";
 import { JsonText, messageOf } from "../json.js";
-import { DeniedError } from "../node/denial.js";
 import type { Gate } from "../node/types.js";
 import { type BoundTool, bind, type Handlers } from "./bind.js";
 import { dataUrl, Pictured } from "./content.js";

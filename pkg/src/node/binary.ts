@@ -4,12 +4,12 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import type { Socket } from "node:net";
 import { createInterface } from "node:readline";
+import { DeniedError, type GateDecision } from "../denial.js";
 import { parseExact } from "../exact.js";
 import type { JsonValue, Outcome, Question } from "../generated/types.js";
 import { maxBytes } from "../generated/verifier.js";
 import { type Arguments, withCause } from "../json.js";
 import { type Ask, answerOf } from "./asking.js";
-import { DeniedError, type GateDecision } from "./denial.js";
 import { hasCode } from "./files.js";
 import { HOW_TO_INSTALL, packagedProgram } from "./program.js";
 import type { Layout } from "./project.js";

@@ -1,11 +1,11 @@
 // One agent's calls, in one conversation, through a project that others share.
 
+import { DeniedError, type GateDecision, hadNoEffect } from "../denial.js";
 import type { Decision, Manifest } from "../generated/types.js";
 import { Request } from "../generated/verifier.js";
 import { type Arguments, encodeArguments, jsonBytes, withCause } from "../json.js";
 import type { Ask } from "./asking.js";
 import type { Binary, CallResult } from "./binary.js";
-import { DeniedError, type GateDecision } from "./denial.js";
 import type { Layout, Project, Recorded } from "./project.js";
 import type { CallOptions, Gate, Handler } from "./types.js";
 
@@ -84,8 +84,9 @@ export class Caller implements Gate {
         signal?.throwIfAborted();
         const { decision, ticket } = await this.#record(tool, args, options);
         if (!ticket) throw new DeniedError(decision);
+        if (signal?.aborted) ticket.finish("cancelled", undefined, true);
+        signal?.throwIfAborted();
         try {
-          signal?.throwIfAborted();
           const resolved = ticket.resolved as Args;
           const result = await handler(ticket.judged as Args, { resolved, decision, signal });
           if (Object.prototype.toString.call(result).endsWith("Generator]")) {
@@ -96,7 +97,7 @@ export class Caller implements Gate {
           ticket.finish("ok", result);
           return result;
         } catch (error) {
-          ticket.finish(signal?.aborted ? "cancelled" : "failed");
+          ticket.finish(signal?.aborted ? "cancelled" : "failed", undefined, hadNoEffect(error));
           throw error;
         }
       });

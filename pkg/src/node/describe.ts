@@ -3,6 +3,7 @@
 import { createRequire, register } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { COLLECTED, type Definition, digestOf } from "../adapters/definitions/definition.js";
+import { loadGate } from "../wasm-gate.js";
 import { fs } from "./builtins.js";
 
 type Members = Partial<Record<string, unknown>>;
@@ -30,6 +31,7 @@ export async function describe(module: string, output: string): Promise<never> {
     .map((url) => fileURLToPath(url));
   const all = new Set([module, ...imported, ...Object.keys(createRequire(module).cache)]);
   const files = [...all].filter((file) => !/[\\/]node_modules[\\/]/.test(file));
+  await loadGate();
   const tools = [];
   for (const [tool, name] of find([...collected, ...Object.values(exported)], exported)) {
     const definition = await define(tool, name);

@@ -2,7 +2,7 @@
 
 import { join, resolve } from "node:path";
 import { checkOptions } from "../options.js";
-import { loadWasm } from "../wasm.js";
+import { loadGate } from "../wasm-gate.js";
 import { fs } from "./builtins.js";
 import { Caller, type Identity, type Shared } from "./caller.js";
 import { Project } from "./project.js";
@@ -32,7 +32,7 @@ export async function openGate(options: GateOptions): Promise<ProjectGate> {
   if (!fs.existsSync(join(root, ".toolstamp"))) {
     throw new Error(`${root} has no .toolstamp folder; run \`toolstamp init\` there, or set root`);
   }
-  await loadWasm();
+  await loadGate();
   const state = options.state || process.env.TOOLSTAMP_STATE;
   const layout = {
     root: fs.realpathSync.native(root),

@@ -1,6 +1,7 @@
 // Drives the verifier's project, and does its waiting for the disk.
 
 import { delimiter, isAbsolute } from "node:path";
+import type { GateDecision } from "../denial.js";
 import { parseExact } from "../exact.js";
 import codingAgents from "../generated/coding-agents.js";
 import type { Decision, Manifest, OutcomeStatus } from "../generated/types.js";
@@ -8,7 +9,6 @@ import * as wasm from "../generated/verifier.js";
 import { resultBytes } from "../json.js";
 import { type Ask, answerOf } from "./asking.js";
 import { crypto } from "./builtins.js";
-import type { GateDecision } from "./denial.js";
 import { perform, store } from "./store.js";
 
 export interface Layout {
@@ -27,7 +27,7 @@ export interface Ticket {
   judged: unknown;
   resolved: unknown;
   /** Records how the call ended. By now the tool has run, so a failure is only reported. */
-  finish(status: OutcomeStatus, output?: unknown): void;
+  finish(status: OutcomeStatus, output?: unknown, hadNoEffect?: boolean): void;
   /** Instead of `finish`, when no outcome will follow. */
   release(): void;
 }
@@ -87,8 +87,8 @@ export class Project {
       release();
       return { decision };
     }
-    const finish = (status: OutcomeStatus, output?: unknown): void => {
-      const problem = this.#core.finish(call, status, digestOf(output));
+    const finish = (status: OutcomeStatus, output?: unknown, hadNoEffect = false): void => {
+      const problem = this.#core.finish(call, status, digestOf(output), hadNoEffect);
       if (problem) process.emitWarning(problem, "Toolstamp");
       release();
     };

@@ -1,10 +1,10 @@
 // What a harness is given: a gate, and its conversations.
 
+import type { GateDecision } from "../denial.js";
 import type { Decision, JsonValue, Manifest } from "../generated/types.js";
 import type { JsonSource } from "../json.js";
 import type { Ask } from "./asking.js";
 import type { CallResult } from "./binary.js";
-import type { GateDecision } from "./denial.js";
 
 export interface GateOptions {
   /** Who makes the calls. */

@@ -47,7 +47,7 @@ pub(super) async fn run(
     cancel: &CancellationToken,
 ) -> Ran {
     let unstarted = |status, problem| Ran {
-        outcome: Outcome::of(status),
+        outcome: Outcome { refunded: true, ..Outcome::of(status) },
         stdout: Vec::new(),
         stderr: Vec::new(),
         problem,

@@ -211,6 +211,11 @@ impl Audit {
             self.starts += 1;
             self.require([("manifest", Some(start.manifest)), ("scope", start.scope)], line);
         }
+        if let (Record::Outcome(ended), Some(replay)) = (record, &mut self.replay)
+            && ended.outcome.refunded
+        {
+            replay.recount.refund(&self.current, ended.decision);
+        }
         if let Record::Decision(call) = record {
             self.calls += 1;
             self.check_documents(call, line);

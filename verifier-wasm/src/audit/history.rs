@@ -27,6 +27,8 @@ pub(super) struct Recount {
     budgets: BTreeMap<(String, String), Counter>,
     /// For each chain, the least turn that its next record can have.
     floors: BTreeMap<Arc<str>, u64>,
+    /// The calls whose budgets were given back.
+    refunded: BTreeSet<Place>,
 }
 
 #[derive(Default)]
@@ -92,10 +94,15 @@ impl Recount {
         Ok(())
     }
 
+    /// Notes that the call with this `seq` added nothing to its budgets after all.
+    pub(super) fn refund(&mut self, chain: &str, seq: u64) {
+        self.refunded.insert((chain.into(), seq.saturating_add(1)));
+    }
+
     /// Each record that claims less than the log shows, with what it leaves out.
     pub(super) fn shortfalls(&self) -> BTreeMap<Place, String> {
         let labels = self.conversations.values().flat_map(Labels::shortfalls);
-        labels.chain(self.budgets.values().flat_map(Counter::shortfalls)).collect()
+        labels.chain(self.budgets.values().flat_map(|one| one.shortfalls(&self.refunded))).collect()
     }
 }
 
@@ -116,7 +123,7 @@ impl Labels {
 }
 
 impl Counter {
-    fn shortfalls(&self) -> Vec<(Place, String)> {
+    fn shortfalls(&self, refunded: &BTreeSet<Place>) -> Vec<(Place, String)> {
         let mut uses: Vec<_> = self.uses.iter().collect();
         uses.sort_by_key(|one| (one.turn, one.added.is_some()));
         // `sums[n]` is what the first n added.
@@ -134,7 +141,9 @@ impl Counter {
                 );
                 found.push((one.place.clone(), detail));
             }
-            sums.push(all + one.added.unwrap_or_default());
+            sums.push(
+                all + one.added.filter(|_| !refunded.contains(&one.place)).unwrap_or_default(),
+            );
         }
         found
     }

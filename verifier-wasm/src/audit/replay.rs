@@ -42,7 +42,7 @@ enum Mismatch {
 pub(super) struct Replay {
     counts: ReplayCounts,
     problems: Problems,
-    recount: Recount,
+    pub(super) recount: Recount,
     /// The keys that the decisions rest on.
     pub(super) signers: BTreeMap<Digest, BTreeSet<KeyRole>>,
     /// Each pair of a trust store and a document whose signer has been noted.

@@ -19,6 +19,11 @@ impl Amount {
         Self(u128::from(count) * ONE)
     }
 
+    /// What is left, or nothing.
+    pub(crate) fn less(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+
     /// A JSON number as it is written, rounded up. `None` for a negative one, or anything else.
     pub(crate) fn of(value: &Value) -> Option<Self> {
         let fractional = || value.as_f64().filter(|number| *number >= 0.0);

@@ -130,6 +130,18 @@ impl Ledgers {
         add(ledger.counters.entry(charge.counter(rule)).or_default(), charge, call.time);
     }
 
+    /// Takes a call that was entered out of its budgets again. Its labels stay.
+    pub(crate) fn refund(&mut self, call: &DecisionRecord) {
+        let [conversation, agent] = ledger_names(&call.agent, call.conversation.as_deref());
+        for (rule, charge) in &call.budgets {
+            let ledger = self.ledger(if charge.is_periodic() { &agent } else { &conversation });
+            let mut slots = ledger.counters.get_mut(&charge.counter(rule)).into_iter().flatten();
+            if let Some((_, sum)) = slots.find(|(last, _)| is_slot_of(*last, charge, call.time)) {
+                *sum = sum.less(charge.amount.unwrap_or_default());
+            }
+        }
+    }
+
     /// Takes another count of a rule's budget, wherever more is used by that one now.
     pub(crate) fn raise(&mut self, other: &Self, rule: &str, charge: &Charge, now: Time) {
         let counter = charge.counter(rule);
@@ -186,11 +198,17 @@ impl Ledgers {
 /// Calls may come in any order, as they do when chains are read one after another. A conversation's
 /// one slot has no time, so that two accounts of it compare by their sums.
 fn add(slots: &mut Vec<(i64, Amount)>, charge: &Charge, time: Time) {
-    let width = charge.per.milliseconds().map(|period| (period / SLOTS).max(1));
-    let (now, amount) = (width.map_or(0, |_| time.unix_ms()), charge.amount.unwrap_or_default());
+    let now = if charge.is_periodic() { time.unix_ms() } else { 0 };
+    let amount = charge.amount.unwrap_or_default();
     slots.retain(|(last, _)| charge.still_counts(*last, time));
-    match slots.iter_mut().find(|(last, _)| width.is_none_or(|width| last / width == now / width)) {
+    match slots.iter_mut().find(|(last, _)| is_slot_of(*last, charge, time)) {
         Some(slot) => *slot = (slot.0.max(now), slot.1 + amount),
         None => slots.push((now, amount)),
     }
+}
+
+/// Whether a call made at this time belongs in the slot that was last added to then.
+fn is_slot_of(last: i64, charge: &Charge, time: Time) -> bool {
+    let width = charge.per.milliseconds().map(|period| (period / SLOTS).max(1));
+    width.is_none_or(|width| last / width == time.unix_ms() / width)
 }

@@ -360,6 +360,11 @@ pub struct Outcome {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "codegen", ts(optional))]
     pub limit: Option<Resource>,
+    /// Whether its budgets were given back, because it never started or its harness says that it
+    /// had no effect.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "codegen", ts(as = "Option<bool>", optional))]
+    pub refunded: bool,
 }
 
 /// How a call ended.
@@ -406,6 +411,7 @@ impl Outcome {
             hosts: Vec::new(),
             more_hosts: false,
             limit: None,
+            refunded: false,
         }
     }
 }

@@ -2,10 +2,16 @@
 
 use ed25519_dalek::{
     Signature, VerifyingKey,
-    pkcs8::{DecodePublicKey, EncodePublicKey, spki::der::pem::LineEnding},
+    pkcs8::{
+        EncodePublicKey,
+        spki::der::pem::{self, LineEnding},
+    },
 };
 
 use crate::base::Digest;
+
+/// DER has one spelling of an Ed25519 key: this, from RFC 8410, and then its 32 bytes.
+const SPKI_START: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 
 /// An Ed25519 public key that is safe to trust: on the curve, and not of small order.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -48,7 +54,9 @@ impl PublicKey {
             let key = ssh_key::PublicKey::from_openssh(text).ok();
             key.and_then(|key| key.key_data().ed25519().map(|raw| raw.0))
         } else {
-            VerifyingKey::from_public_key_pem(text).ok().map(|key| key.to_bytes())
+            let block =
+                pem::decode_vec(text.as_bytes()).ok().filter(|(label, _)| *label == "PUBLIC KEY");
+            block.and_then(|(_, der)| der.strip_prefix(SPKI_START)?.try_into().ok())
         };
         Self::from_bytes(&raw.ok_or(KeyError::Malformed)?)
     }

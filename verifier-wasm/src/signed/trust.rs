@@ -47,7 +47,9 @@ impl TrustStore {
 
     /// Trusts exactly these keys.
     pub fn new(keys: impl IntoIterator<Item = PublicKey>) -> Result<Self, TrustError> {
-        let keys: BTreeMap<_, _> = keys.into_iter().map(|key| (key.id(), key)).collect();
+        // `collect` would sort first, with code that is large beside the rest of verifying.
+        let (given, mut keys) = (keys, BTreeMap::new());
+        keys.extend(given.into_iter().map(|key| (key.id(), key)));
         if keys.is_empty() {
             return Err(TrustError::Empty);
         }

@@ -8,9 +8,9 @@ use crate::{
     gate::{Call, Config, Gate, Source},
 };
 
-/// A [`Gate`] that records nothing and knows no approver.
+/// A [`Gate`] that knows no approver.
 #[wasm_bindgen]
-pub struct Decider(Gate);
+pub struct Decider(pub(super) Gate);
 
 #[wasm_bindgen]
 impl Decider {

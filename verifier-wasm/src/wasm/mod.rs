@@ -4,6 +4,7 @@ pub mod audit;
 pub mod gate;
 mod host;
 pub mod project;
+pub mod recording;
 mod store;
 
 use serde::Serialize;

@@ -143,10 +143,11 @@ impl Project {
         handle: &mut CallHandle,
         status: &str,
         output: Option<String>,
+        had_no_effect: bool,
     ) -> Result<Option<String>, JsError> {
         let status = serde_json::from_value(status.into())?;
         let output = output.map(|digest| digest.parse()).transpose().map_err(JsError::new)?;
-        Ok(handle.call.finish(&mut self.0, status, output).err())
+        Ok(handle.call.finish(&mut self.0, status, output, had_no_effect).err())
     }
 }
 

@@ -1,7 +1,7 @@
 // Keeps the logs of the account open, gives each seal its log, and reports on the logs shown.
 
 import type { CallSummary, Report } from "toolstamp";
-import * as wasm from "../../../pkg/dist/generated/verifier.js";
+import * as wasm from "../../../pkg/dist/generated/audit.js";
 import { Log, sizeOf } from "../../../pkg/dist/log.js";
 import { checkSize } from "../../../pkg/dist/size.js";
 import {

@@ -1,6 +1,6 @@
 // Writes calls as a file, oldest first.
 
-import * as wasm from "../../../pkg/dist/generated/verifier.js";
+import * as wasm from "../../../pkg/dist/generated/audit.js";
 import type { Row } from "./fields.js";
 import { openLog } from "./logs.js";
 

@@ -2,7 +2,7 @@
 
 import { findNodeAtLocation, type Node, parseTree } from "jsonc-parser";
 import type { Decision, Step, Verification } from "toolstamp";
-import * as wasm from "../../../pkg/dist/generated/verifier.js";
+import * as wasm from "../../../pkg/dist/generated/audit.js";
 import { jsonBytes } from "../../../pkg/dist/json.js";
 import { verify } from "./documents.js";
 import type { Row } from "./fields.js";

@@ -1,6 +1,7 @@
 // A tool in its author's words, which is what a manifest is drafted from and pins.
 
-import { canonicalize } from "../../verifier.js";
+import { canonicalize } from "../../generated/verifier.js";
+import { utf8 } from "../../json.js";
 import { digest } from "../run.js";
 
 export interface Definition {
@@ -13,7 +14,7 @@ export interface Definition {
 export const COLLECTED = Symbol.for("toolstamp.collected");
 
 export function digestOf(definition: Definition): string {
-  return digest(canonicalize(JSON.stringify(definition)));
+  return digest(canonicalize(utf8(JSON.stringify(definition))));
 }
 
 /** Whether the module is only being described. Its agents then get no tools. */

@@ -55,7 +55,11 @@ fn write(value: &Value, text: &mut Vec<u8>) {
             }
             text.push(b'}');
         }
-        plain => _ = serde_json::to_writer(text, plain),
+        // Each by its own type, or `serde_json`'s writer of doubles would come along.
+        Value::Number(number) => _ = serde_json::to_writer(text, &number.as_i128()),
+        Value::String(string) => _ = serde_json::to_writer(text, string),
+        Value::Bool(flag) => _ = serde_json::to_writer(text, flag),
+        Value::Null => text.extend(b"null"),
     }
 }
 

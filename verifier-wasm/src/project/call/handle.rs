@@ -108,8 +108,12 @@ impl CallHandle {
         keeper: &mut Gatekeeper<impl Store>,
         status: Status,
         output: Option<Digest>,
+        had_no_effect: bool,
     ) -> Result<(), String> {
         let Some(Progress::Allowed(ticket)) = self.0.take() else { return Ok(()) };
-        keeper.finish(*ticket, &mut Outcome { output, ..Outcome::of(status) })
+        keeper.finish(
+            *ticket,
+            &mut Outcome { output, refunded: had_no_effect, ..Outcome::of(status) },
+        )
     }
 }

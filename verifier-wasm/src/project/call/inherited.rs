@@ -30,7 +30,7 @@ impl<S: Store> Gatekeeper<S> {
                 {
                     let took = now.unix_ms() - open.time.unix_ms();
                     outcome.duration_ms = took.try_into().unwrap_or(0);
-                    return self.append_outcome(&hold, open.seq, &outcome);
+                    return self.append_outcome(&hold, open.seq, &outcome, None);
                 }
                 _ => {}
             }

@@ -2,7 +2,11 @@
 
 use crate::{
     base::{Digest, Time},
-    documents::{Decision, approval::ApprovalRequest, record::Record},
+    documents::{
+        Decision,
+        approval::ApprovalRequest,
+        record::{DecisionRecord, Record},
+    },
     gate::{Clearance, Context, Judgement, Permit, Served, Stored},
     project::{DiskTask, Stat, log::Hold, log::chain::Written},
 };
@@ -69,6 +73,8 @@ pub struct Ticket {
     pub(in crate::project) hold: Hold,
     pub(in crate::project) seq: u64,
     pub(in crate::project) issued: Time,
+    /// Its record, if it counts against a budget.
+    pub(in crate::project) charged: Option<Box<DecisionRecord>>,
 }
 
 /// A call that passes every check, if its server still serves the definition that was reviewed.
@@ -157,7 +163,12 @@ pub(in crate::project) enum Stage {
     /// Another process changed the history first, so the call is decided again.
     Overtaken,
     /// It is written, and `covers` is the length that the sync under way will make safe.
-    Unsynced { hold: Hold, written: Written, covers: Option<u64> },
+    Unsynced {
+        hold: Hold,
+        written: Written,
+        covers: Option<u64>,
+        charged: Option<Box<DecisionRecord>>,
+    },
     /// It is on disk, and the request for approval is being left at this path.
     Filing(String),
 }

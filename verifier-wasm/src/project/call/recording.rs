@@ -8,7 +8,7 @@ use crate::{
     base::text::visible,
     documents::{
         Decision, Reason,
-        record::{Outcome, Record},
+        record::{DecisionRecord, Outcome, Record, Status},
     },
     gate::Stored,
     project::{
@@ -31,7 +31,7 @@ impl<S: Store> Gatekeeper<S> {
                 *doing = self.first_needed(documents, unclaimed).ok()?.1;
                 doing.clone()
             }
-            Stage::Unsynced { hold, written, covers } => {
+            Stage::Unsynced { hold, written, covers, .. } => {
                 let (disk_task, length) = self.log.chain(hold).ok()?.sync_for(*written)?;
                 *covers = Some(length);
                 Some(disk_task)
@@ -78,7 +78,7 @@ impl<S: Store> Gatekeeper<S> {
                     false => self.again(*pending),
                 }
             }
-            Stage::Unsynced { hold, written, covers } => {
+            Stage::Unsynced { hold, written, covers, .. } => {
                 let (hold, written) = (hold.clone(), *written);
                 let chain = self.log.chain(&hold).map_err(|cause| (cause, false));
                 let fate = chain.and_then(|chain| {
@@ -111,22 +111,35 @@ impl<S: Store> Gatekeeper<S> {
     }
 
     /// Records how a call ended, and fills in its duration. By now the tool has run, so a host can
-    /// only report a failure.
+    /// only report a failure. A call that never started gets its budgets back, as does one for
+    /// which the host sets `refunded`.
     pub fn finish(&mut self, ticket: Ticket, outcome: &mut Outcome) -> Result<(), String> {
         let now = self.store.now();
         outcome.duration_ms = (now.unix_ms() - ticket.issued.unix_ms()).try_into().unwrap_or(0);
-        self.append_outcome(&ticket.hold, ticket.seq, outcome)
+        let refund =
+            ticket.charged.filter(|_| outcome.refunded || outcome.status == Status::NotStarted);
+        outcome.refunded = refund.is_some();
+        self.append_outcome(&ticket.hold, ticket.seq, outcome, refund.as_deref())
     }
 
+    /// `refund` is the call, if its budgets are to be given back.
     pub(super) fn append_outcome(
         &mut self,
         hold: &Hold,
         seq: u64,
         outcome: &Outcome,
+        refund: Option<&DecisionRecord>,
     ) -> Result<(), String> {
         let record = Record::outcome(seq, self.store.now(), outcome.concealed(self.state.key()));
-        let written = self.log.chain(hold).and_then(|c| c.append(&self.store, record));
-        written.map(drop).map_err(|cause| format!("the call's outcome was not recorded: {cause}"))
+        let written = self.log.chain(hold).and_then(|chain| {
+            let by = refund.map(|_| journal::place(chain.next().0, chain.next().1));
+            let append = || chain.append(&self.store, record).map(drop);
+            match refund.zip(by) {
+                Some((call, by)) => self.journal.refund(&self.store, call, &by, append),
+                None => append(),
+            }
+        });
+        written.map_err(|cause| format!("the call's outcome was not recorded: {cause}"))
     }
 
     /// Appends the record, unless something must be on disk first.
@@ -164,7 +177,11 @@ impl<S: Store> Gatekeeper<S> {
             }
         }
         let written = chain.append_awaited(&self.store, record.clone())?;
-        Ok(Stage::Unsynced { hold, written, covers: None })
+        let charged = match record {
+            Record::Decision(call) if !call.budgets.is_empty() => Some(call.clone()),
+            _ => None,
+        };
+        Ok(Stage::Unsynced { hold, written, covers: None, charged })
     }
 
     fn again(&mut self, mut pending: Pending) -> Progress {
@@ -197,7 +214,11 @@ impl<S: Store> Gatekeeper<S> {
         let (decision, seq, issued) = (pending.decision, written.seq, self.store.now());
         match pending.permit {
             Some(permit) => {
-                Progress::Allowed(Ticket { decision, permit, hold, seq, issued }.into())
+                let charged = match pending.stage {
+                    Stage::Unsynced { charged, .. } => charged,
+                    _ => None,
+                };
+                Progress::Allowed(Ticket { decision, permit, hold, seq, issued, charged }.into())
             }
             None => Progress::Refused(Refusal { decision, approval_request: None }),
         }

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use flate2::read::MultiGzDecoder;
 use memchr::memmem;
 
+use super::unrefunded::Unrefunded;
 use crate::{
     audit::{ARCHIVE_SUFFIX, ChainEnd, Line, Lines, archived_chain, is_chain_name},
     base::Digest,
@@ -52,6 +53,10 @@ pub(super) fn ledgers(store: &dyn Store, folder: &str) -> Result<(Ledgers, u64),
         let path = format!("{folder}/{name}");
         let (mut number, archived) = (0, archived_chain(&name));
         let mut link = r#""prev":null"#.to_owned();
+        let mut waiting = Unrefunded::default();
+        let mut enter = |call: &DecisionRecord| {
+            ledgers.enter(call, &super::place(archived.unwrap_or(&name), call.seq));
+        };
         let take = |line: Line<'_>| {
             number += 1;
             let text = match line {
@@ -69,27 +74,40 @@ pub(super) fn ledgers(store: &dyn Store, folder: &str) -> Result<(Ledgers, u64),
             link = format!(r#""prev":"{}""#, Digest::of_bytes(text));
             if let Some(call) = memmem::find(text, br#""turn":"#).and_then(|_| decision(text)) {
                 turn = turn.max(call.turn_after());
-                ledgers.enter(&call, &super::place(archived.unwrap_or(&name), call.seq));
+                match call.budgets.is_empty() {
+                    true => enter(&call),
+                    false => waiting.decision(call, &mut enter),
+                }
+            } else if let Some(mut call) = waiting.refund(text) {
+                call.budgets.clear();
+                enter(&call);
             }
             Ok(())
         };
         read_lines(store, &path, take)?;
+        waiting.finish(&mut enter);
     }
     Ok((ledgers, turn))
 }
 
-/// Every decision that can be read.
+/// Every allowed call that can be read, and whose budgets were not given back.
 pub(super) fn decisions(
     store: &dyn Store,
     folder: &str,
     each: &mut dyn FnMut(&DecisionRecord),
 ) -> Result<(), String> {
     chains(store, folder)?.into_iter().try_for_each(|(name, _)| {
+        let mut waiting = Unrefunded::default();
         read_lines(store, &format!("{folder}/{name}"), |line| {
             let text = Some(line.text()).filter(|text| text.starts_with(br#"{"agent""#));
-            text.and_then(decision).iter().for_each(|call| each(call));
+            match text.and_then(decision) {
+                Some(call) => waiting.decision(call, each),
+                None => drop(waiting.refund(line.text())),
+            }
             Ok(())
-        })
+        })?;
+        waiting.finish(each);
+        Ok(())
     })
 }
 

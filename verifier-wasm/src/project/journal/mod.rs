@@ -8,6 +8,7 @@
 mod entry;
 mod from_log;
 mod recount;
+mod unrefunded;
 
 use self::entry::{Change, Damaged};
 pub(super) use self::recount::Budgets;
@@ -40,6 +41,8 @@ pub(super) struct Journal {
     /// The budgets that `known` has been counted against, and those of the latest call's policy.
     counted: Option<Digest>,
     wanted: Option<Digest>,
+    /// Rises whenever `known` may have been worked out from the log, by any process.
+    recounts: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,6 +81,7 @@ impl Journal {
             is_line_due: false,
             counted: None,
             wanted: None,
+            recounts: 0,
         }
     }
 
@@ -152,6 +156,37 @@ impl Journal {
         }
     }
 
+    /// Gives a call's budgets back, once `record` has put that in the log. If this fails, or the
+    /// log is counted meanwhile and may have given them back already, they stay spent.
+    pub(super) fn refund(
+        &mut self,
+        store: &dyn Store,
+        call: &DecisionRecord,
+        by: &str,
+        record: impl FnOnce() -> Result<(), String>,
+    ) -> Result<(), String> {
+        let names = ledger_names(&call.agent, call.conversation.as_deref());
+        let is_known = |journal: &mut Self| {
+            let has_both = |journal: &Self| names.iter().all(|name| journal.known.has(name));
+            journal.refresh(store).is_ok()
+                && journal.read_back(store, has_both).is_ok()
+                && journal.state != Reading::Rebuilt
+        };
+        let before = is_known(self).then_some(self.recounts);
+        record()?;
+        while is_known(self) && before == Some(self.recounts) {
+            let mut ledgers = self.known.only(&names);
+            ledgers.refund(call);
+            let (at, turn) = (self.seen.map_or(0, |(_, end)| end), self.turn.saturating_add(1));
+            let change =
+                Change { at, turn, by: by.into(), is_whole: false, budgets: self.counted, ledgers };
+            if self.append(store, b"", change) != Ok(false) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     fn append(
         &mut self,
         store: &dyn Store,
@@ -174,6 +209,7 @@ impl Journal {
     fn take(&mut self, change: Change) {
         if change.is_whole {
             self.state = Reading::From(0);
+            self.recounts += 1;
         }
         (self.turn, self.counted) = (change.turn, change.budgets);
         self.known.replace(change.ledgers);
@@ -187,6 +223,7 @@ impl Journal {
         if self.read_on(store, now).is_ok() {
             return Ok(());
         }
+        self.recounts += 1;
         // The log is read first: a call is in the journal before it is in the log.
         let due = from_log::latest_turn(store, &self.log)?.max(self.turn);
         let (remembered, seen) = (std::mem::take(&mut self.known), self.look(store)?);
