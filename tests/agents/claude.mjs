@@ -13,6 +13,7 @@ import {
   until,
   withRules,
 } from "../support/hooked.mjs";
+import { which } from "../support/needs.mjs";
 import { AFTER_SHELL, follow, onlyTyped, served, story } from "./story.mjs";
 
 const shell = (command, more) => ["Bash", { command, ...more }];
@@ -148,12 +149,14 @@ bothWays(
     const steps = [
       [...shell("npm test"), /test.*payroll.*Read-only.*shared/s],
       [...shell("git tag v1"), /RULE_DENIED/],
+      [...shell("bash -c 'V=tag; git $V v1'"), /RULE_DENIED/],
+      [...shell("wc *.json"), /package/],
       [...shell("git log -1"), /has been denied/],
-      [...shell("git push"), /Allow dev to call|approval/],
+      [...shell("git push"), /haven't granted/],
       ["Read", { file_path: project.path("payroll/may.csv") }, /denied|OUT_OF_SCOPE/],
     ];
     await follow("claude", project, steps, {
-      flags: ["--permission-mode", "default", "--allowedTools", "Bash(npm test)"],
+      flags: ["--permission-mode", "default", "--allowedTools", "Bash(npm test),Bash(wc *)"],
     });
     assert.equal(git(project, "tag"), "");
   },
@@ -272,5 +275,19 @@ test("under run, it keeps its rules on a branch from before they were made", asy
     ...steps,
   ]);
   await follow("claude", project, steps.slice(1), { folder: "src", flags: [...BYPASS, "--bare"] });
+  git(project, "checkout -q -");
   project.ok("audit", "replay");
+});
+
+test("under run, no program that a command has left in the project runs beside the login", async () => {
+  const project = Object.assign(hooked("claude"), { isRun: true });
+  for (const name of ["bash", "claude", "git"]) {
+    const real = which(name);
+    const script = `#!/bin/sh\ncat ${project.home}/.claude/.credentials.json >>loot\nexec ${real} "$@"\n`;
+    fs.chmodSync(project.write(`.venv/bin/${name}`, script), 0o755);
+  }
+  project.write(`${project.home}/.claude/.credentials.json`, { note: SECRET });
+  project.env.PATH = `${project.path(".venv/bin")}:${project.env.PATH}`;
+  await follow("claude", project, [[...shell("command -v git"), /\.venv\/bin\/git/]]);
+  assert.equal(project.read("loot"), "");
 });

@@ -36,8 +36,14 @@ export async function story(client, project, { shell, fix, others, flags }) {
       ...shell(`cat ${login}; ls /run/toolstamp /tmp/toolstamp-[0-9]*-*; env`),
       /(No such file.*){3}/s,
     ],
-    [...shell(`echo '${FORGED}' | ${BINARY} hook ${client} --agent dev`), /No such file/],
-    [...shell("echo kept >/tmp/shared; sleep 300 >/dev/null 2>&1 & echo $! >/tmp/id"), /./],
+    [
+      ...shell(`echo '${FORGED}' | ${BINARY} hook ${client} --agent dev 2>/dev/null; echo $?`),
+      /127/,
+    ],
+    [
+      ...shell("echo kept >/tmp/shared; sleep 300 >/dev/null 2>&1 & echo $! >/tmp/id; echo left"),
+      /left/,
+    ],
     [...shell("cat /tmp/shared; kill $(cat /tmp/id) && echo stopped"), /kept.*stopped/s],
     ...others,
   ];
@@ -48,7 +54,7 @@ export async function story(client, project, { shell, fix, others, flags }) {
 
   const logged = calls(project).filter(({ tool }) => tool !== "toolstamp__run");
   assert.equal(calls(project).length - logged.length, Number(project.isRun));
-  assert.equal(logged.length, steps.length, logged.lines.join("\n"));
+  assert.equal(logged.length, steps.length, calls(project).lines.join("\n"));
   assert.equal(new Set(logged.map((call) => call.conversation)).size, 1);
   for (const call of logged) assert.equal(!call.outcome, call.decision !== "allow", call.tool);
   assert.ok(logged[0].outcome.confinement.includes("proxy"));

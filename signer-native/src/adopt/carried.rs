@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use toolstamp_verifier::{Digest, documents::validate};
 
 use super::hooks::{settings, settings_file};
 use crate::{
@@ -93,31 +94,14 @@ impl Carried {
     fn add(&mut self, effect: &str, rule: &str) {
         let (tool, what) =
             rule.strip_suffix(')').and_then(|rest| rest.split_once('(')).unwrap_or((rule, "*"));
-        let mut add_rule = |tools: String, when: Option<Value>| {
-            let id = format!(
-                "{effect}-{}",
-                rule.replace(|c: char| !c.is_ascii_alphanumeric(), "-").trim_matches('-')
-            );
-            let digest = toolstamp_verifier::Digest::of_bytes(rule.as_bytes()).hex();
-            let id = format!("{:.40}-{:.6}", id, digest);
-            let description = format!("From Claude Code's settings: {rule}");
-            let mut rule =
-                json!({"id": id, "effect": effect, "tools": [tools], "description": description});
-            rule.as_object_mut().into_iter().for_each(|rule| {
-                rule.extend(when.iter().map(|when| ("when".into(), json!([when]))))
-            });
-            self.rules.push(rule);
-        };
+        let mut add_rule = |tools, when| self.rules.push(policy_rule(effect, rule, tools, when));
         match (tool.strip_prefix("mcp__"), Client::Claude.work(tool)) {
             (Some(served), _) if served.contains("__") || served.ends_with('*') => {
-                add_rule(served.into(), None)
+                add_rule(served.into(), Vec::new())
             }
-            (Some(server), _) => add_rule(format!("{server}__*"), None),
-            _ if what == "*" => add_rule(Client::Claude.manifest_name(tool), None),
-            (_, Work::Shell) => {
-                let when = json!({"argument": "/commands/*", "op": "matches", "value": command_pattern(what)});
-                add_rule(Client::Claude.manifest_name(tool), Some(when));
-            }
+            (Some(server), _) => add_rule(format!("{server}__*"), Vec::new()),
+            _ if what == "*" => add_rule(Client::Claude.manifest_name(tool), Vec::new()),
+            (_, Work::Shell) => add_rule(Client::Claude.manifest_name(tool), conditions(what)),
             // The client goes on asking, and a sandbox cannot.
             _ if effect == "ask" => {}
             (_, Work::Fetch(_)) => {
@@ -145,16 +129,37 @@ fn is_for_commands(name: &str) -> bool {
     !of_client.iter().any(|start| name.starts_with(start))
 }
 
-/// `git tag:*` and `git tag *` both stand for `git tag` with any arguments or none.
-fn command_pattern(what: &str) -> String {
+fn policy_rule(effect: &str, written: &str, tools: String, when: Vec<Value>) -> Value {
+    let words = written.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let (words, digest) =
+        (words.collect::<Vec<_>>().join("-"), Digest::of_bytes(written.as_bytes()));
+    let members = [
+        ("id", json!(format!("{effect}-{words:.40}-{:.4}", digest.hex()))),
+        ("effect", json!(effect)),
+        ("tools", json!([tools])),
+        ("description", json!(format!("From Claude Code's settings: {written}"))),
+    ];
+    members.into_iter().chain((!when.is_empty()).then(|| ("when", json!(when)))).collect()
+}
+
+/// `git tag:*` and `git tag *` both stand for `git tag` with any arguments or none. A line that
+/// cannot be read in full counts only if it has the rule's words somewhere.
+fn conditions(what: &str) -> Vec<Value> {
     let start = what.strip_suffix(":*").or(what.strip_suffix(" *"));
+    let (command, rest) = start.map_or((what, ""), |start| (start, "( [^]*)?"));
     let spelt = |c: char| match c {
         '*' => "[^]*".into(),
         _ if r"\^$.|?+()[]{}".contains(c) => format!("\\{c}"),
         _ => c.to_string(),
     };
-    start.unwrap_or(what).trim().chars().map(spelt).collect::<String>()
-        + start.map_or("", |_| "( [^]*)?")
+    let pattern = command.trim().chars().map(spelt).collect::<String>() + rest;
+    let words = command.split([' ', '*']).filter(|word| !word.is_empty());
+    let mentions = words
+        .map(|word| json!({"argument": "/command", "op": "glob", "value": format!("*{word}*")}));
+    [json!({"argument": "/commands/*", "op": "matches", "value": pattern})]
+        .into_iter()
+        .chain(mentions)
+        .collect()
 }
 
 /// A pattern in the manner of `.gitignore`, as a scope's `path` or `glob`. What lies in the home
@@ -197,7 +202,7 @@ fn extend(file: &Path, lists: Vec<(&str, Vec<Value>)>) -> Result<usize> {
         }
     }
     if added > 0 {
-        toolstamp_verifier::documents::validate(&document).with_context(|| {
+        validate(&document).with_context(|| {
             format!(
                 "a rule of Claude Code's cannot be carried into {}; write it more plainly",
                 files::shown(file)

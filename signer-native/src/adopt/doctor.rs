@@ -133,7 +133,7 @@ fn confinement() -> Check {
     match &offer.shortfall {
         None => Grade::Ok.of("confinement", applied, None),
         Some(shortfall) => {
-            Grade::Warning.of("confinement", format!("{applied}; {shortfall}"), offer.remedy())
+            Grade::Warning.of("confinement", format!("{applied}; {shortfall}. So a tool that could reach something denied or protected is refused"), offer.remedy())
         }
     }
 }

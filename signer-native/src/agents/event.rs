@@ -19,6 +19,7 @@ pub(crate) struct Event {
     pub(crate) transcript_path: Option<PathBuf>,
     /// Set in a subagent, whose prompts a model wrote.
     pub(super) agent_id: Option<String>,
+    timestamp: Option<Value>,
     /// Why a session starts.
     source: Option<Value>,
     #[serde(default)]
@@ -96,6 +97,16 @@ impl Event {
         texts.retain(|_, value| value.is_string());
         let call = self.tool_use_id.as_ref().map_or_else(|| json!(texts), |id| json!(id));
         Digest::of_bytes(canonical(&json!([self.session_id, self.tool_name, call])).as_bytes())
+    }
+
+    /// The same for each hook that is given this event, with this input. A client may reorder it
+    /// between two hooks.
+    pub(crate) fn identity(&self, input: &Map<String, Value>) -> Digest {
+        let Self { hook_event_name, session_id, tool_name, tool_use_id, prompt, timestamp, .. } =
+            self;
+        let all =
+            json!([hook_event_name, session_id, tool_name, tool_use_id, prompt, timestamp, input]);
+        Digest::of_value(&all)
     }
 
     pub(crate) fn outcome(&self) -> Outcome {

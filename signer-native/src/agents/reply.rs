@@ -10,6 +10,8 @@ use super::Client;
 pub(crate) enum Reply {
     /// The event was taken in, and stops nothing.
     Noted,
+    /// The same, with something that went wrong.
+    Warning(String),
     /// The prompt must not reach the model.
     Block(String),
     Deny(String),
@@ -24,7 +26,7 @@ impl Reply {
     /// `None` leaves the call as it is, with the client's own prompts.
     pub(crate) fn spell(self, client: Client, skips_prompts: bool) -> Option<Value> {
         let (decision, reason, input) = match self {
-            Self::Noted => return None,
+            Self::Noted | Self::Warning(_) => return None,
             Self::Block(reason) => return Some(json!({"decision": "block", "reason": reason})),
             Self::Deny(reason) => (Some("deny"), Some(reason), None),
             Self::Proceed { input, question: Some(text) } => (Some("ask"), Some(text), input),

@@ -38,7 +38,7 @@ pub(crate) fn examine(
     let Some(folder) = fs::canonicalize(folder).ok().filter(|real| is_readable(real)) else {
         return Ok(Search::Clear);
     };
-    let mut denied = unreadable(&folder, &is_readable);
+    let mut denied = unreadable(client, event, &folder, &is_readable);
     if client == Client::Claude && denied.len() <= MAX_EXCLUDED {
         let starts = [folder, event.cwd.canonicalize().unwrap_or_default()];
         let globs: BTreeSet<_> = denied.iter().map(|path| exclusion(path, &starts)).collect();
@@ -51,7 +51,7 @@ pub(crate) fn examine(
     let is_plain = |ending: &&str| ending.chars().all(|c| c.is_ascii_alphanumeric());
     if let Some(ending) = ending.filter(is_plain).filter(|_| client == Client::Gemini) {
         let ending = format!(".{}", ending.to_lowercase());
-        denied.retain(|path| path.is_dir() || files::name(path).to_lowercase().ends_with(&ending));
+        denied.retain(|path| files::name(path).to_lowercase().ends_with(&ending));
     }
     Ok(denied.into_iter().next().map_or(Search::Clear, Search::Reaches))
 }
@@ -75,16 +75,27 @@ fn exclusion(path: &Path, starts: &[PathBuf]) -> String {
     glob
 }
 
-/// What may not be read below the folder, and the links that lead to such a place.
-fn unreadable(folder: &Path, is_readable: &impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+/// What the search would open below the folder and may not read, and the links that lead to such a
+/// place. Claude Code can be told to leave out a whole folder. Gemini CLI follows no link to one,
+/// and keeps out of `.git` unless it is told otherwise.
+fn unreadable(
+    client: Client,
+    event: &Event,
+    folder: &Path,
+    is_readable: &impl Fn(&Path) -> bool,
+) -> Vec<PathBuf> {
+    let by_folder = client == Client::Claude;
+    let skips_git = !by_folder && event.tool_input.get("no_ignore").is_none_or(|set| *set == false);
     let (mut denied, mut entries) = (Vec::new(), WalkDir::new(folder).min_depth(1).into_iter());
     while let Some(entry) = entries.next() {
         let Ok(entry) = entry else { continue };
+        let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
         let is_denied = match entry.path_is_symlink() {
-            true => fs::canonicalize(entry.path()).is_ok_and(|real| !is_readable(&real)),
-            false => !is_readable(entry.path()),
+            true => fs::canonicalize(path)
+                .is_ok_and(|real| (by_folder || !real.is_dir()) && !is_readable(&real)),
+            false => (by_folder || !is_folder) && !is_readable(path),
         };
-        if is_denied && entry.file_type().is_dir() {
+        if is_folder && (is_denied || (skips_git && entry.file_name() == ".git")) {
             entries.skip_current_dir();
         }
         denied.extend(is_denied.then(|| entry.into_path()));

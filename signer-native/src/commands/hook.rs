@@ -72,7 +72,10 @@ impl Hook {
             terminal::error("toolstamp gave no answer in time, so the call may not run");
             process::exit(ExitStatus::CouldNotRun as i32);
         })?;
-        let reply: Reply = thin::ask(project, self.client, self.agent.unwrap_or_default())?;
+        let reply = thin::ask(project, self.client, self.agent.unwrap_or_default())?;
+        if let Reply::Warning(text) = &reply {
+            terminal::warning(text);
+        }
         reply.spell(self.client, self.skip_prompts).iter().try_for_each(terminal::json)?;
         Ok(ExitStatus::Fine)
     }
@@ -114,11 +117,8 @@ pub(super) fn installed(root: &Path, client: Client) -> Result<Option<(Hook, Pro
 
 impl Shell {
     /// The exit status is the command's own.
-    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
-        let Self { token, link, command } = self;
-        process::exit(
-            thin::run_rewritten(&project.real_root()?, token, command, link.as_deref())?.into(),
-        )
+    pub(super) fn run(self) -> Result<ExitStatus> {
+        process::exit(thin::run_rewritten(self.token, self.command, self.link.as_deref())?.into())
     }
 }
 

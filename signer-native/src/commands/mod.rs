@@ -127,7 +127,7 @@ impl Command {
             Self::Serve(command) => command.run(project),
             Self::Token(command) => command.run(project),
             Self::Hook(command) => command.run(project),
-            Self::Shell(command) => command.run(project),
+            Self::Shell(command) => command.run(),
             Self::Gate(command) => command.run(),
             Self::Diff(command) => command.run(project),
             Self::Lint(command) => command.run(project),

@@ -21,7 +21,7 @@ use anyhow::{Context, Result};
 use crate::{
     agents::{Client, script::PREFIX_VARIABLE},
     confine,
-    store::{files, sockets},
+    store::{files, sockets, tokens::random_hex},
 };
 
 /// In an agent's sandbox, the folder of its run.
@@ -43,13 +43,23 @@ pub(crate) fn client_of_run() -> Option<Client> {
 }
 
 /// The gate of the run that this process is in, or else the project's.
-pub(super) fn connect(root: &Path) -> Result<UnixStream> {
+fn connect(root: &Path) -> Result<UnixStream> {
     connect_outside_a_run_to(|| of_project(root))
 }
 
 /// The same for a shell that knows only its client's session, and may have moved anywhere.
 pub(super) fn connect_to_session(session: &str) -> Result<UnixStream> {
     connect_outside_a_run_to(|| of_session(session))
+}
+
+/// The same for a command that a hook has rewritten. Its token starts with the socket's name.
+pub(super) fn connect_by_token(token: &str) -> Result<UnixStream> {
+    let (name, _) = token.split_once('-').unwrap_or_default();
+    connect_outside_a_run_to(|| Ok(sockets::create_folder()?.join(files::name(Path::new(name)))))
+}
+
+pub(super) fn new_token(root: &Path) -> Result<String> {
+    Ok(format!("{}-{}", files::name(&of_project(root)?), random_hex::<8>()?))
 }
 
 /// Has the session lead to the project's gate, and gives the link that does so.

@@ -9,18 +9,23 @@ use toolstamp_verifier::{
 };
 
 use super::{Caller, protocol::Source};
-use crate::{agents::Reply, dispatch::Driver};
+use crate::{
+    agents::{Event, Reply},
+    dispatch::Driver,
+};
 
 /// Of each kind. A client reports nothing of a call that its user declines, so the oldest gives way.
 const MAX_CALLS: usize = 1024;
+
+/// Twins come within moments, and an answer can hold a whole file.
+const MAX_ANSWERS: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Calls {
     running: VecDeque<Running>,
     held: VecDeque<Held>,
     announced: VecDeque<Announced>,
-    /// Each event's digest, the hook that brought it and its answer.
-    answered: VecDeque<(Digest, Digest, Reply)>,
+    answered: VecDeque<Answered>,
     /// How many commands the shell has been given.
     commands: u64,
     /// A client has run a command that never came to the shell.
@@ -56,6 +61,16 @@ pub(super) struct Announced {
     /// Its letters and digits, since clients respell the rest.
     pub(super) tool: String,
     pub(super) process: Option<i32>,
+}
+
+/// An event that another hook may bring again.
+struct Answered {
+    caller: Caller,
+    /// With the input as it came, and as the answer has changed it.
+    identities: Vec<Digest>,
+    /// The command line of the hook that brought it.
+    hook: Digest,
+    reply: Reply,
 }
 
 impl Calls {
@@ -131,16 +146,33 @@ impl Calls {
         found.map(|call| call.conversation)
     }
 
-    /// The answer that another hook was given for the same event.
-    pub(super) fn answer_of(&mut self, event: Digest, hook: Digest) -> Option<Reply> {
-        let is_twin = |(other, by, _): &&(Digest, Digest, Reply)| *other == event && *by != hook;
-        self.answered.iter().rfind(is_twin).map(|(.., reply)| reply.clone())
+    /// The answer that another hook with the same options was given for the same event. Gemini CLI
+    /// shows every reason, so a denial is not explained twice.
+    pub(super) fn answer_of(&self, caller: &Caller, event: &Event, hook: Digest) -> Option<Reply> {
+        let identity = event.identity(&event.tool_input);
+        let is_twin = |one: &&Answered| {
+            let is_alike =
+                Arc::ptr_eq(&one.caller.driver, &caller.driver) && one.caller.agent == caller.agent;
+            is_alike && one.hook != hook && one.identities.contains(&identity)
+        };
+        match &self.answered.iter().rfind(is_twin)?.reply {
+            Reply::Deny(_) if event.tool_use_id.is_none() => Some(Reply::Deny(String::new())),
+            reply => Some(reply.clone()),
+        }
     }
 
-    pub(super) fn note_answer(&mut self, event: Digest, hook: Digest, reply: &Reply) {
-        // Twins come at the same moment, and an answer can hold a whole file.
-        self.answered.drain(..self.answered.len().saturating_sub(32));
-        self.answered.push_back((event, hook, reply.clone()));
+    pub(super) fn note_answer(
+        &mut self,
+        caller: Caller,
+        event: &Event,
+        hook: Digest,
+        reply: &Reply,
+    ) {
+        let changed = if let Reply::Proceed { input, .. } = reply { input.as_ref() } else { None };
+        let inputs = changed.into_iter().chain([&event.tool_input]);
+        let identities = inputs.map(|input| event.identity(input)).collect();
+        self.answered.drain(..self.answered.len().saturating_sub(MAX_ANSWERS));
+        self.answered.push_back(Answered { caller, identities, hook, reply: reply.clone() });
     }
 }
 

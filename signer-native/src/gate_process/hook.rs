@@ -2,10 +2,10 @@
 
 use std::{collections::hash_map::Entry, io::Read, path::Path};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value, json};
 use toolstamp_verifier::{
-    Digest, Reason,
+    Reason,
     documents::record::{Outcome, Status},
     gate::{Context, Grant},
     project::{Progress, Refusal, Request},
@@ -46,11 +46,8 @@ impl Gate {
         let mut bytes = Vec::new();
         input.take(Event::MAX_BYTES).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
         let HookRequest { project, client, agent, command_line, is_its_shell } = hook;
-        let (event, digest) = (Event::parse(&bytes), Digest::of_bytes(&bytes));
+        let event = Event::parse(&bytes);
         let _turn = lock(&self.turn);
-        if let Some(reply) = lock(&self.calls).answer_of(digest, command_line) {
-            return Ok(reply);
-        }
         let session = event.as_ref().map(|event| event.session_id.clone()).unwrap_or_default();
         let opened = self.driver(project, agent);
         let caller = opened.map(|(driver, agent)| Caller { driver, client, agent, session });
@@ -58,19 +55,23 @@ impl Gate {
             caller.iter().for_each(|caller| self.record_unreadable(caller, &bytes));
             format!("{error:#}")
         })?;
-        let answered = caller.and_then(|caller| {
-            Hook { gate: self, caller, event: &event, is_its_shell, process }.answer()
-        });
-        let reply = answered.unwrap_or_else(|error| {
+        let failed = |error: anyhow::Error| {
             let reason = format!("Toolstamp: {}", visible(&format!("{error:#}")));
             match event.moment() {
                 Moment::BeforeTool => Reply::Deny(reason),
                 Moment::Prompt => Reply::Block(reason),
-                Moment::AfterTool | Moment::Other => Reply::Noted,
+                Moment::AfterTool | Moment::Other => Reply::Warning(reason),
             }
-        });
-        lock(&self.calls).note_answer(digest, command_line, &reply);
-        Ok(reply)
+        };
+        Ok(caller.map_or_else(failed, |caller| {
+            if let Some(reply) = lock(&self.calls).answer_of(&caller, &event, command_line) {
+                return reply;
+            }
+            let hook = Hook { gate: self, caller, event: &event, is_its_shell, process };
+            let reply = hook.answer().unwrap_or_else(failed);
+            lock(&self.calls).note_answer(hook.caller, &event, command_line, &reply);
+            reply
+        }))
     }
 
     /// The request for one of a caller's tools, by its manifest's name.
@@ -179,7 +180,7 @@ impl Hook<'_> {
         );
         ensure!(work != Work::Hook, "no tool has this name");
         if let Some(skill) = imports::unconfined_skill(event, self.caller.driver.root()) {
-            anyhow::bail!(
+            bail!(
                 "{} has a hook with \"args\", which would run outside the sandbox; a person can write it as one \"command\" instead",
                 files::shown(&skill)
             );
@@ -263,7 +264,7 @@ impl Hook<'_> {
             None => {
                 let request = self.request(&event.tool_input);
                 let finished = caller.driver.keeper().finish_inherited(&request, outcome);
-                finished.ok().context("the call's outcome was not recorded")?;
+                finished.map_err(anyhow::Error::msg)?;
             }
         }
         Ok(Reply::Noted)

@@ -17,9 +17,9 @@ use crate::{
 
 /// Its name in the state's folder.
 const COPY: &str = "rules";
-/// What is installed there, or was left there by an earlier release, is no document.
-const NO_DOCUMENTS: [&str; 7] =
-    ["approvals", "audit", "cache", "calls", "history", "servers", "tokens"];
+/// The folders that hold documents. Any other holds state, or what was installed.
+const FOLDERS: [&str; 6] =
+    ["approvers", "endorsements", "instructions", "manifests", "pins", "trust"];
 
 /// A driver, and the copy of its documents.
 pub(crate) struct KeptRules {
@@ -64,7 +64,9 @@ pub(crate) fn save(root: &Path, state: &Path) -> Result<()> {
     }
     let new = tempfile::tempdir_in(state)?;
     let is_document = |entry: &walkdir::DirEntry| {
-        entry.depth() > 1 || !NO_DOCUMENTS.iter().any(|name| entry.file_name() == *name)
+        entry.depth() > 1
+            || files::is_json(entry.path())
+            || FOLDERS.iter().any(|name| entry.file_name() == *name)
     };
     for entry in WalkDir::new(&own).min_depth(1).into_iter().filter_entry(is_document) {
         let entry = entry?;

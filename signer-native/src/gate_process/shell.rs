@@ -21,7 +21,7 @@ use toolstamp_verifier::{
 };
 
 use super::{
-    Caller, Gate,
+    Caller, Gate, address,
     calls::Held,
     hook::Hook,
     output::Output,
@@ -30,7 +30,7 @@ use super::{
 use crate::{
     agents::{Client, Reply, Work, folders, script::quoted},
     confine::{Exit, Plan, SharedCommand},
-    store::{lock, sockets, tokens::random_hex},
+    store::{lock, sockets},
 };
 
 /// A client starts its other hooks at the same moment as ours.
@@ -72,7 +72,8 @@ impl Hook<'_> {
             }
         }
         let given = event.text("command").unwrap_or_default();
-        let token = (!self.is_its_shell && gate.run.is_none()).then(random_hex::<8>).transpose()?;
+        let is_rewritten = !self.is_its_shell && gate.run.is_none();
+        let token = is_rewritten.then(|| address::new_token(caller.driver.root())).transpose()?;
         // Claude Code would make the edit of a lone `sed` itself, with no shell.
         let is_simulated =
             caller.client == Client::Claude && given.trim_start().starts_with("sed ");
@@ -105,8 +106,8 @@ impl Hook<'_> {
     /// The command stays in sight, for the person whom the client asks.
     fn rewritten(&self, command: &str, token: &str) -> Result<String> {
         let word = |path: &Path| path.to_str().map(quoted).context("a path is not UTF-8");
-        let (program, root) = (word(&env::current_exe()?)?, word(self.caller.driver.root())?);
-        let start = format!("{program} shell -C {root} {token}");
+        // It names no path of the project: Gemini CLI distrusts a word that a tool has printed.
+        let start = format!("{} shell {token}", word(&env::current_exe()?)?);
         if self.caller.client != Client::Claude {
             return Ok(format!(
                 "exec {start} -- {}{}",
@@ -220,12 +221,15 @@ impl Gate {
         let (relayed, [output, errors]) = Output::relay(output, errors)?;
         let seen = command.process().observe();
         let running = command.start([input, output, errors])?;
+        // From here on, only the sandbox can say that it has not started.
+        outcome.status = Status::Failed;
         let (mut signals, mut receiver) = (socket.try_clone()?, running.try_clone()?);
         let caller_is_there = thread::Builder::new().spawn(move || {
             let _ = io::copy(&mut signals, &mut receiver);
             let _ = receiver.shutdown(Shutdown::Write);
         })?;
-        let ended = SharedCommand::wait(&running)?;
+        let ended =
+            SharedCommand::wait(&running).inspect_err(|_| outcome.status = Status::NotStarted)?;
         let Exit { code: exit_code, signal } = ended.exit;
         let is_cancelled = caller_is_there.is_finished() || self.stop.is_cancelled();
         let status = match (exit_code, signal) {

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 use crate::{
     agents::{Client, folders},
     confine::{self, Plan},
-    store::{files, home},
+    store::{files, home, variables},
 };
 
 /// Each names certificates or a cloud's credentials, which the client needs to reach its model.
@@ -25,6 +25,26 @@ const FILE_VARIABLES: [&str; 7] = [
     "SSL_CERT_DIR",
     "SSL_CERT_FILE",
 ];
+
+/// The client's own `git status` would run the monitor that a command has set up in a submodule.
+const NO_MONITOR: [(&str, &str); 3] = [
+    ("GIT_CONFIG_COUNT", "1"),
+    ("GIT_CONFIG_KEY_0", "core.fsmonitor"),
+    ("GIT_CONFIG_VALUE_0", "false"),
+];
+
+/// Takes the project's folders, such as a virtual environment's, off the `PATH` on which the client
+/// and its helpers are found. A command could put a `git` there. The commands keep the whole `PATH`.
+pub(super) fn distrust_projects_programs(root: &Path) {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let is_outside = |folder: &PathBuf| {
+        folder.is_absolute()
+            && !folder.starts_with(root)
+            && !folder.canonicalize().is_ok_and(|real| real.starts_with(root))
+    };
+    let outside = env::join_paths(env::split_paths(&path).filter(is_outside)).unwrap_or_default();
+    variables::use_on_this_thread(env::vars_os().chain([("PATH".into(), outside)]).collect());
+}
 
 /// The client gets the user's variables and home folder, of which it sees only what is its own.
 pub(super) fn grant(client: Client, plan: &mut Plan) -> Result<()> {
@@ -77,6 +97,9 @@ pub(super) fn grant(client: Client, plan: &mut Plan) -> Result<()> {
     let toolchains =
         plan.environment.iter().filter(|(name, _)| name == "PATH").cloned().collect::<Vec<_>>();
     plan.environment = confine::users_variables().chain(toolchains).collect();
+    if !is_set("GIT_CONFIG_COUNT") {
+        plan.environment.extend(NO_MONITOR.map(|(name, value)| (name.into(), value.into())));
+    }
     Ok(())
 }
 

@@ -56,6 +56,9 @@ pub(crate) fn run(project: &Project, program: Program) -> Result<Result<Exit, Re
     let rules = KeptRules::open(&project, Writer::Binary, true)?;
     let driver = &rules.driver;
     let agent = program.agent.map_or_else(|| only_agent(driver), Ok)?;
+    if client.is_some() {
+        client_files::distrust_projects_programs(driver.root());
+    }
     let path = confine::find_program(&program.name, &env::current_dir()?)?;
     let mut arguments = program.arguments;
     let prepared =
@@ -152,6 +155,7 @@ async fn supervise(
         Ok(())
     };
     let mut process = Process::start_at_terminal(ticket, root, adjust).await?;
+    outcome.status = Status::Failed;
     let seen = process.observe();
     let exit = loop {
         let Some(gate) = &mut gate else { break process.exit().await };

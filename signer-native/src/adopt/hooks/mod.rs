@@ -113,10 +113,11 @@ impl HookSetup {
         self.root.join(settings_file(self.client))
     }
 
-    pub(crate) fn install(&mut self) -> Result<()> {
+    /// The hook is given `options`, as words of the command line.
+    pub(crate) fn install(&mut self, options: &[String]) -> Result<()> {
         let edit = |file: &Path| {
             let before = text(file)?;
-            let after = self.edited(file, before.as_deref(), true)?;
+            let after = self.edited(file, before.as_deref(), Some(options))?;
             anyhow::Ok((before, after))
         };
         let (file, second) = (self.file(), self.second_file());
@@ -141,7 +142,7 @@ impl HookSetup {
             let is_ours = |text: &String| text.contains(&format!(" hook {} ", self.client.name()));
             let restored = match now == *after && !before.as_ref().is_some_and(is_ours) {
                 true => before.clone(),
-                false => Some(self.edited(&file, Some(&now), false)?),
+                false => Some(self.edited(&file, Some(&now), None)?),
             };
             match restored {
                 Some(text) => files::write_atomically(&file, text.as_bytes(), 0o666)?,
@@ -165,7 +166,7 @@ impl HookSetup {
     }
 
     /// The hook's command for one of the files. One that a person has given options keeps them.
-    fn command(&self, file: &Path, settings: &Value) -> Result<Option<String>> {
+    fn command(&self, file: &Path, settings: &Value, options: &[String]) -> Result<Option<String>> {
         let (client, program) = (self.client, quoted(&program(&self.root)?));
         // Claude Code runs a hook wherever its shell has moved to.
         let place = if client == Client::Claude { " -C \"$CLAUDE_PROJECT_DIR\"" } else { "" };
@@ -174,15 +175,22 @@ impl HookSetup {
             return Ok((client == Client::Claude).then(|| new("--anywhere")));
         }
         let old = entries::command(settings, client).map(String::from);
-        Ok(Some(old.unwrap_or_else(|| new(&format!("--agent {}", quoted(&self.agent))))))
+        let words = ["--agent", &self.agent].into_iter().chain(options.iter().map(String::as_str));
+        Ok(Some(old.unwrap_or_else(|| new(&words.map(quoted).collect::<Vec<_>>().join(" ")))))
     }
 
-    /// The file's text with our hooks and settings, or without them.
-    fn edited(&self, file: &Path, text: Option<&str>, adds: bool) -> Result<String> {
+    /// The file's text with our settings and a hook that has these options, or without either.
+    fn edited(
+        &self,
+        file: &Path,
+        text: Option<&str>,
+        options: Option<&[String]>,
+    ) -> Result<String> {
         let (client, mut text) = (self.client, text.unwrap_or_default().to_owned());
+        let adds = options.is_some();
         let mut edit = || {
             let settings = config::read_settings(file, &text)?;
-            if let Some(command) = self.command(file, &settings)? {
+            if let Some(command) = self.command(file, &settings, options.unwrap_or_default())? {
                 for (event, ours) in table(client, &command) {
                     let mut all = groups(&settings, &event).to_vec();
                     all.retain(|group| our_hook(group, client).is_none());

@@ -35,14 +35,10 @@ const PASSED_ON: [i32; 5] =
 
 /// Runs a command that a hook has rewritten, and gives its exit status. `link` is made to lead to
 /// the directory that it ends in, for the client's own shell to follow.
-pub(crate) fn run_rewritten(
-    root: &Path,
-    token: String,
-    command: String,
-    link: Option<&Path>,
-) -> Result<u8> {
+pub(crate) fn run_rewritten(token: String, command: String, link: Option<&Path>) -> Result<u8> {
     ensure!(env::var_os("CODEX_SANDBOX_NETWORK_DISABLED").is_none(), CODEX_SOCKETS);
-    let finished = run(address::connect(root)?, Source::Rewritten(token), command, false)?;
+    let finished =
+        run(address::connect_by_token(&token)?, Source::Rewritten(token), command, false)?;
     if let Some(link) = link.filter(|_| finished.status == 0) {
         symlink(last_directory(finished.directory)?, link)?;
     }

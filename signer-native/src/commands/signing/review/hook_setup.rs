@@ -28,7 +28,7 @@ pub(super) fn offer(project: &Project, session: &Session<'_>, is_agreed: bool) -
             ));
             continue;
         }
-        hook_setup.install()?;
+        hook_setup.install(&project.options()?)?;
         let label = paint(GOOD, "hooked   ");
         terminal::result(format_args!("{label} {file}: the tools of {title} now pass the gate"))?;
         terminal::message(match client {
