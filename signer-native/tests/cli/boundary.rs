@@ -127,7 +127,7 @@ fn a_record_does_not_claim_the_definition_of_a_server_that_never_answered() {
     project.call("mute", json!({})).exits(2);
     let [start, decision, outcome] = <[Value; 3]>::try_from(project.records()).unwrap();
     assert_eq!((&start["kind"], &start["purpose"]), (&json!("toolstamp/start/v1"), &json!("call")));
-    assert_eq!(decision["checks"], json!({"pinned_files": true, "arguments": true}));
+    assert_eq!(decision["checks"], json!({"pinned_files": true, "arguments": true, "held": true}));
     assert_eq!(outcome["status"], "not_started");
     project.run(&["audit", "replay"]).exits(0);
 }

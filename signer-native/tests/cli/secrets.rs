@@ -35,7 +35,8 @@ fn call(project: &Project, tool: &str, arguments: Value) -> Ran {
     let mut command = project.command(&["call", tool, "--agent", "dev", "--args", &arguments]);
     let ran = Ran::of(command.env("PATH", "/usr/bin:/bin").envs(VARIABLES));
     let all = format!("{}{}{}", ran.stdout, ran.stderr, json!(project.records()));
-    assert!(!all.contains(&SECRET[..8]) && !all.contains(&SECRET[8..]), "{all}");
+    let (start, end) = SECRET.split_at(8);
+    assert!(!all.contains(start) && !all.contains(end), "{all}");
     ran
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Clearance, Context, Host, Job, Judgement, Located, Permit, Reach, Served, Stored,
-    checks::{self, Admitted, Case, Counts, Effects, Facts, Held, Stop},
+    checks::{self, Admitted, Case, Counts, Effects, Facts, Held, NoConsent, Stop},
     permit::with_pinned_program,
     record_fields,
     resolved::ResolvedScope,
@@ -360,21 +360,24 @@ impl Facts for Live<'_> {
         self.case.settings.key_owners.barred(person.as_deref(), self.host.is_signed_in())
     }
 
-    fn approver(
-        &mut self,
-        tool: &ValidTool,
-        counts: Counts<'_>,
-    ) -> Result<Consent, Option<String>> {
+    fn approver(&mut self, tool: &ValidTool, counts: Counts<'_>) -> Result<Consent, NoConsent> {
         let (call, plain_arguments) = (&self.binding(tool), self.plain_digest());
         let plain_id = call.plain_id(plain_arguments);
-        let bytes =
-            self.host.approval(&call.id()).or_else(|| self.host.approval(&plain_id)).ok_or(None)?;
+        let bytes = self
+            .host
+            .approval(&call.id())
+            .or_else(|| self.host.approval(&plain_id))
+            .ok_or(NoConsent::Unanswered)?;
         let shown = &|| {
             let filed = self.host.approval_request(&plain_id).unwrap_or_default();
             ApprovalRequest::parse(&filed).map(|request| request.requester).unwrap_or_default()
         };
-        let approvers =
-            self.case.settings.approvers.as_ref().map_err(|cause| Some(cause.clone()))?;
+        let approvers = self
+            .case
+            .settings
+            .approvers
+            .as_ref()
+            .map_err(|cause| NoConsent::Void(cause.clone()))?;
         let expected = Expected {
             call,
             plain_arguments,
@@ -382,10 +385,10 @@ impl Facts for Live<'_> {
             here: &self.situation(),
             time: self.case.time,
         };
-        let consent = Approval::check(&bytes, approvers, expected).map_err(Some)?;
-        counts(&consent).map_err(Some)?;
+        let consent = Approval::check(&bytes, approvers, expected).map_err(NoConsent::Void)?;
+        counts(&consent).map_err(NoConsent::Void)?;
         if !consent.refused && self.host.approval_used(&consent.nonce) {
-            return Err(Some("it has been used, and each works once".into()));
+            return Err(NoConsent::Void("it has been used, and each works once".into()));
         }
         let (document, keys) = (Stored::read(&bytes).0, Stored::of(&approvers.to_document()));
         let used = ApprovalUsed {

@@ -1,7 +1,7 @@
 //! Reads the facts of a past call back from its record.
 
 use super::{
-    checks::{self, Admitted, Counts, Effects, Facts, Held, Stop},
+    checks::{self, Admitted, Counts, Effects, Facts, Held, NoConsent, Stop},
     tool::ValidTool,
 };
 use crate::{
@@ -131,10 +131,11 @@ impl Facts for Recorded<'_> {
         Vec::new()
     }
 
-    fn approver(&mut self, _: &ValidTool, counts: Counts<'_>) -> Result<Consent, Option<String>> {
-        let (bytes, approvers) = self.approval.ok_or(None)?;
-        let consent = Approval::check_recorded(bytes, approvers, self.record).map_err(Some)?;
-        counts(&consent).map_err(Some)?;
+    fn approver(&mut self, _: &ValidTool, counts: Counts<'_>) -> Result<Consent, NoConsent> {
+        let (bytes, approvers) = self.approval.ok_or(NoConsent::Unanswered)?;
+        let consent =
+            Approval::check_recorded(bytes, approvers, self.record).map_err(NoConsent::Void)?;
+        counts(&consent).map_err(NoConsent::Void)?;
         Ok(consent)
     }
 }

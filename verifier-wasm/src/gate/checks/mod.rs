@@ -156,15 +156,21 @@ pub(super) trait Facts {
     fn effects(&mut self) -> &mut Effects;
     /// What the person at the client answered, if they were asked.
     fn confirmation(&mut self, tool: &ValidTool) -> Option<bool>;
-    /// An approver's answer, or why it does not count if there was one.
-    fn approver(&mut self, tool: &ValidTool, counts: Counts<'_>)
-    -> Result<Consent, Option<String>>;
+    /// An approver's answer.
+    fn approver(&mut self, tool: &ValidTool, counts: Counts<'_>) -> Result<Consent, NoConsent>;
     /// The approvers' keys that are the requester's own.
     fn own_keys(&self) -> Vec<Digest>;
 }
 
 /// Says why an approval of the call does not count, if it does not.
 pub(super) type Counts<'a> = &'a dyn Fn(&Consent) -> Result<(), String>;
+
+/// Why a call has no approver's answer.
+pub(super) enum NoConsent {
+    Unanswered,
+    /// There is one, which does not count for this cause.
+    Void(String),
+}
 
 /// Why the checks ended early.
 #[derive(Debug)]

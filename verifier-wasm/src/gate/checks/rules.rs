@@ -1,4 +1,4 @@
-use super::{Admitted, Case, Effects, Facts, Stop, approval, history};
+use super::{Admitted, Case, Effects, Facts, NoConsent, Stop, approval, history};
 use crate::{
     base::text::{quoted, shortened, visible},
     documents::{
@@ -78,9 +78,8 @@ fn consent(
         Ok(answer) => {
             return (Reason::Allowed, format!("approved by {}, as asked by {by}", answer.approver));
         }
-        Err(cause) => {
-            cause.map(|cause| format!("; the approval does not count: {cause}")).unwrap_or_default()
-        }
+        Err(NoConsent::Unanswered) => String::new(),
+        Err(NoConsent::Void(cause)) => format!("; the approval does not count: {cause}"),
     };
     if effect == Effect::Approve {
         return (
