@@ -145,6 +145,14 @@ test("--state takes the project's state along, and a command without it still fi
   }
 });
 
+test("outside git, the links lead to a named state until the project gets its own", () => {
+  const [project, state] = [once({ inGit: false }), join(temporaryFolder(), "state")];
+  assert.equal(mark(project, "--state", state), "ALLOWED");
+  assert.equal(calls(project, ".toolstamp/audit").length, 1);
+  assert.equal(mark(project), "ALLOWED");
+  assert.deepEqual([calls(project).length, calls(project, "--state", state).length], [1, 1]);
+});
+
 test("no tool writes the state or reads its keys and tokens, wherever it lies", () => {
   for (const [inGit, state, flags] of [
     [false, ".toolstamp", []],

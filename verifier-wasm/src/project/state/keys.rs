@@ -3,6 +3,7 @@
 use super::{
     KEYS, LINKED, MOVED, SECRET, StateError,
     files::{self, change, failed},
+    links,
     location::Location,
 };
 use crate::{
@@ -29,6 +30,7 @@ pub(super) fn create(store: &dyn Store, location: &Location) -> Result<(), State
     if readable(store, state).next().is_some() {
         return Ok(());
     }
+    links::clear(store, location);
     // A sandbox can hide only a folder that exists.
     for name in SECRET.into_iter().filter(|name| *name != KEYS) {
         change(store, FileChange::CreateFolder { path: &format!("{state}/{name}") })?;

@@ -12,10 +12,10 @@ pub(super) fn is_ours(store: &dyn Store, path: &str) -> bool {
     files::link(store, path).is_some_and(|text| state_in(&text, files::name(path)).is_some())
 }
 
-/// For a state that is to lie in `.toolstamp/` itself.
-pub(super) fn remove(store: &dyn Store, own: &str) {
+/// Makes room for a state that is to lie in `.toolstamp/` itself.
+pub(super) fn clear(store: &dyn Store, Location { folder, own, .. }: &Location) {
     for path in LINKED.map(|name| format!("{own}/{name}")) {
-        if is_ours(store, &path) {
+        if folder == own && is_ours(store, &path) {
             let _ = store.remove(&path);
         }
     }

@@ -32,9 +32,6 @@ struct Move<'a> {
 pub(super) fn run(store: &dyn Store, location: &Location) -> Result<(), StateError> {
     let Location { folder, own, last, moved_to, .. } = location;
     let has_key = |state: &str| files::keys(store, state).next().is_some();
-    if folder == own {
-        links::remove(store, own);
-    }
     refuse_if_tracked(store, location)?;
     match moved_to {
         Some(other) if other != folder => return Ok(()),
@@ -60,6 +57,7 @@ pub(super) fn run(store: &dyn Store, location: &Location) -> Result<(), StateErr
         }
         return Ok(());
     }
+    links::clear(store, location);
     change(store, FileChange::CreateFolder { path: folder })?;
     keys::keep_from_git(store, location)?;
     if location.is_elsewhere {
