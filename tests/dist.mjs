@@ -130,5 +130,7 @@ test("the wheel is abi3 and typed, and its module finds its binary", () => {
     `import toolstamp\nprint(toolstamp.Gate(agent="dev").call("read_file", {"path": "a.txt"}).stdout)`,
   );
   assert.equal(place.sh("venv/bin/python call.py"), "Hello.\n\n");
+  place.sh(`venv/bin/pip install --no-index --target packages "${wheel}"`);
+  assert.equal(place.sh("PYTHONPATH=packages venv/bin/python -S call.py"), "Hello.\n\n");
   assert.equal(fs.globSync("venv/**/toolstamp/py.typed", { cwd: place.root }).length, 1);
 });

@@ -300,3 +300,20 @@ test("the manual's page on harnesses is true", needsPython(), () => {
   const path = `${dirname(PYTHON)}:${process.env.PATH}`;
   runManual(dirname(BINARY), REPOSITORY, { path, pages: ["docs/harnesses.md"] });
 });
+
+test("a stored manifest, refund and link go on", NODE, async () => {
+  const { gatedTools } = await import("toolstamp/ai");
+  const project = new Project();
+  fs.cpSync(join(REPOSITORY, "tests/formats/v3/harness"), project.root, { recursive: true });
+  fs.renameSync(project.path("toolstamp"), project.path(".toolstamp"));
+  project.ok("verify");
+  const gate = await openGate({ root: project.root, agent: "dev" });
+  const after = { messages: JSON.parse(project.read("messages.json")) };
+  const steps = [0.26, 0.25, 0.25].map((rate) => [["discount", { rate, name: "José" }]]);
+  const tools = gatedTools(gate, { discount: () => "Done." });
+  const { told } = await SDKS["the AI SDK"].run({ tools, steps, after });
+  await gate.close();
+  assert.match(told.slice(1).join("\n"), /ARGUMENTS_INVALID.*\nDone.\n.*RULE_DENIED/);
+  assert.equal(new Set(decisions(project).map(({ conversation }) => conversation)).size, 1);
+  project.ok("audit", "replay");
+});

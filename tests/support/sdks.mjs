@@ -106,7 +106,7 @@ const ai = {
   },
   seen: (model) => model.doStreamCalls.map(({ tools, prompt }) => [tools, prompt]),
   async run({ tools, steps, prompt = "Go.", after, answer, ...more }) {
-    const requests = after?.result.content.filter(({ type }) => type === "tool-approval-request");
+    const requests = after?.result?.content.filter(({ type }) => type === "tool-approval-request");
     const reply = ({ approvalId }) => ({
       type: "tool-approval-response",
       approvalId,
