@@ -1,6 +1,7 @@
 // The worker: it holds the logs and the verifier, so that the page never waits for either.
 
 import { loadWasm } from "toolstamp";
+import { loadAudit } from "../../../pkg/dist/wasm-audit.js";
 import type { Input } from "../inputs.js";
 import { signedBytes, verify } from "./documents.js";
 import type { Row } from "./fields.js";
@@ -15,7 +16,7 @@ let index = new Index([]);
 let trial: Trial | undefined;
 
 const methods = {
-  start: (wasm: ArrayBuffer) => loadWasm(wasm),
+  start: (wasm: ArrayBuffer) => loadWasm(wasm).then(loadAudit),
   newId,
   sort,
   glimpse,
