@@ -223,7 +223,7 @@ fn servers(tools: Vec<(String, Health)>) -> Vec<Check> {
         let server = name.split_once("__").map_or("other tools", |(server, _)| server);
         // The sentence names its tool, so tools are grouped by the reason alone.
         let kind = match health {
-            Health::Withheld(reason, _) => Health::Withheld(reason.clone(), String::new()),
+            Health::Withheld(reason, _) => Health::Withheld(*reason, String::new()),
             other => other.clone(),
         };
         alike.entry((server, kind)).or_insert((Vec::new(), health)).0.push(name.as_str());
@@ -234,13 +234,13 @@ fn servers(tools: Vec<(String, Health)>) -> Vec<Check> {
         }
         Health::Withheld(reason, why) => {
             // Keeping a tool from an agent is what a policy is for.
-            let is_meant = [
-                Reason::AgentDenied,
-                Reason::TierExceeded,
-                Reason::RuleDenied,
-                Reason::NoMatchingRule,
-            ];
-            let is_meant = is_meant.iter().any(|meant| meant.to_string() == *reason);
+            let is_meant = matches!(
+                reason,
+                Reason::AgentDenied
+                    | Reason::TierExceeded
+                    | Reason::RuleDenied
+                    | Reason::NoMatchingRule
+            );
             let status = if is_meant { Grade::Warning } else { Grade::Failed };
             status.of(server, format!("withheld ({reason}): {}", some(&names)), Some(why))
         }

@@ -4,7 +4,10 @@ use std::{collections::HashMap, time::Duration};
 
 use anyhow::{Context, Error, Result};
 use tokio::time::timeout;
-use toolstamp_verifier::gate::{Clearance, Served};
+use toolstamp_verifier::{
+    Reason,
+    gate::{Clearance, Served},
+};
 
 use super::{Dispatcher, server_key::ServerKey};
 
@@ -16,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) enum Health {
     Ready,
     /// The gate does not offer it: the reason, and the sentence that says why.
-    Withheld(String, String),
+    Withheld(Reason, String),
     /// Its server lists another definition, or none.
     Changed,
     /// Why its server gave no list.
@@ -32,10 +35,7 @@ impl Dispatcher {
             let tool: Clearance = match offer {
                 Ok(tool) => tool,
                 Err(decision) => {
-                    found.push((
-                        name,
-                        Health::Withheld(decision.reason.to_string(), decision.detail),
-                    ));
+                    found.push((name, Health::Withheld(decision.reason, decision.detail)));
                     continue;
                 }
             };

@@ -26,6 +26,8 @@ use crate::{
     store::{files, lock},
 };
 
+type Arguments = Map<String, Value>;
+
 /// One event, and whom it comes from.
 pub(super) struct Hook<'a> {
     pub(super) gate: &'a Gate,
@@ -170,7 +172,7 @@ impl Hook<'_> {
 
     /// The arguments to judge, and what the client is to run its tool with, if not with what the
     /// model gave.
-    fn prepare(&self) -> Result<(Map<String, Value>, Option<Map<String, Value>>)> {
+    fn prepare(&self) -> Result<(Arguments, Option<Arguments>)> {
         let (client, event, work) = (self.caller.client, self.event, self.work());
         let mut arguments = arguments(client, event)?;
         ensure!(

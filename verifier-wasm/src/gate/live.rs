@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Clearance, Context, Host, Job, Judgement, Located, Permit, Reach, Served, Stored,
-    checks::{self, Admitted, Case, Counts, Effects, Facts, Held, NoConsent, Stop},
+    checks::{self, Admitted, Case, Counts, Effects, Facts, Held, NoConsent, Stop, Unmet},
     permit::with_pinned_program,
     record_fields,
     resolved::ResolvedScope,
@@ -38,7 +38,8 @@ pub(super) struct Live<'a> {
     found: Extracted,
     located: Located,
     places: Option<Places>,
-    launch: Option<(Reach, Job)>,
+    job: Option<Job>,
+    reach: Option<Reach>,
     effects: Effects,
     work: Budget,
     approval: Option<(ApprovalUsed, [Stored; 2])>,
@@ -58,7 +59,8 @@ impl<'a> Live<'a> {
             found: Extracted::default(),
             located: Located::default(),
             places: None,
-            launch: None,
+            job: None,
+            reach: None,
             effects: Effects::default(),
             work: Budget::new(),
             approval: None,
@@ -68,9 +70,8 @@ impl<'a> Live<'a> {
 
     /// For a tool that is listed, not called.
     pub(super) fn into_clearance(mut self) -> Result<Clearance, Stop> {
-        let admitted = checks::clear(&self.case.clone(), &mut self)?;
-        let reach = self.reach(&admitted)?;
-        self.clearance(reach).ok_or(Stop::Unknown)
+        checks::clear(&self.case.clone(), &mut self)?;
+        self.reach.take().and_then(|reach| self.clearance(reach)).ok_or(Stop::Unknown)
     }
 
     pub(super) fn into_judgement(mut self, decision: Decision) -> Judgement {
@@ -139,7 +140,7 @@ impl<'a> Live<'a> {
     }
 
     fn permit(&mut self) -> Option<Permit> {
-        let (reach, job) = self.launch.take()?;
+        let (reach, job) = self.reach.take().zip(self.job.take())?;
         let (clearance, arguments) = (self.clearance(reach)?, self.arguments.clone().ok()?);
         let resolved = self.found.resolved_arguments(&clearance.manifest.targets, &arguments);
         Some(Permit { clearance, arguments, resolved, job })
@@ -158,25 +159,25 @@ impl<'a> Live<'a> {
         })
     }
 
-    fn reach(&mut self, admitted: &Admitted<'_>) -> Result<Reach, Stop> {
+    fn place_reach(&mut self, admitted: &Admitted<'_>) -> Result<Reach, String> {
         let manifest = &admitted.tool.manifest;
         if manifest.run.is_none() {
             return Ok(Reach::default());
         }
         let required =
-            admitted.policy.confinement == Confinement::Required || self.holds_inside(manifest)?;
+            admitted.policy.confinement == Confinement::Required || self.holds_inside(manifest);
         let best_effort = admitted.policy.confinement == Confinement::BestEffort;
         Ok(Reach { required, best_effort, ..self.resolved.reach(manifest, admitted.scope)? })
     }
 
     /// Whether the tool writes within a folder, and the kernel will hold it there.
-    fn holds_inside(&mut self, manifest: &Manifest) -> Result<bool, Stop> {
+    fn holds_inside(&mut self, manifest: &Manifest) -> bool {
         let mut targets = manifest.targets.iter();
         let needs = targets.any(|target| target.within && target.access == Some(Access::Write));
-        Ok(needs && manifest.run.is_some() && self.can_confine()?)
+        needs && manifest.run.is_some() && self.can_confine().is_ok_and(|can| can)
     }
 
-    fn job(&self, tool: &ValidTool) -> Result<Job, Stop> {
+    fn job(&self, tool: &ValidTool) -> Result<Job, String> {
         let targets = &tool.manifest.targets;
         let (run, command) = match (&tool.manifest.run, &tool.command) {
             (Some(Run::Mcp(..)), _) if self.host.served() == Served::NotAsked => {
@@ -193,8 +194,7 @@ impl<'a> Live<'a> {
             };
             target.argument.iter().for_each(|pointer| pointer.replace(&mut complete, &default));
         }
-        let filled = command.fill(&complete);
-        let filled = filled.map_err(|detail| Stop::Denied(Reason::ArgumentsInvalid, detail))?;
+        let filled = command.fill(&complete)?;
         Ok(Job::Start(with_pinned_program(run, &self.located, filled)))
     }
 
@@ -229,10 +229,8 @@ impl<'a> Live<'a> {
         Some(request)
     }
 
-    fn readable(&self) -> Result<&Value, Stop> {
-        self.arguments.as_ref().map_err(|error| {
-            Stop::Denied(Reason::ArgumentsInvalid, format!("the arguments are unreadable: {error}"))
-        })
+    fn readable(&self) -> Result<&Value, String> {
+        self.arguments.as_ref().map_err(|error| format!("the arguments are unreadable: {error}"))
     }
 
     fn arguments_digest(&self) -> Digest {
@@ -254,57 +252,58 @@ impl Facts for Live<'_> {
         self.host.served() != Served::NotAsked
     }
 
-    fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop> {
-        if let Err(detail) = self.host.instructions() {
-            self.checks.pins = Some(false);
-            return Err(Stop::Denied(Reason::ToolChanged, detail));
-        }
+    fn pins(&mut self, tool: &ValidTool) -> Result<(), Unmet> {
+        let root = &self.case.settings.root;
+        self.host.instructions().inspect_err(|_| self.checks.pins = Some(false))?;
         if let Some(pins) = &tool.manifest.handler {
-            let checked = checks::pins::handler(pins, &self.case.settings.root, self.host);
+            let checked = checks::pins::handler(pins, root, self.host);
             self.checks.pins = Some(checked.is_ok());
-            return checked.map_err(|detail| Stop::Denied(Reason::ToolChanged, detail));
+            return Ok(checked?);
         }
         let Some(run) = &tool.manifest.run else { return Ok(()) };
-        let checked = checks::pins::check(run, &self.case.settings.root, self.host);
+        let checked = checks::pins::check(run, root, self.host);
         match checked.is_ok() && run.upstream().is_some() && self.host.served() == Served::NotAsked
         {
             true => self.checks.pinned_files = Some(true),
             false => self.checks.pins = Some(checked.is_ok()),
         }
-        self.located = checked.map_err(|detail| Stop::Denied(Reason::ToolChanged, detail))?;
+        self.located = checked?;
         Ok(())
     }
 
-    fn arguments(&mut self, tool: &ValidTool) -> Result<(), Stop> {
-        let policy = self.case.settings.policy.content().ok().flatten().ok_or(Stop::Unknown)?;
+    fn arguments(&mut self, tool: &ValidTool) -> Result<(), Unmet> {
+        let policy = self.case.settings.policy.content().ok().flatten().ok_or(Unmet::Unknown)?;
         let named = self.host.context().map_or(Ok(()), Context::check);
-        let named = named.map_err(|detail| Stop::Denied(Reason::ArgumentsInvalid, detail));
-        let checked = named.and(self.readable()).and_then(|arguments| {
-            checks::arguments::check(tool, policy, arguments)
-                .map_err(|detail| Stop::Denied(Reason::ArgumentsInvalid, detail))
-        });
+        let checked = named
+            .and(self.readable())
+            .and_then(|arguments| checks::arguments::check(tool, policy, arguments));
         self.checks.arguments = Some(checked.is_ok());
-        checked
+        Ok(checked?)
     }
 
-    fn scope(&mut self, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Stop> {
+    fn scope(&mut self, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Unmet> {
         if tool.manifest.targets.is_empty() {
             return Ok(());
         }
         self.found = self.resolved.extract(&tool.manifest, self.readable()?);
         if let Some(problem) = self.found.problem.take() {
-            return Err(Stop::Denied(Reason::OutOfScope, problem));
+            return Err(problem.into());
         }
-        let holds_inside = self.holds_inside(&tool.manifest)?;
+        let holds_inside = self.holds_inside(&tool.manifest);
         let targets = &self.found.targets;
         let (checked, places) = self.resolved.judge(&tool.manifest, scope, targets, holds_inside);
         self.places = targets.iter().any(|target| target.access.is_some()).then_some(places);
-        checked.map(|labels| self.effects.brings = labels)
+        self.effects.brings = checked?;
+        Ok(())
     }
 
-    fn launch(&mut self, admitted: &Admitted<'_>) -> Result<(), Stop> {
-        let job = self.job(admitted.tool).inspect_err(|_| self.checks.arguments = Some(false))?;
-        self.launch = Some((self.reach(admitted)?, job));
+    fn command(&mut self, tool: &ValidTool) -> Result<(), Unmet> {
+        self.job = Some(self.job(tool).inspect_err(|_| self.checks.arguments = Some(false))?);
+        Ok(())
+    }
+
+    fn reach(&mut self, admitted: &Admitted<'_>) -> Result<(), Unmet> {
+        self.reach = Some(self.place_reach(admitted)?);
         Ok(())
     }
 
@@ -312,12 +311,12 @@ impl Facts for Live<'_> {
         Ok(*self.checks.confinement.insert(self.host.can_confine()))
     }
 
-    fn held(&mut self, admitted: &Admitted<'_>) -> Result<Held, Stop> {
+    fn held(&mut self, admitted: &Admitted<'_>) -> Result<Held, Unmet> {
         let open = match self.host.enforcement() {
             None => return Ok(Held::NotAsked),
             Some(Enforcement::Whole) => None,
             Some(less) => {
-                let reach = self.reach(admitted)?;
+                let reach = self.place_reach(admitted)?;
                 self.resolved.left_open(less, &admitted.tool.manifest, &reach)
             }
         };
@@ -339,7 +338,7 @@ impl Facts for Live<'_> {
     }
 
     fn amount(&self, allowance: &Allowance) -> Result<Option<Amount>, Stop> {
-        Ok(allowance.amount(self.readable()?))
+        Ok(allowance.amount(self.arguments.as_ref().map_err(|_| Stop::Unknown)?))
     }
 
     fn effects(&mut self) -> &mut Effects {

@@ -26,7 +26,7 @@ pub use stored::{Source, Stored};
 
 use self::{cataloged::Cataloged, checks::Case, live::Live, settings::Settings, tool::Tool};
 pub(crate) use self::{
-    checks::{Effects, pins::changed_tree},
+    checks::{Effects, later},
     drafts::DraftGate,
     recorded::Recorded,
 };

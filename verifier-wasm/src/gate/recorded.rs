@@ -1,13 +1,12 @@
 //! Reads the facts of a past call back from its record.
 
 use super::{
-    checks::{self, Admitted, Counts, Effects, Facts, Held, NoConsent, Stop},
+    checks::{self, Admitted, Counts, Effects, Facts, Held, NoConsent, Stop, Unmet},
     tool::ValidTool,
 };
 use crate::{
     base::{Amount, Digest},
     documents::{
-        Reason,
         approval::{Approval, Consent},
         history::Standing,
         policy::{Allowance, Policy, Rule},
@@ -28,10 +27,10 @@ pub(crate) struct Recorded<'a> {
     pub(crate) effects: Effects,
 }
 
-fn as_recorded(passed: Option<bool>, reason: Reason) -> Result<(), Stop> {
-    match passed.ok_or(Stop::Unknown)? {
+fn as_recorded(passed: Option<bool>) -> Result<(), Unmet> {
+    match passed.ok_or(Unmet::Unknown)? {
         true => Ok(()),
-        false => Err(Stop::Denied(reason, "the check failed when the call was made".into())),
+        false => Err(Unmet::Failed("the check failed when the call was made".into())),
     }
 }
 
@@ -45,18 +44,18 @@ impl Facts for Recorded<'_> {
         has_server && self.record.checks.pinned_files.is_none()
     }
 
-    fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop> {
+    fn pins(&mut self, tool: &ValidTool) -> Result<(), Unmet> {
         let nothing_pinned =
             (tool.manifest.run.is_none() && tool.manifest.handler.is_none()).then_some(true);
         let checks = &self.record.checks;
-        as_recorded(checks.pins.or(nothing_pinned).or(checks.pinned_files), Reason::ToolChanged)
+        as_recorded(checks.pins.or(nothing_pinned).or(checks.pinned_files))
     }
 
-    fn arguments(&mut self, _: &ValidTool) -> Result<(), Stop> {
-        as_recorded(self.record.checks.arguments, Reason::ArgumentsInvalid)
+    fn arguments(&mut self, _: &ValidTool) -> Result<(), Unmet> {
+        as_recorded(self.record.checks.arguments)
     }
 
-    fn scope(&mut self, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Stop> {
+    fn scope(&mut self, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Unmet> {
         // A record cannot pass by leaving out a target that every call of the tool has.
         let targets = &self.record.targets;
         let complete = tool.manifest.targets.iter().filter(|due| !due.optional).all(|due| {
@@ -64,7 +63,7 @@ impl Facts for Recorded<'_> {
         });
         let may_be_within = tool.manifest.targets.iter().any(|due| due.within);
         let is_declared = may_be_within || targets.iter().all(|target| !target.within);
-        as_recorded(Some(complete && is_declared), Reason::OutOfScope)?;
+        as_recorded(Some(complete && is_declared))?;
         let nowhere = Places::default();
         let places = self.record.places.as_ref().unwrap_or(&nowhere);
         let read_link = |path: &str| Ok(places.links.get(path).cloned());
@@ -77,9 +76,13 @@ impl Facts for Recorded<'_> {
         Ok(())
     }
 
-    /// A command that could not be filled in is recorded as a fault of the arguments, and a reach
-    /// that could not be placed as one of the configuration.
-    fn launch(&mut self, _: &Admitted<'_>) -> Result<(), Stop> {
+    /// One that could not be filled in is recorded as a fault of the arguments.
+    fn command(&mut self, _: &ValidTool) -> Result<(), Unmet> {
+        Ok(())
+    }
+
+    /// One that could not be placed is recorded as a fault of the configuration.
+    fn reach(&mut self, _: &Admitted<'_>) -> Result<(), Unmet> {
         Ok(())
     }
 
@@ -87,7 +90,7 @@ impl Facts for Recorded<'_> {
         self.record.checks.confinement.ok_or(Stop::Unknown)
     }
 
-    fn held(&mut self, _: &Admitted<'_>) -> Result<Held, Stop> {
+    fn held(&mut self, _: &Admitted<'_>) -> Result<Held, Unmet> {
         Ok(match self.record.checks.held {
             Some(true) => Held::Yes,
             Some(false) => Held::No("reach something that is withheld".into()),

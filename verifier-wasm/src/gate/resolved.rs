@@ -4,13 +4,8 @@ use std::{cell::OnceCell, collections::BTreeSet};
 
 use serde_json::Value;
 
-use super::{
-    Host, Reach,
-    checks::{self, Stop},
-    settings::Settings,
-};
+use super::{Host, Reach, checks, settings::Settings};
 use crate::documents::{
-    Reason,
     manifest::{Access, ExtraPath, Manifest},
     policy::NetworkPolicy,
     record::{Places, Reached},
@@ -40,7 +35,7 @@ impl<'a> ResolvedScope<'a> {
         scope: Option<&Scope>,
         targets: &[Reached],
         holds_inside: bool,
-    ) -> (Result<BTreeSet<String>, Stop>, Places) {
+    ) -> (Result<BTreeSet<String>, String>, Places) {
         let written = targets.iter().filter(|target| target.access == Some(Access::Write));
         let written: Vec<_> = written.filter_map(|target| target.value.as_deref()).collect();
         let is_written = |place: &&String| written.iter().any(|path| scope::is_within(path, place));
@@ -59,11 +54,14 @@ impl<'a> ResolvedScope<'a> {
         (judged, Places { code, secrets, ..places })
     }
 
-    pub(super) fn reach(&self, manifest: &Manifest, scope: Option<&Scope>) -> Result<Reach, Stop> {
+    pub(super) fn reach(
+        &self,
+        manifest: &Manifest,
+        scope: Option<&Scope>,
+    ) -> Result<Reach, String> {
         let code = self.code(manifest);
         let (reach, _) = self.resolving(|resolver| Reach::of(manifest, scope, code, resolver));
-        let reach = reach.map_err(|detail| Stop::Denied(Reason::ConfigInvalid, detail))?;
-        let reach = reach.without_secrets(self.host.secrets());
+        let reach = reach?.without_secrets(self.host.secrets());
         Ok(match self.settings.policy.content().ok().flatten().map(|policy| policy.network) {
             Some(NetworkPolicy::Any) => reach,
             Some(NetworkPolicy::Scope) | None => reach.held_to_hosts(manifest, scope),

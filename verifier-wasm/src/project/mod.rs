@@ -54,8 +54,7 @@ use crate::{
         history::{Ledgers, Standing, ledger_names},
         record::Record,
     },
-    gate::{Call, Clearance, Job, Judgement, Permit, Served, changed_tree},
-    signed::Provenance,
+    gate::{Call, Clearance, Job, Judgement, Permit, Served, later},
 };
 
 /// How long a decision stands while a server is asked. After that, paths and pins are looked at again.
@@ -202,17 +201,21 @@ impl<S: Store> Gatekeeper<S> {
     /// Begins the start of a cleared tool's server. It ends in a ticket once it is recorded.
     pub fn start(&mut self, clearance: Clearance) -> Progress {
         self.keep_state();
-        if let Err(detail) = self.check_trees(&clearance) {
+        let trees = &mut self.memory.get_mut().trees;
+        let changed = clearance.located().trees.iter().find_map(|tree| {
+            Some((&tree.0, trees.before_start(&self.store, &self.layout, tree.clone()).err()?))
+        });
+        let decision =
+            later::start(changed.as_ref().map(|(folder, how)| (folder.as_str(), how.as_str())));
+        if decision.reason != Reason::Allowed {
             // The call that wants the server is then decided again, and denied on the record.
             self.loader.generation += 1;
-            let decision = Decision::new(Reason::ToolChanged, Provenance::ProvenanceValid, detail);
             return Progress::Refused(Refusal { decision, approval_request: None });
         }
         let (record, documents) = clearance.start(self.store.now());
-        let detail = "the server may start".into();
         self.write(Box::new(Pending {
             attempt: None,
-            decision: Decision::new(Reason::Allowed, Provenance::ProvenanceValid, detail),
+            decision,
             permit: Some(Permit::to_start(clearance)),
             request: None,
             nonce: None,
@@ -293,14 +296,6 @@ impl<S: Store> Gatekeeper<S> {
             || (is_recorded && self.journal.exists(&self.store));
         let (names, budgets) = (request.ledger_names(), &self.loader.budgets);
         is_kept.then(|| self.journal.standing(&self.store, &names, budgets)).transpose()
-    }
-
-    fn check_trees(&mut self, clearance: &Clearance) -> Result<(), String> {
-        let trees = &mut self.memory.get_mut().trees;
-        clearance.located().trees.iter().try_for_each(|tree| {
-            let checked = trees.before_start(&self.store, &self.layout, tree.clone());
-            checked.map_err(|how| changed_tree(&tree.0, &how))
-        })
     }
 
     /// Before a record: makes the state, or follows it if it has moved.

@@ -1,4 +1,4 @@
-use super::{Admitted, Facts, Stop};
+use super::{Admitted, Facts, Stop, denied};
 use crate::documents::{Reason, policy::Confinement};
 
 /// Whether the host can keep a tool's process from all that is withheld.
@@ -21,7 +21,7 @@ pub(super) fn check(admitted: &Admitted<'_>, facts: &mut dyn Facts) -> Result<Op
         Confinement::BestEffort => return Ok(None),
         Confinement::Required if facts.can_confine()? => return Ok(Some(())),
         Confinement::Required => "the policy requires confinement, which cannot be given here; it takes the toolstamp binary on Linux, with Landlock and user namespaces".into(),
-        Confinement::Sufficient => match facts.held(admitted)? {
+        Confinement::Sufficient => match facts.held(admitted).map_err(denied(Reason::ConfigInvalid))? {
             Held::Yes => return Ok(Some(())),
             Held::NotAsked => return Ok(None),
             Held::No(open) => format!(

@@ -8,6 +8,7 @@ mod configuration;
 mod confinement;
 mod expiry;
 mod history;
+pub(crate) mod later;
 mod manifest;
 pub(super) mod pins;
 mod provenance;
@@ -50,11 +51,14 @@ fn in_order(case: &Case<'_>, facts: &mut dyn Facts, ran: &mut Ran) -> Result<Dec
     let admitted = Admitted { scope: wider.as_ref().or(admitted.scope), ..admitted };
     let Admitted { tool, scope, .. } = admitted;
     let pins = if facts.has_definition(tool) { Check::Definition } else { Check::Pins };
-    ran.note(pins, facts.pins(tool))?;
+    ran.note(pins, facts.pins(tool).map_err(denied(Reason::ToolChanged)))?;
     ran.note(Check::Tier, tier::check(case, &admitted))?;
-    ran.note(Check::Arguments, facts.arguments(tool))?;
-    ran.note(Check::Scope, facts.scope(tool, scope))?;
-    ran.note_if(tool.manifest.run.is_some(), Check::Launch, facts.launch(&admitted))?;
+    ran.note(Check::Arguments, facts.arguments(tool).map_err(denied(Reason::ArgumentsInvalid)))?;
+    ran.note(Check::Scope, facts.scope(tool, scope).map_err(denied(Reason::OutOfScope)))?;
+    let filled = facts.command(tool).map_err(denied(Reason::ArgumentsInvalid));
+    let placed =
+        filled.and_then(|()| facts.reach(&admitted).map_err(denied(Reason::ConfigInvalid)));
+    ran.note_if(tool.manifest.run.is_some(), Check::Launch, placed)?;
     let confined = confinement::check(&admitted, facts);
     ran.note_if(matches!(confined, Ok(Some(()))), Check::Confinement, confined)?;
     let standing = history::check(case, &admitted, facts);
@@ -64,13 +68,13 @@ fn in_order(case: &Case<'_>, facts: &mut dyn Facts, ran: &mut Ran) -> Result<Dec
 }
 
 /// The same for a tool that is only listed: the checks that need no arguments.
-pub(super) fn clear<'a>(case: &Case<'a>, facts: &mut dyn Facts) -> Result<Admitted<'a>, Stop> {
+pub(super) fn clear(case: &Case<'_>, facts: &mut dyn Facts) -> Result<(), Stop> {
     let admitted = admit(case, &mut Ran::default())?;
-    facts.pins(admitted.tool)?;
+    facts.pins(admitted.tool).map_err(denied(Reason::ToolChanged))?;
     tier::check(case, &admitted)?;
     confinement::check(&admitted, facts)?;
     rules::could_allow(case, &admitted)?;
-    Ok(admitted)
+    facts.reach(&admitted).map_err(denied(Reason::ConfigInvalid))
 }
 
 /// The checks that need neither the arguments nor the host.
@@ -140,13 +144,15 @@ pub(super) trait Facts {
     fn grants(&self) -> &[Grant];
     /// Whether the tool's server has said what it serves.
     fn has_definition(&self, tool: &ValidTool) -> bool;
-    fn pins(&mut self, tool: &ValidTool) -> Result<(), Stop>;
-    fn arguments(&mut self, tool: &ValidTool) -> Result<(), Stop>;
-    fn scope(&mut self, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Stop>;
-    /// Whether the tool's command can be filled in, and its reach placed on this host.
-    fn launch(&mut self, admitted: &Admitted<'_>) -> Result<(), Stop>;
+    fn pins(&mut self, tool: &ValidTool) -> Result<(), Unmet>;
+    fn arguments(&mut self, tool: &ValidTool) -> Result<(), Unmet>;
+    fn scope(&mut self, tool: &ValidTool, scope: Option<&Scope>) -> Result<(), Unmet>;
+    /// Whether the tool's command can be filled in.
+    fn command(&mut self, tool: &ValidTool) -> Result<(), Unmet>;
+    /// Whether its reach can be placed on this host.
+    fn reach(&mut self, admitted: &Admitted<'_>) -> Result<(), Unmet>;
     fn can_confine(&mut self) -> Result<bool, Stop>;
-    fn held(&mut self, admitted: &Admitted<'_>) -> Result<Held, Stop>;
+    fn held(&mut self, admitted: &Admitted<'_>) -> Result<Held, Unmet>;
     fn conditions_hold(&mut self, rule: &Rule) -> Result<bool, Stop>;
     /// What came before the call; `None` if the host keeps no history.
     fn standing(&self) -> Result<Option<Standing>, String>;
@@ -170,6 +176,28 @@ pub(super) enum NoConsent {
     Unanswered,
     /// There is one, which does not count for this cause.
     Void(String),
+}
+
+/// A fact that is not as a check needs it. The check says what follows from that.
+#[derive(Debug)]
+pub(super) enum Unmet {
+    /// With how it differs, in words.
+    Failed(String),
+    /// It was not recorded.
+    Unknown,
+}
+
+impl From<String> for Unmet {
+    fn from(detail: String) -> Self {
+        Self::Failed(detail)
+    }
+}
+
+fn denied(reason: Reason) -> impl Fn(Unmet) -> Stop {
+    move |unmet| match unmet {
+        Unmet::Failed(detail) => Stop::Denied(reason, detail),
+        Unmet::Unknown => Stop::Unknown,
+    }
 }
 
 /// Why the checks ended early.

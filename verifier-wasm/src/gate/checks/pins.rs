@@ -81,7 +81,7 @@ fn program(
     }
 }
 
-pub(crate) fn changed_tree(folder: &str, how: &str) -> String {
+pub(super) fn changed_tree(folder: &str, how: &str) -> String {
     let remedy = match folder.contains(INSTALLED) {
         true => "run `toolstamp install`",
         false => "restore it, or review it, update the pin and sign again",

@@ -13,7 +13,7 @@ pub(in crate::gate) fn check(
     targets: &[Reached],
     enforced: Enforced<'_>,
     resolver: &mut Resolver<'_>,
-) -> Result<BTreeSet<String>, Stop> {
+) -> Result<BTreeSet<String>, String> {
     let judged = match scope {
         Some(scope) => scope.judge(targets, enforced, resolver),
         None if targets.is_empty() => Ok(()),
@@ -21,7 +21,7 @@ pub(in crate::gate) fn check(
             "the project has no scope, so every target is outside it; write and sign .toolstamp/scope.json".into(),
         ),
     };
-    judged.map_err(|detail| Stop::Denied(Reason::OutOfScope, detail))?;
+    judged?;
     Ok(scope.map(|scope| scope.labels(targets, resolver)).unwrap_or_default())
 }
 

@@ -6,11 +6,8 @@
 
 use crate::{
     base::text::visible,
-    documents::{
-        Decision, Reason,
-        record::{DecisionRecord, Outcome, Record, Status},
-    },
-    gate::Stored,
+    documents::record::{DecisionRecord, Outcome, Record, Status},
+    gate::{Stored, later},
     project::{
         DiskTask, Gatekeeper, Pending, Progress, Refusal, Store, StoreError, Ticket, approvals,
         call::progress::{Attempt, Stage},
@@ -233,9 +230,7 @@ impl<S: Store> Gatekeeper<S> {
             Some(_) => "",
             None => "; make that folder writable, or free some space",
         };
-        let detail =
-            format!("the call cannot be recorded, so it does not run: {}{remedy}", visible(cause));
-        let decision = Decision::new(Reason::AuditUnavailable, pending.decision.provenance, detail);
+        let decision = later::unrecorded(&pending.decision, &format!("{}{remedy}", visible(cause)));
         Progress::Refused(Refusal { decision, approval_request: None })
     }
 }
