@@ -25,7 +25,12 @@ impl Answer {
             let verb = if call.decision == Verdict::Allow { "approved" } else { "refused" };
             return Some(Self { words: format!("{verb} by"), key: Some(approval.approver) });
         }
-        let verb = if call.checks.confirmed? { "confirmed" } else { "declined" };
+        let verb = match (call.checks.confirmed, call.checks.delegated) {
+            (Some(true), _) => "confirmed",
+            (Some(false), _) => "declined",
+            (None, Some(true)) => "to be confirmed",
+            (None, _) => return None,
+        };
         let person = call.principal.as_deref().unwrap_or("the user");
         Some(Self { words: format!("{verb} by {person} at the client"), key: None })
     }
