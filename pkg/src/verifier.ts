@@ -13,7 +13,11 @@ export interface Verifier {
 
 /** Rejects unless `trust` holds at least one public key, and nothing else. */
 export async function createVerifier(options: { trust: readonly PublicKey[] }): Promise<Verifier> {
-  await start(wasm.initSync, "verifier_new", () => import("./generated/verify.packed.js"));
+  await start(
+    [wasm.initSync, wasm.default],
+    "verifier_new",
+    () => import("./generated/verify.packed.js"),
+  );
   const verifier = new wasm.Verifier(keyFiles(wasm.KeyFiles, "trust", options?.trust));
   return { verify: (document) => JSON.parse(verifier.verify(jsonBytes(document))) };
 }

@@ -1,8 +1,8 @@
 // The audit's part of the wasm. In a module of its own, it stays out of a bundle that does not use it.
 
-import { initSync } from "./generated/audit.js";
+import initAsync, { initSync } from "./generated/audit.js";
 import { start } from "./wasm.js";
 
 export function loadAudit(): Promise<void> {
-  return start(initSync, "audit_start", () => import("./generated/audit.packed.js"));
+  return start([initSync, initAsync], "audit_start", () => import("./generated/audit.packed.js"));
 }

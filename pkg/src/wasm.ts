@@ -10,6 +10,9 @@ export type WasmSource = Parameters<typeof WebAssembly.compile>[0] | WebAssembly
 /** Gives one copy of the generated bindings its instance. */
 type Init = (source: { module: WebAssembly.Module }) => unknown;
 
+/** The same, off the main thread. Browsers insist on that for a large module. */
+type InitAsync = (source: { module_or_path: WebAssembly.Module }) => Promise<unknown>;
+
 const given: WebAssembly.Module[] = [];
 const started = new Set<Init>();
 let arriving: Promise<unknown> = Promise.resolve();
@@ -33,7 +36,7 @@ export function startNow(initSync: Init, packed: string): void {
 
 /** Starts the part that has the function `needed`. */
 export async function start(
-  initSync: Init,
+  [initSync, initAsync]: [Init, InitAsync],
   needed: string,
   packed: () => Promise<{ default: string }>,
 ): Promise<void> {
@@ -42,7 +45,9 @@ export async function start(
     WebAssembly.compile(await inflated(decoded((await packed()).default)));
   const starting = arriving.then(async () => {
     if (started.has(initSync)) return;
-    initSync({ module: given.find((one) => has(one, needed)) ?? (await unpacked()) });
+    const module = given.find((one) => has(one, needed)) ?? (await unpacked());
+    // In Node, the asynchronous way would load all of `fetch`, only to learn that this is no URL.
+    await (builtIn() ? initSync({ module }) : initAsync({ module_or_path: module }));
     started.add(initSync);
   });
   arriving = starting.catch(() => {});
