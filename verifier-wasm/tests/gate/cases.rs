@@ -12,7 +12,7 @@ fn every_case_gets_its_reason_and_replays_to_the_same() {
     let mut decided = 0;
     for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/cases")).unwrap() {
         let path = file.unwrap().path();
-        if path.extension().unwrap() == "json" {
+        if path.extension().is_some_and(|extension| extension == "json") {
             let groups: Vec<Value> = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
             decided += groups.iter().map(run).sum::<usize>();
         }
