@@ -97,7 +97,17 @@ pub fn decide_group(input: &[u8]) {
     review::diff(Some(&usual_tool), Some(&tool));
     let manifests = vec![("tool".into(), tool)];
     let (root, policy, scope) = ("/project".into(), Some(policy), Some(scope));
-    review::lint(&review::Drafts { root, policy, scope, manifests, lacks_approvers: true, run_by_others: &[".git/hooks"] }, time);
+    review::lint(
+        &review::Drafts {
+            root,
+            policy,
+            scope,
+            manifests,
+            lacks_approvers: true,
+            run_by_others: &[".git/hooks"],
+        },
+        time,
+    );
 }
 
 fn members(object: &Value) -> impl Iterator<Item = &Value> {

@@ -219,7 +219,6 @@ test("an entry that is edited between adopt and review is not taken out", () => 
 
 test("a file that cannot be read is named with its line, and not quoted", () => {
   const project = freshProject();
-  assert.match(exits(project, 2, "adopt"), /found no client's configuration/);
   for (const [file, text] of [
     ["a.json", `{"mcpServers": {\n"a": {"env": {"TOKEN": "${SECRET}" "b": 1}}}}`],
     ["a.toml", `[mcp_servers.a]\nenv = { TOKEN = "${SECRET}`],

@@ -183,7 +183,7 @@ test("a server that crashes, hangs or floods fails its own call and is started a
     succeeded(other);
     instances.add(succeeded(await call("t__instance")));
   }
-  failed(await call("t__echo", { half: true }), /unreadable/);
+  assert.equal(succeeded(await call("t__echo", { half: true })), "\ufffd");
   instances.add(succeeded(await call("t__instance")));
   assert.equal(instances.size, 4);
 });

@@ -6,6 +6,7 @@ import { once } from "node:events";
 import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
+import { bash, before, send, shell } from "./support/events.mjs";
 import { connect } from "./support/gateway.mjs";
 import {
   ASK_BEFORE_PUSH,
@@ -21,40 +22,10 @@ import { BINARY, needs, PYTHON, which } from "./support/needs.mjs";
 import { Project } from "./support/project.mjs";
 
 const confined = needs(islandIsPossible(), "user namespaces");
-let ids = 0;
-
-function send(project, client, event, flags = []) {
-  const input = JSON.stringify({ session_id: "one", cwd: project.root, ...event });
-  const options = { cwd: project.root, env: project.env, encoding: "utf8", input };
-  const ran = spawnSync(BINARY, ["hook", client, "--agent", "dev", ...flags], options);
-  assert.deepEqual([ran.status, ran.stderr], [0, ""]);
-  return ran.stdout ? JSON.parse(ran.stdout) : {};
-}
-
-/** Sends the event before a tool. `after` sends the one after it. */
-function before(project, tool_name, tool_input, { client = "claude", flags, ...more } = {}) {
-  const call = { tool_name, tool_input, tool_use_id: `id${ids++}`, ...more };
-  const answer = send(project, client, { hook_event_name: "PreToolUse", ...call }, flags);
-  const said = answer.hookSpecificOutput ?? {};
-  return {
-    decision: answer.decision ?? said.permissionDecision,
-    reason: answer.reason ?? said.permissionDecisionReason,
-    input: said.updatedInput,
-    after: (result) =>
-      send(project, client, { hook_event_name: "PostToolUse", ...call, ...result }, flags),
-  };
-}
-
-function bash(project, line) {
-  return spawnSync("bash", ["-c", line], { cwd: project.root, env: project.env, encoding: "utf8" });
-}
 
 async function callTool(client, name, args = {}, _meta = undefined) {
   return JSON.stringify(await client.callTool({ name, arguments: args, _meta }));
 }
-
-const shell = (project, command, more) =>
-  bash(project, before(project, "Bash", { command }, more).input.command);
 
 test("an outcome follows its decision, also while a long command runs", confined, async () => {
   const project = hooked("claude");
@@ -291,6 +262,7 @@ test("a call that the client asks about is decided before it runs, and keeps its
   withRules(project, { id: "none", effect: "deny" });
   fetch.after({ tool_response: { result: "half an emoji: \ud83d" } });
   assert.deepEqual(calls(project).lines, ["claude__WebFetch ALLOWED ok"]);
+  assert.match(project.ok("audit", "show"), /to be confirmed by the user/);
   project.ok("audit", "replay");
 });
 

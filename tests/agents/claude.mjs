@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { converse } from "../support/agents.mjs";
 import {
@@ -105,6 +106,29 @@ bothWays(
     assert.ok(hooks >= 2, lines.join("\n"));
     assert.equal(project.read("ran"), "ran\n".repeat(hooks + 1));
     assert.equal(lines.filter((line) => line.startsWith("claude__Bash")).length, 3);
+  },
+);
+
+bothWays(
+  "claude",
+  "the user's own hook runs from their dotfiles, and stays theirs",
+  async (make) => {
+    const project = make();
+    const guard = join(project.home, "dotfiles/guard.sh");
+    fs.mkdirSync(dirname(guard));
+    fs.writeFileSync(guard, "#!/bin/sh\necho not today >&2; exit 2\n", { mode: 0o755 });
+    fs.mkdirSync(join(project.home, ".claude/hooks"), { recursive: true });
+    fs.symlinkSync(guard, join(project.home, ".claude/hooks/guard.sh"));
+    const hooks = [{ type: "command", command: "~/.claude/hooks/guard.sh" }];
+    const settings = { hooks: { PreToolUse: [{ matcher: "Read", hooks }] } };
+    fs.writeFileSync(join(project.home, ".claude/settings.json"), JSON.stringify(settings));
+    await follow("claude", project, [
+      [
+        ...shell("rm ~/.claude || mv ~/.claude ~/old || echo >~/.claude/hooks/guard.sh"),
+        /Read-only/,
+      ],
+      ["Read", { file_path: project.path("src/sum.js") }, /not today/],
+    ]);
   },
 );
 

@@ -165,10 +165,9 @@ fn add_shell(draft: &mut Map<String, Value>, usual: &str, variables: &[String]) 
     let run = json!({
         "command": ["bash", "-c", SCRIPT, "bash", "{command}"],
         "env": names,
-        "paths": [{"path": "${home}/.gitconfig", "access": "read"}],
         "portable": {
             "data": "shell",
-            "values": {"HOME": "${data}", "GIT_CONFIG_GLOBAL": "${home}/.gitconfig"},
+            "values": {"HOME": "${data}"},
         },
     });
     draft.extend([("input_schema".into(), schema), ("run".into(), run)]);

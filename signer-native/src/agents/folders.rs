@@ -59,7 +59,15 @@ pub(crate) fn for_commands(client: Client, root: &Path) -> Vec<PathBuf> {
         .retain(|file| file.extension().is_some_and(|end| SCRIPTS.iter().any(|one| end == *one)));
     let saved = (client == Client::Claude).then(|| settings.join("projects").join(slug(root)));
     let all = SHARED.iter().map(|name| settings.join(name)).chain(scripts).chain(saved);
-    all.filter(|path| path.exists()).collect()
+    all.chain(linked(&settings)).filter(|path| path.exists()).collect()
+}
+
+/// The skills, hooks and the like that people keep in a repository of dotfiles, and link one by one.
+pub(crate) fn linked(settings: &Path) -> impl Iterator<Item = PathBuf> {
+    let folders = ["agents", "commands", "hooks", "rules", "scripts", "skills"]
+        .map(|name| settings.join(name));
+    let entries = folders.into_iter().flat_map(|folder| list(&folder).unwrap_or_default());
+    entries.filter(|entry| entry.is_symlink())
 }
 
 /// What the agent's file tools may reach: its skills, plans, memory and saved output.

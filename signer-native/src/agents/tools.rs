@@ -37,6 +37,7 @@ const CLAUDE: &[(&str, Work)] = &[
     ("Agent Skill", Work::Expand),
     ("AskUserQuestion EnterPlanMode ExitPlanMode TodoWrite ToolSearch", Work::Talk),
     ("TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate", Work::Talk),
+    ("ListAgents ReportFindings ScheduleWakeup SendMessage", Work::Talk),
 ];
 const CODEX: &[(&str, Work)] = &[
     ("view_image", Work::Read("path")),
@@ -55,7 +56,7 @@ const GEMINI: &[(&str, Work)] = &[
     ("run_shell_command", Work::Shell),
     ("hook", Work::Hook),
     ("activate_skill invoke_agent", Work::Expand),
-    ("ask_user enter_plan_mode exit_plan_mode", Work::Talk),
+    ("ask_user complete_task enter_plan_mode exit_plan_mode", Work::Talk),
     ("list_background_processes read_background_output update_topic write_todos", Work::Talk),
 ];
 

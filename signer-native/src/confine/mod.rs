@@ -27,6 +27,7 @@ mod proxy;
 mod shared;
 mod supervisor;
 mod toolchain;
+mod user_setup;
 
 pub(crate) use environment::{Invocation, users_variables};
 pub(crate) use folders::{is_system, is_too_wide, uv_project};

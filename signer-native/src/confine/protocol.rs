@@ -60,6 +60,14 @@ pub(crate) struct Plan {
     pub(crate) best_effort: bool,
 }
 
+impl Plan {
+    /// Its `HOME`, if that is a lasting folder of its own.
+    pub(crate) fn home(&self) -> Option<PathBuf> {
+        let (_, home) = self.environment.iter().rfind(|(name, _)| name == "HOME")?;
+        self.extra_write.iter().find(|folder| *folder == home).cloned()
+    }
+}
+
 /// What a sandbox is for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Mode {

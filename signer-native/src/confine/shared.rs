@@ -23,6 +23,7 @@ use toolstamp_verifier::{
 use super::{
     Launch, Plan, Process, fd_passing,
     protocol::{Ended, Mode, Order, line},
+    user_setup,
 };
 
 /// A report is an exit status and a path.
@@ -56,9 +57,9 @@ impl SharedSandbox {
         let launch = Launch::of(ticket)?;
         let mut plan = Plan { mode: Mode::Commands, ..launch.plan(root)? };
         adjust(&mut plan);
-        let (arguments, environment) =
-            (mem::take(&mut plan.arguments), mem::take(&mut plan.environment));
-        let order = Order { arguments, environment };
+        let (home, mut environment) = (plan.home(), user_setup::variables(&plan));
+        environment.append(&mut plan.environment);
+        let order = Order { arguments: mem::take(&mut plan.arguments), environment };
         let reach = (line(&plan)?, launch.reach.hosts.clone(), launch.limits);
 
         let mut latest = self.0.lock().await;
@@ -68,6 +69,7 @@ impl SharedSandbox {
         {
             return Ok(SharedCommand { sandbox: latest.insert(sandbox).clone(), order });
         }
+        user_setup::lend(&mut plan, home);
         let (orders, theirs) = UnixStream::pair()?;
         let streams =
             || Ok([OwnedFd::from(theirs.try_clone()?).into(), Stdio::null(), Stdio::null()]);

@@ -7,6 +7,7 @@
 
 pub(crate) mod address;
 mod calls;
+mod client_folder;
 mod hook;
 pub(crate) mod kept_rules;
 mod lifetime;

@@ -23,12 +23,13 @@ use toolstamp_verifier::{
 use super::{
     Caller, Gate, address,
     calls::Held,
+    client_folder,
     hook::Hook,
     output::Output,
     protocol::{Finished, ShellRequest, Source},
 };
 use crate::{
-    agents::{Client, Reply, Work, folders, script::quoted},
+    agents::{Client, Reply, Work, script::quoted},
     confine::{Exit, Plan, SharedCommand},
     store::{lock, sockets},
 };
@@ -212,7 +213,7 @@ impl Gate {
         let root = caller.driver.root();
         let adjust = |plan: &mut Plan| {
             plan.environment.push(("TOOLSTAMP_FROM".into(), shell.directory));
-            plan.extra_read.extend(folders::for_commands(caller.client, root));
+            client_folder::lend(caller.client, plan);
             if self.run.as_ref().is_some_and(|run| run.is_read_only) {
                 plan.read.append(&mut plan.write);
             }

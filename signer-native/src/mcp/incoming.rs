@@ -101,9 +101,9 @@ impl Notices {
     }
 }
 
-/// A result that is framed well and unreadable inside, as by half a surrogate pair, fails alone.
+/// A result that is framed well and unreadable inside, as by a number out of range, fails alone.
 fn raw_answer(id: RequestId, result: &RawValue) -> ServerJsonRpcMessage {
-    match serde_json::from_str(result.get()) {
+    match serde_json::from_str(&super::well_formed(result.get())) {
         Ok(value) => {
             ServerJsonRpcMessage::response(ServerResult::CustomResult(CustomResult(value)), id)
         }

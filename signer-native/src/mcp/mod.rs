@@ -11,6 +11,7 @@ pub(crate) mod remote;
 mod server_wire;
 mod session;
 mod stdio;
+mod surrogates;
 
 pub(crate) use client_wire::{ClientWire, RawArguments};
 pub(crate) use elicitation::unanswered;
@@ -19,6 +20,7 @@ pub(crate) use login::{LoginOptions, PendingLogin};
 pub(crate) use offerings::{Offerings, Resources, resources_definition, texts};
 use rmcp::model::Implementation;
 pub(crate) use session::{Round, Session};
+pub(crate) use surrogates::well_formed;
 
 pub(crate) fn implementation() -> Implementation {
     Implementation::new("toolstamp", env!("CARGO_PKG_VERSION"))

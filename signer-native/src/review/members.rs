@@ -66,8 +66,15 @@ fn places(page: &mut Page, denies: bool, entries: &[Value]) {
     }
 }
 
+/// One that only repeats the pattern below a folder is shown as that folder.
 fn exceptions(entry: &Value) -> String {
-    let listed = entry.get("except").map(plain).filter(|listed| !listed.is_empty());
+    let glob = entry.get("glob").and_then(Value::as_str).unwrap_or_default();
+    let brief = |one: &Value| {
+        let folder = one.as_str().and_then(|one| one.strip_suffix(glob));
+        folder.filter(|folder| folder.ends_with('/')).map_or(one.clone(), Value::from)
+    };
+    let listed = entry.get("except").and_then(Value::as_array).filter(|all| !all.is_empty());
+    let listed = listed.map(|all| plain(&all.iter().map(brief).collect()));
     listed.map(|listed| format!(" (but for {listed})")).unwrap_or_default()
 }
 

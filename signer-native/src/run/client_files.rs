@@ -72,7 +72,8 @@ pub(super) fn grant(client: Client, plan: &mut Plan) -> Result<()> {
     plan.patterns.let_write(&in_project);
 
     let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
-    let mut read = vec![user.join(".agents"), user.join(".config/git"), "/etc/gemini-cli".into()];
+    let mut read = vec!["/etc/gemini-cli".into()];
+    read.extend([".agents", ".config/git", ".gitconfig"].map(|name| user.join(name)));
     read.extend(FILE_VARIABLES.iter().filter_map(|name| env::var_os(name).map(PathBuf::from)));
     read.extend(is_set("CLAUDE_CODE_USE_BEDROCK").then(|| user.join(".aws")));
     let uses_vertex = is_set("CLAUDE_CODE_USE_VERTEX") || is_set("GOOGLE_GENAI_USE_VERTEXAI");
@@ -83,10 +84,11 @@ pub(super) fn grant(client: Client, plan: &mut Plan) -> Result<()> {
         if entry.file_type().is_socket() {
             // It leads to a server of the client's that runs outside.
             plan.denied.push(entry.into_path());
-        } else if entry.path_is_symlink() && is_settings(&settings, entry.path()) {
+        } else if entry.path_is_symlink() && entry.depth() == 1 {
             read.push(entry.into_path());
         }
     }
+    read.extend(folders::linked(&settings));
     read.retain(|path| {
         path.is_absolute()
             && fs::canonicalize(path).is_ok_and(|real| !confine::is_too_wide(&real, &root))
@@ -101,11 +103,4 @@ pub(super) fn grant(client: Client, plan: &mut Plan) -> Result<()> {
         plan.environment.extend(NO_MONITOR.map(|(name, value)| (name.into(), value.into())));
     }
     Ok(())
-}
-
-/// People keep these in a repository of dotfiles, and link them. The client's own links are left.
-fn is_settings(settings: &Path, link: &Path) -> bool {
-    let is_in = |name: &&str| link.parent() == Some(&settings.join(name));
-    link.parent() == Some(settings)
-        || ["agents", "commands", "hooks", "rules", "skills"].iter().any(is_in)
 }

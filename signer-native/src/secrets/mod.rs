@@ -7,7 +7,7 @@ mod recognize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use mask::{MaskedStream, Masker};
-pub(crate) use recognize::{is_plain_value, is_secret_argument, is_telling};
+pub(crate) use recognize::{is_plain_value, is_secret_argument, is_telling, without_secrets};
 
 /// One for the process, since a tool may print what another has left in a file.
 static HANDED_OUT: Mutex<Masker> = Mutex::new(Masker::new());

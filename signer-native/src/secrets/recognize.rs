@@ -12,8 +12,17 @@ const SECRET_WORDS: &str = "auth authorization bearer cookie credential credenti
 /// These count at the end of a word, as in `DBPASS`.
 const SECRET_ENDS: [&str; 3] = ["key", "pass", "pwd"];
 /// These count inside a longer word too, as in `PGPASSWORD`.
-const SECRET_PARTS: [&str; 8] =
-    ["accesskey", "apikey", "passphrase", "passw", "secret", "signature", "token", "webhook"];
+const SECRET_PARTS: [&str; 9] = [
+    "accesskey",
+    "apikey",
+    "authident",
+    "passphrase",
+    "passw",
+    "secret",
+    "signature",
+    "token",
+    "webhook",
+];
 /// Shorter than every API token in common use.
 const TOKEN_LENGTH: usize = 16;
 /// A shorter value would be found in ordinary text.
@@ -84,6 +93,40 @@ pub(crate) fn is_telling(name: &str, value: &str) -> bool {
         && !value.chars().all(|c| c.is_ascii_lowercase())
         && !is_path(value)
         && (is_secret_name(name) || holds_secret(value))
+}
+
+/// A setting's value with no secret in it, or `None` if it is one. An address is never left out, since
+/// a tool would then turn to its public registry. It loses its login, and a path that may be a token.
+pub(crate) fn without_secrets(name: &str, value: &str) -> Option<String> {
+    let is_break = |c: char| c.is_whitespace() || "\"',|".contains(c);
+    let (mut kept, mut rest) = (String::new(), String::new());
+    for piece in value.split_inclusive(is_break) {
+        let word = piece.trim_end_matches(is_break);
+        match word.split_once("://") {
+            Some((scheme, after)) => {
+                let (login, place) = after
+                    .rsplit_once('@')
+                    .filter(|(login, _)| {
+                        !login.contains('/') || login.contains(':') && Url::parse(word).is_err()
+                    })
+                    .unwrap_or(("", after));
+                let is_account =
+                    !login.is_empty() && !login.contains(':') && !scheme.contains("http");
+                let account = if is_account { format!("{login}@") } else { String::new() };
+                let place = match place.split_once('/').filter(|(_, path)| holds_secret(path)) {
+                    Some((host, _)) => format!("{host}/withheld-by-toolstamp/"),
+                    None => place.into(),
+                };
+                kept.extend([scheme, "://", &account, &place, piece.strip_prefix(word)?]);
+            }
+            None => {
+                kept += piece;
+                rest += piece;
+            }
+        }
+    }
+    let is_switch = matches!(value, "" | "true" | "false") || is_path(value);
+    (is_switch || !(is_secret_name(name) || holds_secret(&rest))).then_some(kept)
 }
 
 fn holds_secret(text: &str) -> bool {
@@ -187,6 +230,27 @@ mod tests {
             ("HEADERS", r#"{"Authorization": "Bearer abc"}"#),
         ] {
             assert!(!is_plain_value(name, value), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_setting_loses_its_secret_and_keeps_its_address() {
+        for (name, value, kept) in [
+            ("_authToken", "abc", None),
+            ("extraheader", "Authorization: Basic abc", None),
+            ("always-auth", "true", Some("true")),
+            ("st", "status -sb", Some("status -sb")),
+            ("index-url", "https://me:p/w@d@a.test/simple", Some("https://a.test/simple")),
+            ("registry", "\"https://abc@a.test/@scope\"", Some("\"https://a.test/@scope\"")),
+            ("GOPROXY", "https://me:pw@a.test,direct", Some("https://a.test,direct")),
+            ("insteadof", "ssh://git@a.test/", Some("ssh://git@a.test/")),
+            (
+                "index",
+                "https://a.test/x9Kq2LmP0aZ7rT4vW1cD/",
+                Some("https://a.test/withheld-by-toolstamp/"),
+            ),
+        ] {
+            assert_eq!(without_secrets(name, value).as_deref(), kept, "{name}");
         }
     }
 

@@ -16,6 +16,11 @@ pub(crate) fn get(name: &str) -> Option<OsString> {
     })
 }
 
+/// Of two with one name, the later counts.
+pub(crate) fn all() -> Variables {
+    OF_CLIENT.with_borrow(Clone::clone).unwrap_or_else(|| env::vars_os().collect())
+}
+
 /// For the rest of this thread's life.
 pub(crate) fn use_on_this_thread(variables: Variables) {
     OF_CLIENT.set(Some(variables));

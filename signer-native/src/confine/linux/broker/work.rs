@@ -73,13 +73,25 @@ impl Work<'_> {
         done.err().unwrap_or(Reply::Done)
     }
 
+    /// A folder that is missing on the way is reported here. By the time that the kernel looked,
+    /// another thread could have made it, and Landlock would then refuse the call.
+    fn place(&self, named: &Named) -> Step<Place> {
+        self.caller.place(named).ok_or_else(|| {
+            let above = |text: &Path| self.caller.place(&Named { text: text.into(), ..*named });
+            let last = named.text.ancestors().skip(1).find_map(above);
+            let is_missing =
+                |last: &Place| kind_of(last) == Err(Errno::NOENT) && self.take_over(last).is_ok();
+            last.filter(is_missing).map_or(Reply::Pass, |_| Errno::NOENT.into())
+        })
+    }
+
     fn make(
         &self,
         named: &Named,
         kind: FileType,
         make: impl FnOnce(&Place) -> Result<(), Errno>,
     ) -> Step<()> {
-        let to = self.caller.place(named).ok_or(Reply::Pass)?;
+        let to = self.place(named)?;
         self.take_over(&to)?;
         if !self.may_be(&to.path, kind) {
             // `mkdir -p` asks for folders that exist.
@@ -91,7 +103,7 @@ impl Work<'_> {
 
     fn open(&self, named: &Named, flags: OFlags, mode: Mode) -> Step<Reply> {
         let follows = !flags.intersects(OFlags::EXCL | OFlags::NOFOLLOW);
-        let mut to = self.caller.place(named).ok_or(Reply::Pass)?;
+        let mut to = self.place(named)?;
         for _ in 0..MAX_LINKS {
             match kind_of(&to) {
                 Ok(FileType::Symlink) if follows && named.resolve.is_empty() => {
@@ -145,7 +157,7 @@ impl Work<'_> {
     }
 
     fn rename(&self, from: &Named, to: &Named, flags: RenameFlags) -> Step<()> {
-        let (from, to) = self.caller.place(from).zip(self.caller.place(to)).ok_or(Reply::Pass)?;
+        let (from, to) = (self.place(from)?, self.place(to)?);
         self.take_over(&to)?;
         let swaps = flags.contains(RenameFlags::EXCHANGE);
         if !self.may_move(&from, &to)? || (swaps && !self.may_move(&to, &from)?) {

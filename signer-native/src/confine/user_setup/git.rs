@@ -1,0 +1,53 @@
+//! The user's own git settings, as they hold in one project.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use super::{programs::is_program, settings::Settings};
+use crate::{secrets::without_secrets, store::variables};
+
+/// The first two are followed here. The others could only hand out a login.
+const LEFT_OUT: [&str; 4] = ["include", "includeif", "credential", "sendemail"];
+
+/// One file with all that the user's files include, since a condition such as `gitdir:~/work/` would
+/// not hold in another home folder. `folders` are those in which git may be looked for.
+pub(super) fn global(folders: &[PathBuf], root: &Path, settings: &mut Settings) -> Option<String> {
+    let git = folders.iter().map(|folder| folder.join("git")).find(|git| is_program(git))?;
+    let mut git = Command::new(git);
+    git.current_dir(root).env_clear().envs(variables::all());
+    let listed = git.args(["config", "--list", "--show-scope", "--null"]).output().ok()?.stdout;
+    let listed = String::from_utf8_lossy(&listed);
+    let fields: Vec<_> = listed.split('\0').collect();
+    let set = fields.as_chunks().0.iter().filter(|[scope, _]| *scope == "global");
+    let set = set.map(|[_, entry]| entry.split_once('\n').unwrap_or((entry, "true")));
+
+    let usual = [("core.excludesfile", "git/ignore"), ("core.attributesfile", "git/attributes")];
+    let usual = usual.map(|(key, file)| (key, settings.folder.join(file)));
+    let usual = usual.iter().filter(|(_, file)| file.exists());
+    let usual = usual.filter_map(|(key, file)| Some((*key, file.to_str()?)));
+    Some(usual.chain(set).filter_map(|(key, value)| entry(key, value, settings)).collect())
+}
+
+fn entry(key: &str, value: &str, settings: &mut Settings) -> Option<String> {
+    let (group, name) = key.rsplit_once('.')?;
+    let (section, part) = group.split_once('.').map_or((group, None), |(a, b)| (a, Some(b)));
+    if LEFT_OUT.contains(&section) {
+        return None;
+    }
+    let part = match part {
+        Some(part) => format!(" {}", quoted(&without_secrets("", part)?)),
+        None => String::new(),
+    };
+    // An identity is in every commit, however much it looks like a token.
+    let value = match name {
+        "name" | "email" => value.into(),
+        _ => settings.value(name, value)?,
+    };
+    Some(format!("[{section}{part}]\n\t{name} = {}\n", quoted(&value)))
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}

@@ -1,0 +1,157 @@
+//! The settings of the user's package managers, in files and in variables.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::{
+    secrets::without_secrets,
+    store::{
+        files,
+        variables::{self, Variables},
+    },
+};
+
+/// The variables that are lent start with one of these, in either case.
+const VARIABLES: &str = "CARGO_HTTP_ CARGO_NET_ CARGO_REGISTR COREPACK_ CURL_CA_BUNDLE GIT_AUTHOR_ \
+    GIT_COMMITTER_ GIT_SSL_CAINFO GOFLAGS GONOPROXY GONOSUMDB GOPRIVATE GOPROXY GOSUMDB LC_ NODE_ENV \
+    NODE_EXTRA_CA_CERTS NPM_CONFIG_ PIP_ PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED REQUESTS_CA_BUNDLE \
+    RUSTFLAGS RUST_BACKTRACE SSL_CERT_ UV_ YARN_";
+/// A setting whose name ends so, in letters alone, names a file or folder that the tool must read.
+const READ: &str = "attributesfile cabundle cacerts cafile cainfo capath certdir certfile constraint \
+    excludesfile findlinks hookspath pipcert template templatedir";
+/// One that ends so names where a tool writes or finds its settings. The sandbox has its own.
+const PLACES: &str = "builddir cache cachedir cachefolder configfile globalbindir globalconfig \
+    globaldir globalfolder installdir prefix statedir storedir targetdir tooldir userconfig";
+/// It has its own proxy too.
+const PROXIES: &str = "configproxy httpproxy httpsproxy noproxy pipproxy";
+
+/// Each file: its name in the sandbox's home folder, the variable that may name the user's, and
+/// where else that is. `+` stands for their folder of settings.
+const FILES: [(&str, &str, &[&str]); 9] = [
+    (".bunfig.toml", "", &["~/.bunfig.toml", "+/.bunfig.toml"]),
+    (".cargo/config.toml", "CARGO_HOME/config.toml", &["~/.cargo/config.toml", "~/.cargo/config"]),
+    (".config/go/env", "GOENV", &["+/go/env"]),
+    (".config/pip/pip.conf", "PIP_CONFIG_FILE", &["+/pip/pip.conf"]),
+    (".config/pnpm/rc", "", &["+/pnpm/rc"]),
+    (".config/uv/uv.toml", "UV_CONFIG_FILE", &["+/uv/uv.toml", "/etc/uv/uv.toml"]),
+    (".npmrc", "NPM_CONFIG_USERCONFIG", &["~/.npmrc"]),
+    (".pip/pip.conf", "", &["~/.pip/pip.conf", "/etc/pip.conf"]),
+    (".yarnrc.yml", "", &["~/.yarnrc.yml"]),
+];
+
+pub(super) struct Settings {
+    user: PathBuf,
+    /// The user's folder of settings, such as `~/.config`.
+    pub(super) folder: PathBuf,
+    /// What the settings that were seen so far have the tools read.
+    pub(super) named: Vec<PathBuf>,
+}
+
+impl Settings {
+    pub(super) fn new(user: &Path) -> Self {
+        let named = variables::get("XDG_CONFIG_HOME").map(PathBuf::from);
+        let folder = named.filter(|folder| folder.is_absolute()).unwrap_or(user.join(".config"));
+        Self { user: user.into(), folder, named: Vec::new() }
+    }
+
+    pub(super) fn variables(&mut self) -> Variables {
+        let lent = variables::all().into_iter().filter_map(|(name, value)| {
+            let upper = name.to_str()?.to_ascii_uppercase();
+            VARIABLES.split_whitespace().find(|start| upper.starts_with(start))?;
+            let value = self.value(&upper, value.to_str()?)?;
+            Some((name, value.into()))
+        });
+        lent.collect()
+    }
+
+    /// The text of each, if the user has it.
+    pub(super) fn files(
+        &mut self,
+        is_denied: impl Fn(&Path) -> bool,
+    ) -> Vec<(&'static str, Option<String>)> {
+        let copy = |(name, variable, usual): (&'static str, &str, &[&str])| {
+            let (variable, below) = variable.split_once('/').unwrap_or((variable, ""));
+            let named = variables::get(variable).map(|path| Path::new(&path).join(below));
+            let named = named.map(|path| path.components().collect());
+            let mut usual = usual.iter().map(|path| self.place(path));
+            let file = named.or_else(|| usual.find(|file| file.exists()));
+            let bytes =
+                file.filter(|file| !is_denied(file)).and_then(|file| files::read(&file).ok());
+            let text = bytes.as_deref().map(String::from_utf8_lossy);
+            let text = text.as_deref().map(|text| text.trim_start_matches('\u{feff}'));
+            (
+                name,
+                text.map(
+                    |text| if name.ends_with(".toml") { self.toml(text) } else { self.lines(text) },
+                ),
+            )
+        };
+        FILES.map(copy).into()
+    }
+
+    /// What a command gets of one setting.
+    pub(super) fn value(&mut self, name: &str, value: &str) -> Option<String> {
+        let letters: String = name.to_ascii_lowercase().matches(char::is_alphabetic).collect();
+        let is_in = |list: &str| list.split_whitespace().any(|end| letters.ends_with(end));
+        let path = self.place(value);
+        let is_elsewhere = is_in(PLACES) && (path.is_absolute() || value.starts_with('$'));
+        if is_elsewhere || letters == "proxy" || (is_in(PROXIES) && letters != "gonoproxy") {
+            return None;
+        }
+        if (is_in(READ) || letters == "cert") && path.is_absolute() {
+            self.named.push(path.clone());
+            return Some(path.to_str()?.into());
+        }
+        without_secrets(name, value)
+    }
+
+    fn place(&self, path: &str) -> PathBuf {
+        match path.split_once('/') {
+            Some(("~", rest)) => self.user.join(rest),
+            Some(("+", rest)) => self.folder.join(rest),
+            _ => path.into(),
+        }
+    }
+
+    /// `name = value` or `name: value`, with headings and values that go on over several lines. A
+    /// comment is left out, since it may hold an old token.
+    fn lines(&mut self, text: &str) -> String {
+        let line = |line: &str| {
+            let sign = [line.find('=').map(|at| at + 1), line.find(": ").map(|at| at + 2)];
+            let (start, rest) =
+                line.split_at_checked(sign.into_iter().flatten().min().unwrap_or(0))?;
+            let (start, rest) = if start.contains("://") { ("", line) } else { (start, rest) };
+            let name = start.trim_end_matches([' ', '=', ':']).rsplit(':').next()?;
+            let (value, indent) = (rest.trim(), rest.trim_end().strip_suffix(rest.trim())?);
+            Some(format!("{start}{indent}{}\n", self.value(name, value)?))
+        };
+        text.lines()
+            .filter(|line| !line.trim_start().starts_with(['#', ';']))
+            .filter_map(line)
+            .collect()
+    }
+
+    /// What cannot be read is no TOML in the sandbox either, so the tool stops as it would outside.
+    fn toml(&mut self, text: &str) -> String {
+        let read = toml_edit::de::from_str(text).ok().and_then(|all| self.member("", all));
+        let written = read.and_then(|all| toml_edit::ser::to_string(&all).ok());
+        written.unwrap_or_else(|| "Toolstamp could not read your own file of this name\n".into())
+    }
+
+    fn member(&mut self, name: &str, value: Value) -> Option<Value> {
+        Some(match value {
+            Value::String(text) => self.value(name, &text)?.into(),
+            Value::Array(all) => all.into_iter().filter_map(|one| self.member(name, one)).collect(),
+            Value::Object(all) => {
+                let kept = all.into_iter().filter_map(|(key, value)| {
+                    // Cargo's `[env]` may give a variable as a table.
+                    let value = self.member(if key == "value" { name } else { &key }, value)?;
+                    Some((key, value))
+                });
+                kept.collect()
+            }
+            other => other,
+        })
+    }
+}
