@@ -129,3 +129,14 @@ test("folders can be made in parallel", ready, () => {
   assert.equal(status, 0, stderr);
   assert.equal(fs.readdirSync(project.path("node_modules")).length, 1000);
 });
+
+test("a file that a pattern denies can be allowed, and no other with it", ready, () => {
+  const project = hooked("claude", { "src/.env": SECRET, "vault/a": SECRET });
+  const review = (...edit) => project.run("review", "--key", project.keyFile, "--yes", ...edit);
+  const tried = () => shell(project, "cat .env src/.env; echo >>.env && echo written").stdout;
+  assert.equal(review("--allow", "read=.env").status, 0);
+  assert.equal(tried(), `TOKEN=${SECRET}\n`);
+  assert.equal(review("--allow", "write=.env", "--deny", "read=vault").status, 0);
+  assert.equal(tried(), `TOKEN=${SECRET}\nwritten\n`);
+  assert.match(review("--allow", "read=vault/a").stderr, /denies vault, .* deny wins/);
+});

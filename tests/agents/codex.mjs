@@ -96,3 +96,29 @@ test("under run, it needs no setting, and its read-only sandbox stays read-only"
   await follow("codex", project, [[...step, /Read-only.*denied/s]], { flags: ["-s", "read-only"] });
   await follow("codex", project, [[...step, /made.*Permission denied/s]], { flags: [] });
 });
+
+test("with its default model, each tool that it offers is known", async () => {
+  const project = Object.assign(hooked("codex"), { isRun: true, hasDefaultModel: true });
+  const code = (call) => ["exec", `text(await tools.${call})`];
+  const unrefused = /^(?!.*Toolstamp)/s;
+  const together = (name, input = {}) => [name, input, "collaboration", unrefused];
+  await follow("codex", project, [
+    [...code('exec_command({cmd: "cat .env; echo ran", yield_time_ms: 30000})'), /denied.*ran/s],
+    [...code('view_image({path: ".env"})'), /OUT_OF_SCOPE/],
+    [...code("clock__curr_time({})"), unrefused],
+    [...code("list_mcp_resources({})"), unrefused],
+    [...code("list_mcp_resource_templates({})"), unrefused],
+    ["wait", { cell_id: "none" }, unrefused],
+    ["request_user_input_async", { questions: [] }, unrefused],
+    ["send_message_to_user_async", { message: "Hello." }, unrefused],
+    ["list_agent_models", {}, unrefused],
+    ["sleep", { duration_ms: 1 }, "clock", unrefused],
+    together("list_agents"),
+    together("spawn_agent", { task_name: "Not a name", message: "Hello." }),
+    together("wait_agent", { timeout_ms: -1 }),
+    together("interrupt_agent", { target: "none" }),
+    ...["followup_task", "send_message"].map((name) =>
+      together(name, { target: "none", message: "Hello." }),
+    ),
+  ]);
+});

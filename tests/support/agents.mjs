@@ -19,10 +19,11 @@ const STARTS = {
     ["-p", prompt, ...flags],
     { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: "dummy" },
   ],
-  codex: (_, url, prompt, flags = ["--sandbox", "danger-full-access"]) => {
+  codex: (project, url, prompt, flags = ["--sandbox", "danger-full-access"]) => {
     const provider = `{name="scripted", base_url="${url}/v1", wire_api="responses"}`;
     const settings = ["model_provider=scripted", `model_providers.scripted=${provider}`];
-    return [["exec", ...settings.flatMap((one) => ["-c", one]), "-m", "gpt-5.5", ...flags, prompt]];
+    if (!project.hasDefaultModel) settings.push("model=gpt-5.5");
+    return [["exec", ...settings.flatMap((one) => ["-c", one]), ...flags, prompt]];
   },
   gemini: (project, url, prompt, flags = ["--yolo"]) => {
     const security = { auth: { selectedType: "gemini-api-key" } };

@@ -67,7 +67,7 @@ const anthropic = {
 
 const openai = {
   path: "/responses",
-  tools: (body) => body.tools ?? [],
+  tools: (body) => [body, ...body.input].flatMap((part) => part.tools ?? []),
   results: (body) =>
     body.input
       .filter((item) => item.type?.endsWith("call_output"))

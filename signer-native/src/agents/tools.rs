@@ -45,6 +45,12 @@ const CODEX: &[(&str, Work)] = &[
     ("Bash", Work::Shell),
     ("hook", Work::Hook),
     ("request_user_input tool_search update_plan", Work::Talk),
+    ("request_user_input_async send_message_to_user_async list_agent_models", Work::Talk),
+    ("list_mcp_resources list_mcp_resource_templates", Work::Talk),
+    // Its hooks join a tool's name to that of its namespace.
+    ("clockcurr_time clocksleep collaborationfollowup_task collaborationlist_agents", Work::Talk),
+    ("collaborationinterrupt_agent collaborationsend_message", Work::Talk),
+    ("collaborationspawn_agent collaborationwait_agent", Work::Talk),
 ];
 const GEMINI: &[(&str, Work)] = &[
     ("read_file", Work::Read("file_path")),

@@ -1,9 +1,10 @@
 //! The edits that a reviewer can make without opening a file.
 
-use std::str::FromStr;
+use std::{path::Path, str::FromStr};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
+use toolstamp_verifier::documents::{manifest::Access, scope::PathPattern};
 
 pub(crate) const TOOL_SETTINGS: &str =
     "tier=TIER, capabilities=A,B, agents=A,B, timeout_ms=N, read=PATH or write=PATH";
@@ -72,8 +73,12 @@ impl Setting {
                 && (name != "write" || allows)
                 && (name != "read" || !allows || old.get("access").is_none())
         };
-        let count = others.len();
+        let (before, count) = (others.clone(), others.len());
         others.retain(|old| !is_undone(old));
+        if allows && key == "path" {
+            let access = if name == "read" { Access::Read } else { Access::Write };
+            make_way(&mut others, value, access)?;
+        }
         if name == "glob" && allows {
             ensure!(
                 others.len() < count,
@@ -84,11 +89,43 @@ impl Setting {
         }
         let members = new.as_object_mut().context("the scope is no JSON object")?;
         members.insert(list.into(), json!(entries));
-        if others.len() < count {
+        if others != before {
             members.insert(other.into(), json!(others));
         }
         Ok(new)
     }
+}
+
+/// Deny wins, so a pattern that covers an allowed path gets an exception for it.
+fn make_way(denied: &mut Vec<Value>, path: &str, access: Access) -> Result<()> {
+    let (path, mut is_lifted) = (path.trim_start_matches("./").trim_end_matches('/'), false);
+    for entry in denied.iter_mut().filter_map(Value::as_object_mut) {
+        let text = |name| entry.get(name).and_then(Value::as_str);
+        if access == Access::Read && text("access") == Some("write") {
+            continue;
+        }
+        if let Some(folder) = text("path").filter(|folder| Path::new(path).starts_with(folder)) {
+            bail!(
+                "the scope denies {folder}, which holds {path}, and deny wins; allow {folder} first"
+            );
+        }
+        let Some(glob) = text("glob") else { continue };
+        let mut except: Vec<String> = serde_json::from_value(elements(entry.get("except")).into())?;
+        if PathPattern::new(glob, &except, access).is_ok_and(|pattern| pattern.covers(path)) {
+            let is_outside = path.starts_with(['/', '~']) || path.starts_with("..");
+            ensure!(
+                !is_outside,
+                "the scope denies {glob}, and deny wins; add \"**/NAME\" to that entry's \"except\""
+            );
+            except.push(path.into());
+            entry.insert("except".into(), json!(except));
+            is_lifted = true;
+        }
+    }
+    if is_lifted && access == Access::Read {
+        denied.push(json!({"path": path, "access": "write"}));
+    }
+    Ok(())
 }
 
 /// `HOST`, or `HOST:PORT`. An IPv6 address has a port only after brackets.

@@ -30,7 +30,8 @@ pub struct PathPattern {
 struct Steps(Vec<String>);
 
 impl PathPattern {
-    pub(super) fn new(glob: &str, except: &[String], from: Access) -> Result<Self, String> {
+    /// An error says what is wrong with the pattern or an exception.
+    pub fn new(glob: &str, except: &[String], from: Access) -> Result<Self, String> {
         if except.len() > MAX_EXCEPTIONS {
             return Err(format!("\"except\" is over the limit of {MAX_EXCEPTIONS} patterns"));
         }
