@@ -136,7 +136,8 @@ test(
     await once(site.listen(0, "127.0.0.1"), "listening");
     t.after(() => site.close().closeAllConnections());
     const project = Project.create();
-    project.scope({ allow: [{ path: ".", access: "write" }, { cidr: "127.0.0.1/32" }] });
+    const local = { host: "127.0.0.1", ports: [site.address().port] };
+    project.scope({ allow: [{ path: ".", access: "write" }, local] });
     const quiet = ["--disable-background-networking", "--disable-component-update"];
     project.write("browser.json", { browser: { launchOptions: { args: quiet } } });
     const options = ["--headless", "--no-sandbox", "--config", "browser.json"];

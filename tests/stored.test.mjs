@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { describe, test } from "node:test";
 import { openAuditLog } from "toolstamp";
 import { openGate } from "toolstamp/node";
-import { digest, jsonLines, Key, temporaryFolder } from "./support/project.mjs";
+import { digest, jsonLines, Key, Project, temporaryFolder } from "./support/project.mjs";
 import { commitDocuments, reason, sample, sh, stateFiles } from "./support/state.mjs";
 import { clientOf, serveHttp } from "./support/team.mjs";
 
@@ -126,6 +126,15 @@ describe("the third formats", () => {
     assert.equal(deploy(project, "spent"), "APPROVAL_REQUIRED");
     assert.equal(deploy(project, "approved"), "ALLOWED");
     project.ok("audit", "replay", "--seal", "seal.json");
+  });
+
+  test("a coding agent's log replays, with a grant and a question left to the client", () => {
+    const [project, file] = [
+      new Project(),
+      join(import.meta.dirname, "formats/v3/agent-evidence.jsonl"),
+    ];
+    assert.match(project.run("audit", "replay", file).stdout, /3 agree, 0 disagree/);
+    assert.match(project.run("audit", "show", file).stdout, /plans.*to be confirmed/s);
   });
 
   test("the note of a move is understood", () => {

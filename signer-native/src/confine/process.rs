@@ -107,6 +107,7 @@ impl Process {
         let home = plan.home();
         plan.environment.splice(..0, super::user_setup::variables(&plan));
         super::user_setup::lend(&mut plan, home);
+        platform::relay_signals(0, true);
         let process = Self::begin(&launch, plan, || Ok([(); 3].map(|()| Stdio::inherit()))).await?;
         process
             .supervisor

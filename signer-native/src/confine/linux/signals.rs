@@ -17,22 +17,27 @@ use libc::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU}
 const RELAYED: [c_int; 8] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT];
 
 static CHILD: AtomicI32 = AtomicI32::new(0);
+/// A signal that came before the child was known.
+static EARLY: AtomicI32 = AtomicI32::new(0);
 static IS_FIRST: AtomicBool = AtomicBool::new(false);
 
 /// From now on this process passes signals to its child. `is_first` in the process that the user
-/// started.
+/// started. A child of 0 is yet to come, and gets the signal then.
 pub(crate) fn relay_signals(child: i32, is_first: bool) {
-    CHILD.store(child, Ordering::Relaxed);
-    IS_FIRST.store(is_first, Ordering::Relaxed);
+    CHILD.store(child, Ordering::SeqCst);
+    IS_FIRST.store(is_first, Ordering::SeqCst);
     RELAYED.into_iter().for_each(install);
+    Some(EARLY.swap(0, Ordering::SeqCst)).into_iter().filter(|early| *early != 0).for_each(relay);
 }
 
 /// Sends a signal down the line.
 pub(crate) fn relay(signal: c_int) {
-    let child = CHILD.load(Ordering::Relaxed);
+    let child = CHILD.load(Ordering::SeqCst);
     if child > 0 {
         // SAFETY: the call is async-signal-safe, and nothing reads the pointer.
         unsafe { libc::sigqueue(child, signal, libc::sigval { sival_ptr: ptr::null_mut() }) };
+    } else {
+        EARLY.store(signal, Ordering::SeqCst);
     }
 }
 
@@ -62,7 +67,7 @@ fn install(signal: c_int) {
 extern "C" fn handle(signal: c_int, sent: *mut libc::siginfo_t, _: *mut c_void) {
     // SAFETY: with SA_SIGINFO the kernel passes a valid pointer.
     let how = unsafe { (*sent).si_code };
-    if how == libc::SI_QUEUE || (IS_FIRST.load(Ordering::Relaxed) && how != libc::SI_KERNEL) {
+    if how == libc::SI_QUEUE || (IS_FIRST.load(Ordering::SeqCst) && how != libc::SI_KERNEL) {
         relay(signal);
     }
 }
