@@ -140,3 +140,26 @@ test("a file that a pattern denies can be allowed, and no other with it", ready,
   assert.equal(tried(), `TOKEN=${SECRET}\nwritten\n`);
   assert.match(review("--allow", "read=vault/a").stderr, /denies vault, .* deny wins/);
 });
+
+test("a refusal names Toolstamp as its cause, and no other failure does", ready, () => {
+  const project = hooked("claude");
+  for (const [task, cause] of [
+    ["cat .env", /deny entry "\*\*\/.env\*"/],
+    ["cat /var/lib/any", /outside the tool's reach/],
+    [
+      "git branch --track other $(git branch --show-current)",
+      /".git\/config" .* no tool can write/,
+    ],
+  ]) {
+    const [, advice] = shell(project, task).stderr.split("Toolstamp's confinement");
+    assert.match(advice ?? "", cause, task);
+  }
+  for (const task of [
+    "cat missing.txt",
+    "no-such-program",
+    "npm test",
+    "echo .env: Permission denied",
+  ]) {
+    assert.doesNotMatch(shell(project, task).stderr, /Toolstamp/, task);
+  }
+});

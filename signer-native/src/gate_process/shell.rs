@@ -241,8 +241,17 @@ impl Gate {
         };
         let confinement = command.process().confinement.clone();
         *outcome = Outcome { exit_code, signal, confinement, ..Outcome::of(status) };
-        relayed.drain();
-        let warnings = command.process().conclude_for_caller(seen, outcome);
+        let tail = relayed.drain();
+        let mut warnings = command.process().conclude_for_caller(seen, outcome);
+        // Git goes on when it cannot store a setting, as in `push -u`.
+        if status == Status::Failed || tail.contains("could not write config file") {
+            let advice = command.process().explain(&tail);
+            warnings.extend(advice.map(|advice| {
+                format!(
+                    "Toolstamp's {advice}. Only a person can change that, with `toolstamp review`"
+                )
+            }));
+        }
         let status = exit_code.unwrap_or(SIGNALLED + signal.unwrap_or(libc::SIGKILL));
         let directory = ended.directory.map(PathBuf::from);
         let directory = directory.filter(|last| last.is_absolute() && last.is_dir());
