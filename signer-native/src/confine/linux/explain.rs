@@ -131,7 +131,7 @@ fn about_path(plan: &Plan, layout: &Layout, word: &str, is_refusal: bool) -> Opt
 /// Whether the path is in one of the folders that are made for the tool.
 fn is_own(plan: &Plan, layout: &Layout, path: &Path) -> bool {
     let inside = path.strip_prefix(&plan.temp_parent).ok().and_then(Path::to_str);
-    inside.is_some_and(|inside| inside.starts_with("toolstamp-"))
+    inside.is_some_and(|inside| inside.starts_with("toolstamp-") && !path.starts_with(&plan.root))
         || layout.at(path) == Content::Scratch
         || ["/proc", "/dev"].iter().any(|folder| path.starts_with(folder))
 }
