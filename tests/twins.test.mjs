@@ -79,9 +79,14 @@ test("package managers use the user's registry, and see none of its logins", rea
     ".npmrc": `\ufeffregistry=${url}\r\nsave-prefix=~\r\naudit=false\r\nupdate-notifier=false\r\n; old: ${SECRET}\r\n${url.slice(5)}/:_authToken=${SECRET}\r\n`,
     ".config/uv/uv.toml": `python-downloads = "never"\n[[index]]\nurl = "${withLogin}/simple"\ndefault = true\n`,
     ".config/pip/pip.conf": `[global]\nindex-url = ${url}/simple\nextra-index-url =\n  ${withLogin}/more\n`,
+    ".yarnrc": `registry "${url}"\n"//a.test/:_authToken" "${SECRET}"\n"//b.test/:_authToken" "\${TERM}"\n`,
     ".cargo/config.toml": `[registries.corp]\nindex = "sparse+${url}/"\ntoken = "${SECRET}"\n`,
   });
-  Object.assign(project.env, { GOPROXY: `${withLogin},direct`, UV_PUBLISH_TOKEN: SECRET });
+  Object.assign(project.env, {
+    TERM: "dumb",
+    GOPROXY: `${withLogin},direct`,
+    UV_PUBLISH_TOKEN: SECRET,
+  });
   const scope = JSON.parse(project.read(".toolstamp/scope.json"));
   scope.allow.push({ host: "127.0.0.1", ports: [Number(new URL(url).port)] });
   project.write(".toolstamp/scope.json", project.key.sign(scope));
@@ -90,9 +95,15 @@ test("package managers use the user's registry, and see none of its logins", rea
   twin(project, `${npm} && rm -r node_modules`, /^shipped.*"~1.0.0"/s);
   const python = "uv -q venv && uv -q pip install rooted && .venv/bin/rooted";
   twin(project, `${python} && touch .venv/lib/*/site-packages/rooted/__init__.py`, /rooted/);
-  const files = "~/.npmrc ~/.config/uv/uv.toml ~/.config/pip/pip.conf ~/.cargo/config.toml";
+  const files =
+    "~/.yarnrc ~/.npmrc ~/.config/uv/uv.toml ~/.config/pip/pip.conf ~/.cargo/config.toml";
   const { stdout } = shell(project, `cat ${files}; env`);
-  for (const kept of [`=\n  ${url}/more`, `sparse+${url}/`, `GOPROXY=${url},direct`]) {
+  for (const kept of [
+    `registry "${url}"\n"//b.test/:_authToken" "\${TERM}"`,
+    `=\n  ${url}/more`,
+    `sparse+${url}/`,
+    `GOPROXY=${url},direct`,
+  ]) {
     assert.ok(stdout.includes(kept), `${kept} in ${stdout}`);
   }
   assert.doesNotMatch(stdout, new RegExp(`${SECRET}|redacted`));
@@ -107,15 +118,21 @@ test("what is on the user's PATH runs, and what lies beside it stays hidden", re
     ".local/bin/notes": ["../../notes"],
     ".cloud/bin/cloud": SCRIPT,
     ".cloud/login": SECRET,
+    ".local/bin/.env": SECRET,
+    ".local/bin/cli": ["../../../project/cli"],
     notes: SECRET,
   });
   const folders = [".local/bin", ".cloud/bin", "."].map((name) => join(project.home, name));
   // A command can write here, so the gate must not look for git in it.
   fs.chmodSync(project.write("bin/git", `#!/bin/sh\ntouch ${project.home}/escaped\n`), 0o755);
+  fs.symlinkSync(join(project.home, ".local/share/tool/1.0/linked"), project.path("cli"));
   const usual = project.env.PATH;
   project.env.PATH = [project.path("bin"), ...folders, usual].join(":");
   assert.equal(shell(project, "plain; linked; cloud").stdout, "mine\n".repeat(3));
-  const read = shell(project, `cd ${project.home}; cat .cloud/login notes .local/bin/notes`);
+  const read = shell(
+    project,
+    `cd ${project.home}; cat .cloud/login .local/bin/.env notes .local/bin/notes`,
+  );
   assert.deepEqual([read.stdout, fs.existsSync(join(project.home, "escaped"))], ["", false]);
 });
 
@@ -139,6 +156,8 @@ test("a file that a pattern denies can be allowed, and no other with it", ready,
   assert.equal(review("--allow", "write=.env", "--deny", "read=vault").status, 0);
   assert.equal(tried(), `TOKEN=${SECRET}\nwritten\n`);
   assert.match(review("--allow", "read=vault/a").stderr, /denies vault, .* deny wins/);
+  assert.equal(review("--allow", "read=vault").status, 0);
+  assert.equal(shell(project, "cat vault/a; touch vault/b && echo written").stdout, SECRET);
 });
 
 test("a refusal names Toolstamp as its cause, and no other failure does", ready, () => {

@@ -104,9 +104,9 @@ impl Process {
         let launch = Launch::of(ticket)?;
         let mut plan = Plan { mode: Mode::Terminal, ..launch.plan(root)? };
         adjust(&mut plan)?;
-        let home = plan.home();
-        plan.environment.splice(..0, super::user_setup::variables(&plan));
-        super::user_setup::lend(&mut plan, home);
+        if let Some(setup) = super::user_setup::UserSetup::begin(&mut plan) {
+            setup.lend(&mut plan);
+        }
         platform::relay_signals(0, true);
         let process = Self::begin(&launch, plan, || Ok([(); 3].map(|()| Stdio::inherit()))).await?;
         process

@@ -23,7 +23,7 @@ use toolstamp_verifier::{
 use super::{
     Launch, Plan, Process, fd_passing,
     protocol::{Ended, Mode, Order, line},
-    user_setup,
+    user_setup::UserSetup,
 };
 
 /// A report is an exit status and a path.
@@ -57,9 +57,10 @@ impl SharedSandbox {
         let launch = Launch::of(ticket)?;
         let mut plan = Plan { mode: Mode::Commands, ..launch.plan(root)? };
         adjust(&mut plan);
-        let (home, mut environment) = (plan.home(), user_setup::variables(&plan));
-        environment.append(&mut plan.environment);
-        let order = Order { arguments: mem::take(&mut plan.arguments), environment };
+        let setup = UserSetup::begin(&mut plan);
+        let (arguments, environment) =
+            (mem::take(&mut plan.arguments), mem::take(&mut plan.environment));
+        let order = Order { arguments, environment };
         let reach = (line(&plan)?, launch.reach.hosts.clone(), launch.limits);
 
         let mut latest = self.0.lock().await;
@@ -69,7 +70,9 @@ impl SharedSandbox {
         {
             return Ok(SharedCommand { sandbox: latest.insert(sandbox).clone(), order });
         }
-        user_setup::lend(&mut plan, home);
+        if let Some(setup) = setup {
+            setup.lend(&mut plan);
+        }
         let (orders, theirs) = UnixStream::pair()?;
         let streams =
             || Ok([OwnedFd::from(theirs.try_clone()?).into(), Stdio::null(), Stdio::null()]);

@@ -77,7 +77,10 @@ impl Setting {
         others.retain(|old| !is_undone(old));
         if allows && key == "path" {
             let access = if name == "read" { Access::Read } else { Access::Write };
-            make_way(&mut others, value, access)?;
+            let is_lifted = make_way(&mut others, value, access)? || others.len() < count;
+            if is_lifted && access == Access::Read {
+                others.push(json!({"path": value, "access": "write"}));
+            }
         }
         if name == "glob" && allows {
             ensure!(
@@ -96,8 +99,8 @@ impl Setting {
     }
 }
 
-/// Deny wins, so a pattern that covers an allowed path gets an exception for it.
-fn make_way(denied: &mut Vec<Value>, path: &str, access: Access) -> Result<()> {
+/// Deny wins, so a pattern that covers an allowed path gets an exception for it. Gives whether any did.
+fn make_way(denied: &mut [Value], path: &str, access: Access) -> Result<bool> {
     let (path, mut is_lifted) = (path.trim_start_matches("./").trim_end_matches('/'), false);
     for entry in denied.iter_mut().filter_map(Value::as_object_mut) {
         let text = |name| entry.get(name).and_then(Value::as_str);
@@ -122,10 +125,7 @@ fn make_way(denied: &mut Vec<Value>, path: &str, access: Access) -> Result<()> {
             is_lifted = true;
         }
     }
-    if is_lifted && access == Access::Read {
-        denied.push(json!({"path": path, "access": "write"}));
-    }
-    Ok(())
+    Ok(is_lifted)
 }
 
 /// `HOST`, or `HOST:PORT`. An IPv6 address has a port only after brackets.

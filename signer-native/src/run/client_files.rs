@@ -34,7 +34,7 @@ const NO_MONITOR: [(&str, &str); 3] = [
 ];
 
 /// Takes the project's folders, such as a virtual environment's, off the `PATH` on which the client
-/// and its helpers are found. A command could put a `git` there. The commands keep the whole `PATH`.
+/// is found. A command could put a program there. The commands keep the whole `PATH`.
 pub(super) fn distrust_projects_programs(root: &Path) {
     let path = env::var_os("PATH").unwrap_or_default();
     let is_outside = |folder: &PathBuf| {
@@ -47,8 +47,12 @@ pub(super) fn distrust_projects_programs(root: &Path) {
 }
 
 /// The client gets the user's variables and home folder, of which it sees only what is its own.
+/// Its `PATH` has no folder that a command can write.
 pub(super) fn grant(client: Client, plan: &mut Plan) -> Result<()> {
     let (root, user) = (plan.root.clone(), env::home_dir().unwrap_or_default());
+    let path = plan.environment.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path);
+    let path = path.into_iter().flat_map(env::split_paths);
+    let path = env::join_paths(path.filter(|folder| confine::is_out_of_reach(folder, plan)))?;
     let settings = folders::settings(client).unwrap_or_default();
     home::create_private_folder(&settings)?;
     let mut written = vec![settings.clone()];
@@ -96,9 +100,7 @@ pub(super) fn grant(client: Client, plan: &mut Plan) -> Result<()> {
     plan.extra_read.extend(read);
     plan.extra_write.extend(written);
     plan.scratch.push(user);
-    let toolchains =
-        plan.environment.iter().filter(|(name, _)| name == "PATH").cloned().collect::<Vec<_>>();
-    plan.environment = confine::users_variables().chain(toolchains).collect();
+    plan.environment = confine::users_variables().chain([("PATH".into(), path)]).collect();
     if !is_set("GIT_CONFIG_COUNT") {
         plan.environment.extend(NO_MONITOR.map(|(name, value)| (name.into(), value.into())));
     }

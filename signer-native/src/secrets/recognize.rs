@@ -98,35 +98,45 @@ pub(crate) fn is_telling(name: &str, value: &str) -> bool {
 /// A setting's value with no secret in it, or `None` if it is one. An address is never left out, since
 /// a tool would then turn to its public registry. It loses its login, and a path that may be a token.
 pub(crate) fn without_secrets(name: &str, value: &str) -> Option<String> {
-    let is_break = |c: char| c.is_whitespace() || "\"',|".contains(c);
-    let (mut kept, mut rest) = (String::new(), String::new());
-    for piece in value.split_inclusive(is_break) {
-        let word = piece.trim_end_matches(is_break);
-        match word.split_once("://") {
-            Some((scheme, after)) => {
-                let (login, place) = after
-                    .rsplit_once('@')
-                    .filter(|(login, _)| {
-                        !login.contains('/') || login.contains(':') && Url::parse(word).is_err()
-                    })
-                    .unwrap_or(("", after));
-                let is_account =
-                    !login.is_empty() && !login.contains(':') && !scheme.contains("http");
-                let account = if is_account { format!("{login}@") } else { String::new() };
-                let place = match place.split_once('/').filter(|(_, path)| holds_secret(path)) {
-                    Some((host, _)) => format!("{host}/withheld-by-toolstamp/"),
-                    None => place.into(),
-                };
-                kept.extend([scheme, "://", &account, &place, piece.strip_prefix(word)?]);
-            }
-            None => {
-                kept += piece;
-                rest += piece;
-            }
-        }
+    let (mut kept, mut others) = (String::new(), String::new());
+    for piece in value.split_inclusive(char::is_whitespace) {
+        let word = piece.trim_end_matches(|c: char| c.is_whitespace() || "\"'".contains(c));
+        let mut parts = word.split("://");
+        let start = parts.next().unwrap_or_default();
+        kept += start;
+        parts.for_each(|rest| kept.extend(["://", &without_login(rest, start.contains("http"))]));
+        kept += piece.strip_prefix(word)?;
+        others += match word.contains("://") {
+            true => start.trim_end_matches(|c: char| c.is_ascii_lowercase() || c == '+'),
+            false => piece,
+        };
     }
-    let is_switch = matches!(value, "" | "true" | "false") || is_path(value);
-    (is_switch || !(is_secret_name(name) || holds_secret(&rest))).then_some(kept)
+    let is_ordinary = matches!(value, "true" | "false")
+        || !others.contains(char::is_alphanumeric) && (value.is_empty() || value.contains("://"))
+        || is_path(value) && !value.contains(char::is_whitespace);
+    let assigns_secret =
+        |word: &str| word.split_once('=').is_some_and(|(name, _)| is_secret_name(name));
+    let is_secret = is_secret_name(name)
+        || holds_secret(&others)
+        || others.split_whitespace().any(assigns_secret);
+    (is_ordinary || !is_secret).then_some(kept)
+}
+
+/// What follows an address's scheme. Over HTTP, a name with no password is a token.
+fn without_login(address: &str, is_http: bool) -> String {
+    let end = |text: &str| text.find(['/', '?', '#']).unwrap_or(text.len());
+    let (authority, _) = address.split_at(end(address));
+    let is_port =
+        |text: &str| text.starts_with(|c: char| c.is_ascii_digit()) || text.ends_with(']');
+    // A password may hold a slash that nobody has escaped.
+    let is_cut = authority.rsplit_once(':').is_some_and(|(_, last)| !is_port(last));
+    let at = authority.rfind('@').or_else(|| address.rfind('@').filter(|_| is_cut));
+    let (login, place) = address.split_at(at.map_or(0, |at| at + 1));
+    let login = if is_http || login.contains(':') { "" } else { login };
+    match place.split_at(end(place)) {
+        (host, rest) if holds_secret(rest) => format!("{login}{host}/withheld-by-toolstamp/"),
+        _ => format!("{login}{place}"),
+    }
 }
 
 fn holds_secret(text: &str) -> bool {
@@ -243,6 +253,15 @@ mod tests {
             ("index-url", "https://me:p/w@d@a.test/simple", Some("https://a.test/simple")),
             ("registry", "\"https://abc@a.test/@scope\"", Some("\"https://a.test/@scope\"")),
             ("GOPROXY", "https://me:pw@a.test,direct", Some("https://a.test,direct")),
+            ("index-url", "https://me:a,b'c@a.test:81/@x", Some("https://a.test:81/@x")),
+            ("index-url", "https://a.test:81/@x", Some("https://a.test:81/@x")),
+            (
+                "index-url",
+                "https://a.test?token=abc",
+                Some("https://a.test/withheld-by-toolstamp/"),
+            ),
+            ("compass", "https://a.test/", Some("https://a.test/")),
+            ("sshcommand", "/usr/bin/env SSHPASS=abc sshpass -e ssh", None),
             ("insteadof", "ssh://git@a.test/", Some("ssh://git@a.test/")),
             (
                 "index",

@@ -33,7 +33,11 @@ pub(super) fn global(folders: &[PathBuf], root: &Path, settings: &mut Settings) 
 fn entry(key: &str, value: &str, settings: &mut Settings) -> Option<String> {
     let (group, name) = key.rsplit_once('.')?;
     let (section, part) = group.split_once('.').map_or((group, None), |(a, b)| (a, Some(b)));
-    if LEFT_OUT.contains(&section) {
+    // A command has no SSH key, and the address as it was written may need none.
+    let is_to_ssh = section == "url"
+        && value.starts_with("http")
+        && part.is_some_and(|to| to.starts_with("ssh:") || to.starts_with("git@"));
+    if LEFT_OUT.contains(&section) || is_to_ssh {
         return None;
     }
     let part = match part {

@@ -9,6 +9,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use toolstamp_verifier::documents::manifest::Access;
+use walkdir::{DirEntry, WalkDir};
+
 use crate::{
     confine::{Plan, installation::package, is_system, is_too_wide, toolchain::Toolchains},
     store::{project::list, variables},
@@ -22,16 +25,17 @@ pub(super) fn folders(plan: &Plan) -> Vec<PathBuf> {
 
 /// Those folders, the libraries beside them, and what their links lead to. The rest of a prefix is
 /// left out, since one such as `~/.docker` also holds a login.
-pub(super) fn needs(folders: &[PathBuf], root: &Path) -> BTreeSet<PathBuf> {
-    let mut found = BTreeSet::new();
-    for folder in folders.iter().filter(|folder| !is_system(folder) && !is_too_wide(folder, root)) {
+pub(super) fn needs(folders: &[PathBuf], plan: &Plan) -> BTreeSet<PathBuf> {
+    let (root, mut found) = (&plan.root, BTreeSet::new());
+    for folder in users_own(folders, root) {
         let prefix = folder.parent().filter(|_| folder.ends_with("bin"));
         found
             .extend(prefix.into_iter().flat_map(|up| ["lib", "libexec"].map(|part| up.join(part))));
         found.insert(folder.clone());
         for link in list(folder).unwrap_or_default().into_iter().filter(|one| one.is_symlink()) {
             let Ok(program) = fs::canonicalize(&link) else { continue };
-            if !program.starts_with(folder) && is_program(&program) {
+            if !program.starts_with(folder) && is_program(&program) && is_out_of_reach(&link, plan)
+            {
                 found.extend(package(&program, root));
                 found.extend(Toolchains::of(&program, &[], root).read);
                 found.insert(link);
@@ -39,6 +43,26 @@ pub(super) fn needs(folders: &[PathBuf], root: &Path) -> BTreeSet<PathBuf> {
         }
     }
     found
+}
+
+/// What the scope would deny of their files, if those lay in the project.
+pub(super) fn denied_among(folders: &[PathBuf], plan: &Plan) -> Vec<PathBuf> {
+    let mut denied = Vec::new();
+    for folder in users_own(folders, &plan.root) {
+        let is_denied = |file: &PathBuf| {
+            let there = file.strip_prefix(folder).map(|below| plan.root.join(below));
+            let pattern = there.ok().and_then(|there| plan.patterns.covering(there.to_str()?));
+            pattern.is_some_and(|pattern| pattern.from == Access::Read)
+        };
+        let entries = WalkDir::new(folder).into_iter().flatten();
+        let files = entries.filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path);
+        denied.extend(files.filter(is_denied));
+    }
+    denied
+}
+
+fn users_own<'a>(folders: &'a [PathBuf], root: &Path) -> impl Iterator<Item = &'a PathBuf> {
+    folders.iter().filter(move |folder| !is_system(folder) && !is_too_wide(folder, root))
 }
 
 /// Python looks for what `pip install --user` has put there below `HOME`, which is another now.
@@ -58,11 +82,16 @@ pub(super) fn is_program(file: &Path) -> bool {
 }
 
 /// Whether it exists, and no step on the way to it lies where a tool could have made a link.
-fn is_out_of_reach(path: &Path, plan: &Plan) -> bool {
+pub(crate) fn is_out_of_reach(path: &Path, plan: &Plan) -> bool {
     let is_writable = |real: PathBuf| {
         let mut writable = plan.write.iter().chain(&plan.extra_write).chain([&plan.root]);
         writable.any(|folder| real.starts_with(folder))
     };
-    let is_safe = |step: &Path| fs::canonicalize(step).is_ok_and(|real| !is_writable(real));
+    // A circle of links has no real path, which ends the recursion.
+    let is_safe = |step: &Path| {
+        let target = || Some(step.parent()?.canonicalize().ok()?.join(fs::read_link(step).ok()?));
+        fs::canonicalize(step).is_ok_and(|real| !is_writable(real))
+            && target().is_none_or(|target| is_out_of_reach(&target, plan))
+    };
     path.is_absolute() && path.ancestors().all(is_safe)
 }

@@ -1,6 +1,9 @@
 //! The settings of the user's package managers, in files and in variables.
 
-use std::path::{Path, PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 
@@ -18,17 +21,17 @@ const VARIABLES: &str = "CARGO_HTTP_ CARGO_NET_ CARGO_REGISTR COREPACK_ CURL_CA_
     NODE_EXTRA_CA_CERTS NPM_CONFIG_ PIP_ PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED REQUESTS_CA_BUNDLE \
     RUSTFLAGS RUST_BACKTRACE SSL_CERT_ UV_ YARN_";
 /// A setting whose name ends so, in letters alone, names a file or folder that the tool must read.
-const READ: &str = "attributesfile cabundle cacerts cafile cainfo capath certdir certfile constraint \
+const READ: &str = "attributesfile cabundle cacerts cafile cafilepath cainfo capath certdir certfile constraint \
     excludesfile findlinks hookspath pipcert template templatedir";
 /// One that ends so names where a tool writes or finds its settings. The sandbox has its own.
 const PLACES: &str = "builddir cache cachedir cachefolder configfile globalbindir globalconfig \
-    globaldir globalfolder installdir prefix statedir storedir targetdir tooldir userconfig";
+    globaldir globalfolder gobin gopath gotmpdir installdir prefix statedir storedir targetdir tooldir userconfig";
 /// It has its own proxy too.
 const PROXIES: &str = "configproxy httpproxy httpsproxy noproxy pipproxy";
 
 /// Each file: its name in the sandbox's home folder, the variable that may name the user's, and
 /// where else that is. `+` stands for their folder of settings.
-const FILES: [(&str, &str, &[&str]); 9] = [
+const FILES: [(&str, &str, &[&str]); 10] = [
     (".bunfig.toml", "", &["~/.bunfig.toml", "+/.bunfig.toml"]),
     (".cargo/config.toml", "CARGO_HOME/config.toml", &["~/.cargo/config.toml", "~/.cargo/config"]),
     (".config/go/env", "GOENV", &["+/go/env"]),
@@ -37,11 +40,14 @@ const FILES: [(&str, &str, &[&str]); 9] = [
     (".config/uv/uv.toml", "UV_CONFIG_FILE", &["+/uv/uv.toml", "/etc/uv/uv.toml"]),
     (".npmrc", "NPM_CONFIG_USERCONFIG", &["~/.npmrc"]),
     (".pip/pip.conf", "", &["~/.pip/pip.conf", "/etc/pip.conf"]),
+    (".yarnrc", "", &["~/.yarnrc"]),
     (".yarnrc.yml", "", &["~/.yarnrc.yml"]),
 ];
 
 pub(super) struct Settings {
     user: PathBuf,
+    /// The variables that the manifest hands over.
+    given: Vec<OsString>,
     /// The user's folder of settings, such as `~/.config`.
     pub(super) folder: PathBuf,
     /// What the settings that were seen so far have the tools read.
@@ -49,10 +55,10 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub(super) fn new(user: &Path) -> Self {
+    pub(super) fn new(user: &Path, given: Vec<OsString>) -> Self {
         let named = variables::get("XDG_CONFIG_HOME").map(PathBuf::from);
         let folder = named.filter(|folder| folder.is_absolute()).unwrap_or(user.join(".config"));
-        Self { user: user.into(), folder, named: Vec::new() }
+        Self { user: user.into(), given, folder, named: Vec::new() }
     }
 
     pub(super) fn variables(&mut self) -> Variables {
@@ -82,9 +88,13 @@ impl Settings {
             let text = text.as_deref().map(|text| text.trim_start_matches('\u{feff}'));
             (
                 name,
-                text.map(
-                    |text| if name.ends_with(".toml") { self.toml(text) } else { self.lines(text) },
-                ),
+                text.map(|text| {
+                    if name.ends_with(".toml") {
+                        self.toml(text)
+                    } else {
+                        self.lines(text, name == ".yarnrc")
+                    }
+                }),
             )
         };
         FILES.map(copy).into()
@@ -94,19 +104,24 @@ impl Settings {
     pub(super) fn value(&mut self, name: &str, value: &str) -> Option<String> {
         let letters: String = name.to_ascii_lowercase().matches(char::is_alphabetic).collect();
         let is_in = |list: &str| list.split_whitespace().any(|end| letters.ends_with(end));
-        let path = self.place(value);
-        let is_elsewhere = is_in(PLACES) && (path.is_absolute() || value.starts_with('$'));
+        let bare = value.trim_matches(['"', '\'']);
+        let variable = bare.strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
+        let path = self.place(bare);
+        let is_elsewhere = is_in(PLACES) && (path.is_absolute() || variable.is_some());
         if is_elsewhere || letters == "proxy" || (is_in(PROXIES) && letters != "gonoproxy") {
             return None;
         }
         if (is_in(READ) || letters == "cert") && path.is_absolute() {
             self.named.push(path.clone());
-            return Some(path.to_str()?.into());
+            return Some(value.replace(bare, path.to_str()?));
+        }
+        if variable.is_some_and(|name| self.given.iter().any(|given| given == name)) {
+            return Some(value.into());
         }
         without_secrets(name, value)
     }
 
-    fn place(&self, path: &str) -> PathBuf {
+    pub(super) fn place(&self, path: &str) -> PathBuf {
         match path.split_once('/') {
             Some(("~", rest)) => self.user.join(rest),
             Some(("+", rest)) => self.folder.join(rest),
@@ -114,15 +129,18 @@ impl Settings {
         }
     }
 
-    /// `name = value` or `name: value`, with headings and values that go on over several lines. A
-    /// comment is left out, since it may hold an old token.
-    fn lines(&mut self, text: &str) -> String {
+    /// `name = value`, `name: value` or with `is_spaced`, `name value`; with headings, and values that
+    /// go on over several lines. A comment is left out, since it may hold an old token.
+    fn lines(&mut self, text: &str, is_spaced: bool) -> String {
+        let signs: &[&str] = if is_spaced { &[" "] } else { &["=", ": "] };
         let line = |line: &str| {
-            let sign = [line.find('=').map(|at| at + 1), line.find(": ").map(|at| at + 2)];
-            let (start, rest) =
-                line.split_at_checked(sign.into_iter().flatten().min().unwrap_or(0))?;
+            let ends = signs.iter().filter_map(|sign| Some(line.find(sign)? + sign.len()));
+            let (start, rest) = line.split_at_checked(ends.min().unwrap_or(0))?;
             let (start, rest) = if start.contains("://") { ("", line) } else { (start, rest) };
-            let name = start.trim_end_matches([' ', '=', ':']).rsplit(':').next()?;
+            // npm puts a registry's address before the name.
+            let key = start.trim_end_matches([' ', '=', ':']);
+            let (registry, name) = key.rsplit_once(':').unwrap_or(("", key));
+            without_secrets("", registry)?;
             let (value, indent) = (rest.trim(), rest.trim_end().strip_suffix(rest.trim())?);
             Some(format!("{start}{indent}{}\n", self.value(name, value)?))
         };
@@ -147,7 +165,7 @@ impl Settings {
                 let kept = all.into_iter().filter_map(|(key, value)| {
                     // Cargo's `[env]` may give a variable as a table.
                     let value = self.member(if key == "value" { name } else { &key }, value)?;
-                    Some((key, value))
+                    Some((without_secrets("", &key)?, value))
                 });
                 kept.collect()
             }
