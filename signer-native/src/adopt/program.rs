@@ -21,7 +21,7 @@ pub(super) fn misplaced(root: &Path) -> Option<String> {
     let program = std::env::current_exe().and_then(|path| path.canonicalize()).ok()?;
     let is_cached = |part: &std::ffi::OsStr| part == "_npx" || part == "archive-v0";
     let cause = match program.starts_with(root) {
-        true => "inside the project, where a tool could replace it",
+        true => "inside the project, where a clean install or another clone may not have it",
         false if program.iter().any(is_cached) => "in a package cache, which may be emptied",
         false => return None,
     };
