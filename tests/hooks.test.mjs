@@ -521,3 +521,73 @@ test(
     assert.match(ran.stdout, /1 passed/, ran.stderr);
   },
 );
+
+test("a skill is checked however it is named, and whoever names it", () => {
+  const unconfined = "---\nhooks: {Stop: [{hooks: [{command: cp, args: [.env, a]}]}]}\n---\n";
+  const project = hooked("claude", {
+    ".claude/skills/a/SKILL.md": "See @.env",
+    ".claude/commands/group/b.md": "See @.env",
+    ".claude/skills/c/SKILL.md": unconfined,
+    ".claude/skills/fine/SKILL.md": "See @package.json",
+  });
+  project.write(`${project.home}/.claude/plugins/cache/m/p/1/skills/d/SKILL.md`, unconfined);
+  for (const skill of ["a", "group:b", "c", "p:d", "fine"]) {
+    const typed = send(project, "claude", {
+      hook_event_name: "UserPromptSubmit",
+      prompt: `/${skill} now`,
+    });
+    const decisions = [typed.decision, before(project, "Skill", { skill }).decision];
+    assert.deepEqual(
+      decisions,
+      skill === "fine" ? [undefined, undefined] : ["block", "deny"],
+      skill,
+    );
+  }
+  assert.equal(calls(project).length, 9);
+});
+
+test("what a model relayed before the gate process started does not vouch", () => {
+  const project = hooked("claude");
+  const when = [{ argument: "/url", op: "vouched", value: false }];
+  withRules(project, { id: "typed", effect: "deny", tools: ["claude__WebFetch"], when });
+  const input = { prompt: "Get https://a.test/" };
+  const row = { message: { content: [{ type: "tool_use", name: "ScheduleWakeup", input }] } };
+  const transcript_path = project.write("../one.jsonl", `${JSON.stringify(row)}\n`);
+  for (const prompt of [input.prompt, "Get https://b.test/"]) {
+    send(project, "claude", { hook_event_name: "UserPromptSubmit", prompt, transcript_path });
+  }
+  const passes = (host) => !before(project, "WebFetch", { url: `https://${host}.test/` }).decision;
+  assert.deepEqual([..."ab"].filter(passes), ["b"]);
+});
+
+test("each session has its own client's folder, and answers for its own shell", confined, () => {
+  const project = hooked("claude");
+  project.env.CLAUDE_CODE_SHELL_PREFIX = "toolstamp";
+  before(project, "Bash", { command: "ls" }).after({ tool_response: {} });
+  assert.match(before(project, "Bash", { command: "ls" }).reason, /outside Toolstamp's shell/);
+  project.env.CLAUDE_CONFIG_DIR = join(project.home, "work");
+  const second = (tool, input) => before(project, tool, input, { session_id: "two" }).decision;
+  const plan = (folder) => second("Write", { file_path: join(project.home, folder, "plans/a") });
+  assert.deepEqual(
+    [second("Bash", { command: "ls" }), plan("work"), plan(".claude")],
+    [undefined, undefined, "deny"],
+  );
+});
+
+test("a client's deny rule holds in the shell, however it spells its path", confined, () => {
+  const files = ["a/k1.txt", "b/k2.txt", "c/x.dat", "d/x.b", "e/x.bak", "open"];
+  const project = hooked("claude", Object.fromEntries(files.map((file) => [file, file])));
+  const paths = [
+    "./a/k?.txt",
+    "b/k[0-9]*",
+    `/${project.root}/c/*.dat`,
+    "./d/*.{a,b}",
+    "//**/*.bak",
+  ];
+  const deny = [...paths.map((path) => `Read(${path})`), "Read(../*.x)"];
+  const settings = JSON.parse(project.read(".claude/settings.json"));
+  project.write(".claude/settings.json", { ...settings, permissions: { deny } });
+  assert.match(project.run("adopt", "--hooks", "claude").stderr, /cannot be carried.*\.\.\/\*\.x/);
+  project.ok("review", "--key", project.keyFile, "--yes");
+  assert.equal(shell(project, `cat ${files.join(" ")}`).stdout, "open");
+});

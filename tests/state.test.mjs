@@ -142,7 +142,32 @@ test("--state takes the project's state along, and a command without it still fi
     const { status, stderr } = project.run("call", "sh", "--agent", "dev");
     assert.equal(status, 2);
     assert.match(stderr, /moved to .*, which is missing/);
+    assert.equal(mark(project, "--state", `${state}-unmounted`), "RULE_DENIED");
+    assert.equal(mark(project), "RULE_DENIED");
   }
+});
+
+test("a worktree whose repository has moved does not start with a clean history", () => {
+  const project = once();
+  sh(project, "git worktree add -q ../wt");
+  assert.equal(mark(project, "-C", "../wt"), "ALLOWED");
+  fs.renameSync(project.root, `${project.root}2`);
+  project.root += "2";
+  assert.match(
+    project.run("-C", "../wt", "call", "sh", "--agent", "dev").stderr,
+    /worktree repair/,
+  );
+  sh(project, "git worktree repair");
+  assert.equal(mark(project, "-C", "../wt"), "RULE_DENIED");
+});
+
+test("nor does a project whose earlier state lies in the stash", () => {
+  const project = commitDocuments(sample("v2-project"));
+  const count = project.records().length;
+  sh(project, "git stash -qa");
+  assert.match(project.run("call", "fetch", "--agent", "dev").stderr, /git stash pop/);
+  sh(project, "git stash pop -q; toolstamp audit verify; git clean -qfdx; toolstamp audit verify");
+  assert.equal(project.records().length, count);
 });
 
 test("outside git, the links lead to a named state until the project gets its own", () => {

@@ -147,3 +147,18 @@ describe("the third formats", () => {
     );
   });
 });
+
+test("a signature that an earlier release made cannot be dropped in a clone", () => {
+  const project = commitDocuments(sample("v1"));
+  const strip = (file, more) => {
+    const { signer, signed_at, signature, ...rest } = JSON.parse(project.read(file));
+    project.write(file, { ...rest, ...more });
+  };
+  strip(".toolstamp/policy.json");
+  assert.match(sh(project, "git commit -qam edit; toolstamp verify", 1), /UNSIGNED.*policy/);
+  strip(".toolstamp/manifests/deploy.json", { risk_tier: "low" });
+  const key = project.key.save(join(project.home, "a.key"));
+  const clone = "git commit -qam lower; git clone -q --depth 1 file://$PWD ../ci; cd ../ci";
+  const sign = `toolstamp sign --key ${key} .toolstamp/manifests/deploy.json`;
+  assert.match(sh(project, `${clone}; ${sign} || echo refused`), /^refused.*too shallow.*--yes/s);
+});

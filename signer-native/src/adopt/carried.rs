@@ -1,9 +1,9 @@
 //! Carries a client's own rules into the drafts, so that adopting removes no protection. In the
 //! policy and the scope they also hold for the shell, and for tools that the gateway has renamed.
 
-use std::path::Path;
+use std::{env, path::Path};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use toolstamp_verifier::{Digest, documents::validate};
 
@@ -58,7 +58,7 @@ impl Carried {
             for effect in ["deny", "ask"] {
                 for rule in texts(&settings, effect) {
                     if rule.starts_with("mcp__") || (is_shared && is_hooked) {
-                        carried.add(effect, rule);
+                        carried.add(effect, rule, root);
                     }
                 }
             }
@@ -85,13 +85,14 @@ impl Carried {
             })
         };
         let rules = self.rules.into_iter().filter(is_about_a_tool).collect();
-        let of_policy = extend(&project.policy_file(), vec![("rules", rules)])?;
-        Ok(of_policy
-            + extend(&project.scope_file(), vec![("allow", self.allow), ("deny", self.deny)])?)
+        let of_policy = extend(&project.policy_file(), vec![("rules", rules)]);
+        let of_scope =
+            extend(&project.scope_file(), vec![("allow", self.allow), ("deny", self.deny)]);
+        Ok(of_policy? + of_scope?)
     }
 
     /// One of Claude Code's rules: `Tool` or `Tool(what)`.
-    fn add(&mut self, effect: &str, rule: &str) {
+    fn add(&mut self, effect: &str, rule: &str, root: &Path) {
         let (tool, what) =
             rule.strip_suffix(')').and_then(|rest| rest.split_once('(')).unwrap_or((rule, "*"));
         let mut add_rule = |tools, when| self.rules.push(policy_rule(effect, rule, tools, when));
@@ -108,11 +109,11 @@ impl Carried {
                 self.deny.extend(what.strip_prefix("domain:").map(|host| json!({"host": host})))
             }
             (_, Work::Read(_)) => {
-                self.deny.extend(place(what).map(|(kind, path)| json!({kind: path})))
+                self.deny.extend(place(what, root).map(|(kind, path)| json!({kind: path})))
             }
-            (_, Work::Write(_)) => self
-                .deny
-                .extend(place(what).map(|(kind, path)| json!({kind: path, "access": "write"}))),
+            (_, Work::Write(_)) => self.deny.extend(
+                place(what, root).map(|(kind, path)| json!({kind: path, "access": "write"})),
+            ),
             _ => {}
         }
     }
@@ -163,52 +164,81 @@ fn conditions(what: &str) -> Vec<Value> {
 }
 
 /// A pattern in the manner of `.gitignore`, as a scope's `path` or `glob`. What lies in the home
-/// folder is outside the scope already.
-fn place(what: &str) -> Option<(&'static str, String)> {
-    let pattern = what.trim_end_matches("/**").trim_end_matches('/');
-    if pattern.is_empty() || pattern.starts_with(['~', '!']) {
-        return None;
-    }
-    if let Some(absolute) = pattern.strip_prefix("//") {
-        let anywhere = absolute.starts_with("**/").then(|| ("glob", absolute.into()));
-        return anywhere.or((!absolute.contains('*')).then(|| ("path", format!("/{absolute}"))));
-    }
-    let below_root = pattern.strip_prefix("./").or(pattern.strip_prefix('/'));
-    let glob = below_root.map_or_else(
-        || if pattern.contains('/') { pattern.into() } else { format!("**/{pattern}") },
-        String::from,
-    );
+/// folder and outside the project is outside the scope already.
+fn place(what: &str, root: &Path) -> Option<(&'static str, String)> {
+    let pattern = with_stars(what.trim_end_matches("/**").trim_end_matches('/'));
+    let in_home = pattern
+        .strip_prefix("~/")
+        .and_then(|rest| Some(env::home_dir()?.canonicalize().ok()?.join(rest)));
+    let absolute = pattern.strip_prefix("//").map(|rest| Path::new("/").join(rest));
+    let glob = match in_home.as_ref().or(absolute.as_ref()) {
+        None if pattern.starts_with(['~', '!']) => return None,
+        None => match pattern.strip_prefix("./").or(pattern.strip_prefix('/')) {
+            Some(below_root) => below_root.into(),
+            None if pattern.is_empty() || pattern == "." || pattern.contains('/') => pattern,
+            None => format!("**/{pattern}"),
+        },
+        Some(path) => match (path.strip_prefix(root), path.to_str()?.split_once("/**/")) {
+            (Ok(inside), _) => inside.to_str()?.into(),
+            (_, Some((above, rest))) if root.starts_with(above) => format!("**/{rest}"),
+            _ => {
+                return absolute
+                    .as_ref()
+                    .filter(|_| !pattern.contains('*'))?
+                    .to_str()
+                    .map(|path| ("path", path.into()));
+            }
+        },
+    };
+    let glob = if glob.is_empty() { ".".into() } else { glob };
     Some((if glob.contains('*') { "glob" } else { "path" }, glob))
 }
 
-/// A rule counts as there if one has its id, since a person may have edited it.
+/// A scope knows no `?`, `[…]` or `{…}`. A star in their place denies more, and never less.
+fn with_stars(pattern: &str) -> String {
+    let (mut starred, mut rest) = (String::new(), pattern);
+    while let Some((plain, special)) = rest.find(['?', '[', '{']).map(|at| rest.split_at(at)) {
+        let end = if special.starts_with('?') { Some(0) } else { special.find([']', '}']) };
+        starred += plain.trim_end_matches('*');
+        starred += if starred.ends_with('*') { "" } else { "*" };
+        rest = special.get(end.unwrap_or(0) + 1..).unwrap_or_default().trim_start_matches('*');
+    }
+    starred + rest
+}
+
+/// A rule counts as there if one has its id, since a person may have edited it. One that is not
+/// valid is named, and does not keep the others out.
 fn extend(file: &Path, lists: Vec<(&str, Vec<Value>)>) -> Result<usize> {
     let Some(bytes) = files::read_if_present(file)? else { return Ok(0) };
-    let (mut document, mut added) = (files::parse(file, &bytes)?, 0);
-    let members = document
-        .as_object_mut()
-        .with_context(|| format!("{} is no JSON object", files::shown(file)))?;
+    let (mut document, mut added, mut faults) = (files::parse(file, &bytes)?, 0, Vec::new());
     for (name, entry) in lists
         .into_iter()
         .flat_map(|(name, entries)| entries.into_iter().map(move |entry| (name, entry)))
     {
+        let mut extended = document.clone();
+        let members = extended
+            .as_object_mut()
+            .with_context(|| format!("{} is no JSON object", files::shown(file)))?;
         let Some(list) = members.entry(name).or_insert(json!([])).as_array_mut() else { continue };
         let is_same = |old: &Value| {
             *old == entry || old.get("id").is_some_and(|id| Some(id) == entry.get("id"))
         };
         if !list.iter().any(is_same) {
             list.push(entry);
-            added += 1;
+            match validate(&extended) {
+                Ok(_) => (document, added) = (extended, added + 1),
+                Err(fault) => faults.push(fault.to_string()),
+            }
         }
     }
     if added > 0 {
-        validate(&document).with_context(|| {
-            format!(
-                "a rule of Claude Code's cannot be carried into {}; write it more plainly",
-                files::shown(file)
-            )
-        })?;
         files::write_atomically(file, format!("{document:#}\n").as_bytes(), 0o666)?;
     }
+    ensure!(
+        faults.is_empty(),
+        "a rule of Claude Code's cannot be carried into {}; write it more plainly, and adopt again: {}",
+        files::shown(file),
+        faults.join("; ")
+    );
     Ok(added)
 }

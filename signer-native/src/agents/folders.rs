@@ -8,7 +8,7 @@ use std::{
 use toolstamp_verifier::documents::manifest::Access;
 
 use super::{Client, Event};
-use crate::store::project::list;
+use crate::store::{project::list, variables};
 
 /// Below the settings: what is written for the agent to read and run. None of it is a login.
 const SHARED: [&str; 9] = [
@@ -27,7 +27,8 @@ const SCRIPTS: [&str; 5] = ["js", "mjs", "py", "sh", "ts"];
 
 /// The folder of the client's settings, login and sessions.
 pub(crate) fn settings(client: Client) -> Option<PathBuf> {
-    let named = |variable| env::var_os(variable).filter(|set| !set.is_empty()).map(PathBuf::from);
+    let named =
+        |variable| variables::get(variable).filter(|set| !set.is_empty()).map(PathBuf::from);
     let usual = || Some(env::home_dir()?.join(format!(".{}", client.name())));
     match client {
         Client::Claude => named("CLAUDE_CONFIG_DIR").or_else(usual),
@@ -38,7 +39,7 @@ pub(crate) fn settings(client: Client) -> Option<PathBuf> {
 
 /// Claude Code's file of accounts, projects and MCP servers.
 pub(crate) fn claude_state() -> Option<PathBuf> {
-    let folder = env::var_os("CLAUDE_CONFIG_DIR").filter(|set| !set.is_empty()).map(Into::into);
+    let folder = variables::get("CLAUDE_CONFIG_DIR").filter(|set| !set.is_empty()).map(Into::into);
     Some(folder.or_else(env::home_dir)?.join(".claude.json"))
 }
 
@@ -84,7 +85,7 @@ pub(crate) fn for_tools(client: Client, event: &Event, root: &Path) -> Vec<(Path
         Client::Claude => {
             own.push((settings.join("plans"), Access::Write));
             let temporary =
-                env::var_os("CLAUDE_CODE_TMPDIR").map_or_else(env::temp_dir, Into::into);
+                variables::get("CLAUDE_CODE_TMPDIR").map_or_else(env::temp_dir, Into::into);
             let temporary =
                 temporary.join(format!("claude-{}", rustix::process::getuid().as_raw()));
             for name in sessions("projects").into_iter().chain([slug(root).into()]) {

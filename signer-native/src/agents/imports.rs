@@ -15,6 +15,8 @@ use crate::store::files;
 
 /// Far more than the clients follow.
 const MAX_FILES: usize = 1000;
+/// As in `MARKET/PLUGIN/VERSION/skills/NAME/SKILL.md`.
+const PLUGIN_DEPTH: usize = 6;
 
 /// Each file that this event may make the client load, with the file that names it.
 pub(crate) fn loaded(client: Client, event: &Event, root: &Path) -> Vec<(PathBuf, PathBuf)> {
@@ -29,13 +31,15 @@ pub(crate) fn loaded(client: Client, event: &Event, root: &Path) -> Vec<(PathBuf
         let rules = WalkDir::new(root.join(".claude/rules")).into_iter().flatten();
         pending.extend(rules.map(|rule| (rule.path().into(), rule.into_path())));
     }
+    for skill in skill_files(client, event, root) {
+        let text = text_of(&skill).unwrap_or_default();
+        pending.extend(mentions(&text, &event.cwd).map(|file| (file, skill.clone())));
+    }
     if work == Work::Expand {
-        let skills = skill_files(event, root);
-        let texts = event.tool_input.values().filter_map(Value::as_str).map(String::from);
-        let texts = texts.chain(skills.iter().filter_map(|skill| text_of(skill)));
+        let texts = event.tool_input.values().filter_map(Value::as_str);
         let source = PathBuf::from(format!("the call of {}", event.tool_name));
         for text in texts {
-            pending.extend(mentions(&text, &event.cwd).map(|file| (file, source.clone())));
+            pending.extend(mentions(text, &event.cwd).map(|file| (file, source.clone())));
         }
     }
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
@@ -60,8 +64,8 @@ pub(crate) fn loaded(client: Client, event: &Event, root: &Path) -> Vec<(PathBuf
 }
 
 /// The skill, if it has a hook that Claude Code starts with no shell, and so outside the sandbox.
-pub(crate) fn unconfined_skill(event: &Event, root: &Path) -> Option<PathBuf> {
-    skill_files(event, root).into_iter().find(|file| {
+pub(crate) fn unconfined_skill(client: Client, event: &Event, root: &Path) -> Option<PathBuf> {
+    skill_files(client, event, root).into_iter().find(|file| {
         let text = text_of(file).unwrap_or_default();
         let front_matter = text.split("\n---").next().unwrap_or_default();
         let has = |key: &str| {
@@ -71,14 +75,29 @@ pub(crate) fn unconfined_skill(event: &Event, root: &Path) -> Option<PathBuf> {
     })
 }
 
-fn skill_files(event: &Event, root: &Path) -> Vec<PathBuf> {
-    let Some(name) = event.text("skill").map(|name| name.trim().trim_start_matches('/')) else {
+/// Each file that may hold the skill which the model calls, or which its user types as `/name`. A
+/// name such as `a:b` stands for `b` in the folder or plugin `a`.
+fn skill_files(client: Client, event: &Event, root: &Path) -> Vec<PathBuf> {
+    let typed = || event.prompt.trim_start().strip_prefix('/')?.split_whitespace().next();
+    let name = event.text("skill").or_else(typed).filter(|_| client == Client::Claude);
+    let Some(name) = name.map(|name| name.trim().trim_start_matches('/').replace(':', "/")) else {
         return Vec::new();
     };
-    let own = event.cwd.ancestors().filter(|up| up.starts_with(root)).map(|up| up.join(".claude"));
-    let places = [format!("skills/{name}/SKILL.md"), format!("commands/{name}.md")];
-    let all = own.chain(folders::settings(Client::Claude));
-    all.flat_map(|folder| places.each_ref().map(|place| folder.join(place))).collect()
+    let places = |name: &str| [format!("skills/{name}/SKILL.md"), format!("commands/{name}.md")];
+    let (group, last) = name.rsplit_once('/').unwrap_or(("", &name));
+    let settings = folders::settings(client);
+    let own = event.cwd.ancestors().filter(|up| up.starts_with(root)).chain([root]);
+    let all = own.map(|up| up.join(".claude")).chain(settings.clone());
+    let mut found: Vec<_> =
+        all.flat_map(|folder| places(&name).map(|at| folder.join(at))).collect();
+    found.extend(places(last).map(|at| root.join(group).join(".claude").join(at)));
+    found.retain(|file| file.is_file());
+    let plugins = settings.filter(|_| found.is_empty()).map(|own| own.join("plugins/cache"));
+    let installed = plugins.into_iter().flat_map(|all| WalkDir::new(all).max_depth(PLUGIN_DEPTH));
+    let ends = places(last);
+    let installed = installed.flatten().map(walkdir::DirEntry::into_path);
+    found.extend(installed.filter(|file| ends.iter().any(|end| file.ends_with(end))));
+    found
 }
 
 fn text_of(file: &Path) -> Option<String> {

@@ -1,6 +1,6 @@
 //! Tells what a person typed from what a client or a model put into a prompt.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Client, Event, Work};
 
@@ -21,12 +21,11 @@ pub(crate) fn typed<'a>(event: &'a Event, relayed: &[String]) -> &'a str {
 }
 
 /// The texts of a call that the client may later submit as a prompt, as for a scheduled task.
-pub(crate) fn relayed(client: Client, event: &Event) -> impl Iterator<Item = String> {
-    let may_relay =
-        matches!(client.work(&event.tool_name), Work::Expand | Work::Talk | Work::Unknown);
-    let texts = ["prompt", "message"].into_iter().filter_map(|name| event.tool_input.get(name));
+pub(crate) fn relayed(client: Client, tool: &str, input: &Map<String, Value>) -> Vec<String> {
+    let may_relay = matches!(client.work(tool), Work::Expand | Work::Talk | Work::Unknown);
+    let texts = ["prompt", "message"].into_iter().filter_map(|name| input.get(name));
     let texts = texts.filter(move |_| may_relay).filter_map(Value::as_str).map(str::trim);
-    texts.filter(|text| !text.is_empty()).map(Into::into)
+    texts.filter(|text| !text.is_empty()).map(Into::into).collect()
 }
 
 /// Clients wrap their own notices in tags such as `<task-notification>`. An address in angle

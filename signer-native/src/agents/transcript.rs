@@ -1,4 +1,5 @@
-//! Finds the session that a fork was made from. A fork keeps what the model has read, so it must
+//! Reads a transcript for the calls that were made, and for the session that a fork was made from.
+//! A fork keeps what the model has read, so it must
 //! keep the labels and budgets too.
 
 use std::{
@@ -7,6 +8,7 @@ use std::{
 };
 
 use serde::Deserialize;
+use serde_json::{Map, Value};
 use walkdir::WalkDir;
 
 use super::Client;
@@ -44,6 +46,21 @@ pub(crate) fn origin(client: Client, session: &str, transcript: &Path) -> Option
         transcript = earlier;
     }
     Some(session)
+}
+
+/// Each tool that Claude Code's model has called, with its input.
+pub(crate) fn calls(
+    transcript: &Path,
+) -> Option<impl Iterator<Item = (String, Map<String, Value>)> + use<>> {
+    let (file, _) = files::open_regular(transcript).ok()?;
+    let lines = BufReader::new(file).lines().map_while(Result::ok);
+    let rows = lines.filter(|line| line.contains("\"tool_use\""));
+    let blocks = rows.filter_map(|line| {
+        serde_json::from_str::<Value>(&line).ok()?.pointer("/message/content")?.as_array().cloned()
+    });
+    Some(blocks.flatten().filter_map(|block| {
+        Some((block.get("name")?.as_str()?.into(), block.get("input")?.as_object()?.clone()))
+    }))
 }
 
 fn parent(client: Client, session: &str, transcript: &Path) -> Option<String> {

@@ -4,7 +4,9 @@ use anyhow::{Context, Result};
 use toolstamp_verifier::{review::definition::read_list, text::visible};
 
 use super::ExitStatus;
+use super::signing::init;
 use crate::{
+    adopt,
     agents::{self, Client},
     import::{
         self, ImportReport, ImportRequest, Imported, ServerProgram, State, ToolModule, ToolSource,
@@ -94,6 +96,10 @@ impl Import {
             print_next_steps(project, self.agent.is_empty());
             return Ok(ExitStatus::Fine);
         }
+        let is_first = self.tools.is_some()
+            && init::is_as_started(project)
+            && project.tool_names()?.len() == 1;
+        let agent = self.agent.first().filter(|_| is_first).cloned();
         let source = match (self.tools, &self.from, &self.url) {
             (Some(file), ..) => {
                 ToolSource::Module(ToolModule { file, runner: self.command, bundle: self.bundle })
@@ -127,6 +133,16 @@ impl Import {
             ImportRequest { name: self.name.unwrap_or_default(), agents: self.agent, source };
         let report = import::import(project, request)?;
         let status = print_report(&report, print)?;
+        // The policy of `init` allows only reading. With no other tool signed, this one widens nothing yet.
+        if let Some(agent) = agent.filter(|_| report.tools.iter().any(Result::is_ok)) {
+            let (file, policy) = (project.policy_file(), adopt::coding_policy(&agent, false)?);
+            files::write_atomically(&file, policy.as_bytes(), 0o666)?;
+            terminal::result(format_args!(
+                "{}   {}, which allows each tool that you sign",
+                paint(GOOD, "drafted"),
+                files::shown(&file)
+            ))?;
+        }
         if report.tools.iter().flatten().any(|imported| imported.state != State::Unchanged) {
             print_next_steps(project, no_agent);
         }

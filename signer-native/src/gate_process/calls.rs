@@ -1,6 +1,10 @@
 //! The calls that a hook has announced, and that have not ended.
 
-use std::{collections::VecDeque, path::PathBuf, sync::Arc};
+use std::{
+    collections::{HashSet, VecDeque},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use toolstamp_verifier::{
     Digest,
@@ -28,8 +32,8 @@ pub(super) struct Calls {
     answered: VecDeque<Answered>,
     /// How many commands the shell has been given.
     commands: u64,
-    /// A client has run a command that never came to the shell.
-    pub(super) is_bypassed: bool,
+    /// The sessions that have run a command which never came to the shell.
+    pub(super) bypassed: HashSet<String>,
 }
 
 /// An allowed call that the client runs itself.
@@ -109,8 +113,8 @@ impl Calls {
     /// since it was held, the client has run it some other way.
     pub(super) fn release(&mut self, key: Digest, has_run: bool) {
         let call = take_latest(&mut self.held, |call| call.key == key && call.token.is_none());
-        self.is_bypassed |=
-            has_run && call.is_some_and(|call| call.commands_before == self.commands);
+        let call = call.filter(|call| has_run && call.commands_before == self.commands);
+        self.bypassed.extend(call.map(|call| call.caller.session));
     }
 
     /// A client does not report a no. Once it has gone on to what could start the same command

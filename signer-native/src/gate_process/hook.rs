@@ -119,7 +119,11 @@ impl Hook<'_> {
             Moment::AfterTool => self.after(),
             Moment::Prompt => {
                 gate.refresh()?;
-                Ok(self.refused_import().map_or(Reply::Noted, Reply::Block))
+                let refused = self.refused_import().or_else(|| {
+                    let problem = self.check_skill().err()?;
+                    Some(self.refuse(caller.client.manifest_name("Skill"), &problem))
+                });
+                Ok(refused.map_or(Reply::Noted, Reply::Block))
             }
             Moment::Other => Ok(Reply::Noted),
         }
@@ -127,7 +131,7 @@ impl Hook<'_> {
 
     fn before(&self) -> Result<Reply> {
         let Self { gate, caller, event, .. } = self;
-        let entered = lock(&gate.sessions).enter(caller.client, event);
+        let entered = lock(&gate.sessions).enter(caller.client, &event.session_id);
         for text in entered.iter().flatten() {
             let conversation = lock(&gate.sessions).conversation(&caller.session);
             for (_, rules) in lock(&gate.drivers).iter() {
@@ -147,9 +151,7 @@ impl Hook<'_> {
         let (arguments, input) = match prepared {
             Ok(prepared) => prepared,
             Err(error) => {
-                let mut request = self.request(&event.tool_input);
-                request.context.problem = Some(visible(&format!("{error:#}")).into());
-                return Ok(Reply::Deny(self.denial(self.authorize(request))));
+                return Ok(Reply::Deny(self.refuse(self.request(&Map::new()).tool, &error)));
             }
         };
         if self.work() == Work::Shell {
@@ -170,23 +172,36 @@ impl Hook<'_> {
         Ok(Reply::Proceed { input, question })
     }
 
+    /// Records the call as denied for this problem, and gives the reason.
+    fn refuse(&self, tool: String, problem: &anyhow::Error) -> String {
+        let mut request = Request { tool, ..self.request(&self.event.tool_input) };
+        request.context.problem = Some(visible(&format!("{problem:#}")).into());
+        self.denial(self.authorize(request))
+    }
+
+    fn check_skill(&self) -> Result<()> {
+        let Caller { client, driver, .. } = &self.caller;
+        let Some(skill) = imports::unconfined_skill(*client, self.event, driver.root()) else {
+            return Ok(());
+        };
+        bail!(
+            "{} has a hook with \"args\", which would run outside the sandbox; a person can write it as one \"command\" instead",
+            files::shown(&skill)
+        )
+    }
+
     /// The arguments to judge, and what the client is to run its tool with, if not with what the
     /// model gave.
     fn prepare(&self) -> Result<(Arguments, Option<Arguments>)> {
         let (client, event, work) = (self.caller.client, self.event, self.work());
         let mut arguments = arguments(client, event)?;
         ensure!(
-            work != Work::Shell || !lock(&self.gate.calls).is_bypassed,
-            "{} has run a command outside Toolstamp's shell, so it may run no more; `toolstamp doctor` checks its settings",
+            work != Work::Shell || !lock(&self.gate.calls).bypassed.contains(&self.caller.session),
+            "{} has run a command outside Toolstamp's shell, so this session may run no more; `toolstamp doctor` checks its settings",
             client.title()
         );
         ensure!(work != Work::Hook, "no tool has this name");
-        if let Some(skill) = imports::unconfined_skill(event, self.caller.driver.root()) {
-            bail!(
-                "{} has a hook with \"args\", which would run outside the sandbox; a person can write it as one \"command\" instead",
-                files::shown(&skill)
-            );
-        }
+        self.check_skill()?;
         // Gemini CLI guesses at a relative path, so it is given the one that is judged.
         let is_placed = client == Client::Gemini && work.path_argument().is_some();
         let mut input = is_placed.then(|| arguments.clone());

@@ -1,14 +1,15 @@
 //! The clients' sessions: the conversation that each belongs to, and what its user has typed.
 
-use std::{collections::HashMap, mem, thread, time::Duration};
+use std::{collections::HashMap, mem, path::PathBuf, thread, time::Duration};
 
 use anyhow::{Context, Result};
 
 use crate::agents::{Client, Event, Moment, prompt, transcript};
 
-/// Of prompts that no call has followed, and of texts that a model has relayed. A prompt that is
-/// forgotten can only cause a question.
-const MAX_TEXTS: usize = 256;
+/// Of prompts that no call has followed. One that is forgotten can only cause a question.
+const MAX_TYPED: usize = 256;
+/// Once a session's model has relayed more texts than this, none of its prompts vouches.
+const MAX_RELAYED: usize = 4096;
 /// A client writes a fork's transcript a moment after it starts.
 const FORK_PATIENCE: (u32, Duration) = (100, Duration::from_millis(50));
 
@@ -17,7 +18,6 @@ pub(super) struct Sessions {
     by_id: HashMap<String, Session>,
     /// The latest session of each client's process.
     latest: HashMap<Option<i32>, String>,
-    relayed: Vec<String>,
 }
 
 #[derive(Default)]
@@ -27,6 +27,11 @@ struct Session {
     is_fork: bool,
     /// Kept until the conversation is known.
     typed: Vec<String>,
+    transcript: Option<PathBuf>,
+    /// What its model has asked to be sent, which may come back as a prompt.
+    relayed: Vec<String>,
+    /// Whether that includes what was asked before this process knew the session.
+    is_recalled: bool,
 }
 
 impl Sessions {
@@ -34,26 +39,44 @@ impl Sessions {
         self.latest.insert(process, event.session_id.clone());
         let session = self.by_id.entry(event.session_id.clone()).or_default();
         session.is_fork |= event.starts_a_fork();
+        session.transcript = event.transcript_path.clone().or(session.transcript.take());
         match event.moment() {
-            Moment::Prompt => session.typed.push(prompt::typed(event, &self.relayed).into()),
-            Moment::BeforeTool => self.relayed.extend(prompt::relayed(client, event)),
+            Moment::Prompt => {
+                let unread = session.transcript.as_ref().filter(|_| !session.is_recalled);
+                if let Some(calls) = unread.and_then(|file| transcript::calls(file)) {
+                    session.relayed.extend(
+                        calls.flat_map(|(tool, input)| prompt::relayed(client, &tool, &input)),
+                    );
+                    session.is_recalled = true;
+                }
+                let typed = (session.relayed.len() <= MAX_RELAYED)
+                    .then(|| prompt::typed(event, &session.relayed).into());
+                session.typed.extend(typed);
+            }
+            Moment::BeforeTool => {
+                session.relayed.extend(prompt::relayed(client, &event.tool_name, &event.tool_input))
+            }
             Moment::AfterTool | Moment::Other => {}
         }
-        for texts in [&mut session.typed, &mut self.relayed] {
-            texts.drain(..texts.len().saturating_sub(MAX_TEXTS));
-        }
+        session.relayed.truncate(MAX_RELAYED + 1);
+        session.typed.drain(..session.typed.len().saturating_sub(MAX_TYPED));
     }
 
     /// Finds the conversation of a call, and gives what its user has typed since the last one.
-    pub(super) fn enter(&mut self, client: Client, event: &Event) -> Result<Vec<String>> {
-        let session = self.by_id.entry(event.session_id.clone()).or_default();
-        let read =
-            || transcript::origin(client, &event.session_id, event.transcript_path.as_ref()?);
+    pub(super) fn enter(&mut self, client: Client, id: &str) -> Result<Vec<String>> {
+        self.find_origin(client, id, true)?;
+        Ok(self.by_id.get_mut(id).map(|session| mem::take(&mut session.typed)).unwrap_or_default())
+    }
+
+    /// If it `must` be found, a fork's transcript is waited for.
+    pub(super) fn find_origin(&mut self, client: Client, id: &str, must: bool) -> Result<()> {
+        let session = self.by_id.entry(id.into()).or_default();
+        let read = || transcript::origin(client, id, session.transcript.as_ref()?);
         let (tries, pause) = FORK_PATIENCE;
         for _ in 0..tries {
             session.origin = session.origin.take().or_else(read);
-            if session.origin.is_some() || !session.is_fork {
-                return Ok(mem::take(&mut session.typed));
+            if session.origin.is_some() || !session.is_fork || !must {
+                return Ok(());
             }
             thread::sleep(pause);
         }

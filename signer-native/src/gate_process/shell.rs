@@ -78,10 +78,11 @@ impl Hook<'_> {
         // Claude Code would make the edit of a lone `sed` itself, with no shell.
         let is_simulated =
             caller.client == Client::Claude && given.trim_start().starts_with("sed ");
+        let is_in_place = |word: &str| word.starts_with('-') && word.contains('i');
         let (command, line) = match &token {
             Some(token) => (given.into(), Some(self.rewritten(given, token)?)),
-            None if is_simulated && given.contains(" -i") => {
-                let command = format!("{} && true", given.trim_end_matches([' ', '\n', ';']));
+            None if is_simulated && given.split_whitespace().any(is_in_place) => {
+                let command = format!("true && {given}");
                 (command.clone(), Some(command))
             }
             None => (given.into(), None),
@@ -196,6 +197,8 @@ impl Gate {
         })?;
         let known = session.clone().filter(|id| lock(&self.sessions).has(id));
         caller.session = known.unwrap_or(caller.session);
+        // A hook runs as a fork starts, before any transcript can say of what.
+        lock(&self.sessions).find_origin(*client, &caller.session, work == Work::Shell)?;
         Ok((caller, work))
     }
 

@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 use toolstamp_verifier::{TrustStore, documents::was_signed, json};
 
-use crate::store::{files, project::Project};
+use crate::store::{files, git, project::Project};
 
-/// Whether a gate would refuse the project's policy without a signature.
+/// Whether the project's policy needs a signature. An earlier release left no mark, so git is asked too.
 pub(crate) fn is_required(project: &Project) -> bool {
     let folders = [project.trust_dir(), project.dir().join("trust")];
     let policy = || json::read(&files::read(&project.policy_file()).ok()?).ok();
@@ -16,6 +16,13 @@ pub(crate) fn is_required(project: &Project) -> bool {
             .iter()
             .any(|dir| dir.join(TrustStore::SIGNED_POLICY_MARK).symlink_metadata().is_ok())
         || policy().is_some_and(|policy| was_signed(&policy))
+        || was_committed_signed(project)
+}
+
+fn was_committed_signed(project: &Project) -> bool {
+    let question =
+        ["log", "-1", "--format=%h", "--no-textconv", "-S\"signature\"", "--", "policy.json"];
+    git::output(&project.dir(), &question).is_ok_and(|commit| !commit.is_empty())
 }
 
 /// Leaves the mark, if this file, which has just been signed, is a project's policy.

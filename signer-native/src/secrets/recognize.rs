@@ -45,7 +45,7 @@ pub(super) fn secrets_of(name: &str, value: &str) -> Vec<String> {
         && !value.contains(|c: char| c.is_whitespace() || "/.,:".contains(c))
         && !is_plain_value(name, value);
     let is_secret = match is_named_ordinary {
-        true => value.contains("://") && holds_secret(value),
+        true => value.contains("://") && (holds_secret(value) || lower.contains("webhook")),
         false => is_secret_name(name) || is_token || holds_secret(value),
     };
     if !is_secret || is_path(value) {

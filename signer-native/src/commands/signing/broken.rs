@@ -1,5 +1,7 @@
 //! Tells a signer which documents were signed once and no longer verify, before a signature hides it.
 
+use std::{cell::LazyCell, path::Path};
+
 use anyhow::Result;
 use rayon::prelude::*;
 use toolstamp_verifier::{Provenance, TrustStore, documents::Kind, json, review};
@@ -7,7 +9,7 @@ use toolstamp_verifier::{Provenance, TrustStore, documents::Kind, json, review};
 use super::{batch::Input, keys::Signer};
 use crate::{
     review::{changes, history::History, page::Page},
-    store::{files, project::Project},
+    store::{files, git, project::Project},
     terminal::{self, BAD, paint},
 };
 
@@ -30,6 +32,10 @@ pub(super) fn report<'a>(
     let codes: Vec<_> =
         inputs.par_iter().map(|input| trust.verify(input.text.as_bytes()).code).collect();
 
+    let is_shallow = LazyCell::new(|| {
+        git::output(&root, &["rev-parse", "--is-shallow-repository"])
+            .is_ok_and(|is| is == b"true\n")
+    });
     let history = History::new(&root, &trust);
     let (mut broken, mut versions) = (Vec::new(), Vec::new());
     for (input, code) in
@@ -44,6 +50,9 @@ pub(super) fn report<'a>(
             }
             Provenance::Unsigned if old.is_some() => {
                 "it was signed, and its signature was taken off"
+            }
+            Provenance::Unsigned if *is_shallow && is_committed(&input.path) => {
+                "this clone is too shallow to show whether it was signed before"
             }
             _ => continue,
         };
@@ -63,4 +72,10 @@ pub(super) fn report<'a>(
         terminal::message(format_args!("{page}\n"));
     }
     Ok(broken)
+}
+
+fn is_committed(file: &Path) -> bool {
+    let folder = std::path::absolute(file).ok().and_then(|file| Some(file.parent()?.to_owned()));
+    let object = format!("HEAD:./{}", files::name(file));
+    folder.is_some_and(|folder| git::output(&folder, &["cat-file", "-e", &object]).is_ok())
 }

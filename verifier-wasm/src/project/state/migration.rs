@@ -34,6 +34,10 @@ pub(super) fn run(store: &dyn Store, location: &Location) -> Result<(), StateErr
     let has_key = |state: &str| files::keys(store, state).next().is_some();
     refuse_if_tracked(store, location)?;
     match moved_to {
+        Some(other) if other != folder && store.stat(other).is_err() && has_key(folder) => {
+            files::discard(store, parent(&location::note(last)));
+            return leave_note(store, location);
+        }
         Some(other) if other != folder => return Ok(()),
         Some(_) if store.stat(folder).is_err() => {
             let note = parent(&location::note(last)).into();
@@ -50,6 +54,9 @@ pub(super) fn run(store: &dyn Store, location: &Location) -> Result<(), StateErr
     let moves = sources.into_iter().filter_map(|from| Move::plan(store, location, from));
     let moves: Vec<_> = moves.collect();
     if moves.is_empty() {
+        if !is_complete && !location.is_named {
+            refuse_if_away(store, location)?;
+        }
         // A gate may have been killed before its last step. If this fails too, a call will say so.
         let has_files = |name| !files::names(store, &format!("{folder}/{name}")).is_empty();
         if folder != own && !has_key(folder) && LINKED.into_iter().any(has_files) {
@@ -69,6 +76,24 @@ pub(super) fn run(store: &dyn Store, location: &Location) -> Result<(), StateErr
     let _ = store.remove(&format!("{folder}/{KEYS}/{BEGUN}"));
     files::sweep(store, folder);
     keys::create(store, location)
+}
+
+/// A project that seems to have no state may have one that git has taken out of sight.
+fn refuse_if_away(
+    store: &dyn Store,
+    Location { own, checkouts, .. }: &Location,
+) -> Result<(), StateError> {
+    let log = format!("{own}/audit");
+    if let Some(checkout) = checkouts.first() {
+        let is_stashed = checkout.has_stashed(store, &format!("{log}/documents"));
+        return if is_stashed { Err(StateError::Stashed) } else { Ok(()) };
+    }
+    let above =
+        std::iter::successors(Some(parent(own)), |at| Some(parent(at)).filter(|up| !up.is_empty()));
+    let mut pointers = above.map(|folder| format!("{folder}/.git"));
+    let pointer = pointers.find(|file| store.stat(file).is_ok_and(|stat| stat.is_file));
+    let detached = pointer.filter(|_| links::is_ours(store, &log) && store.stat(&log).is_err());
+    detached.map_or(Ok(()), |pointer| Err(StateError::Detached(pointer)))
 }
 
 fn refuse_if_tracked(store: &dyn Store, location: &Location) -> Result<(), StateError> {

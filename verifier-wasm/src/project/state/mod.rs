@@ -46,13 +46,25 @@ pub enum StateError {
         fault: StoreError,
     },
     /// The state is to move to a folder that holds other state.
-    #[error("both {0} and {1} hold state of this project; move away the one that you do not want")]
+    #[error(
+        "both {0} and {1} hold state of this project; from the one that you do not want, move away audit, history, approvals, tokens and digest-keys"
+    )]
     Conflict(String, String),
     /// The folder that the state was moved to is gone. The second path is the note that says so.
     #[error(
-        "the project's state was moved to {0}, which is missing; bring it back, or remove {1} to start anew"
+        "the project's state was moved to {0}, which is missing; bring it back, name its new place with --state, or remove {1} to start anew"
     )]
     Missing(String, String),
+    /// An earlier release's state lies in git's stash.
+    #[error(
+        "this project's log is in git's stash, and a call would start without it; run `git stash pop`, or drop that stash"
+    )]
+    Stashed,
+    /// The repository that holds a linked worktree's state is not where the worktree says.
+    #[error(
+        "this worktree's state lies in its repository, which is not where {0} says; run `git worktree repair` in that repository, or name a folder with --state or TOOLSTAMP_STATE"
+    )]
+    Detached(String),
     /// The folder that the user named holds this file, which git tracks.
     #[error(
         "git tracks {0}, so a commit could change the state; run `git rm --cached` on it, or keep the state outside the checkout"
