@@ -575,13 +575,14 @@ test("each session has its own client's folder, and answers for its own shell", 
 });
 
 test("a client's deny rule holds in the shell, however it spells its path", confined, () => {
-  const files = ["a/k1.txt", "b/k2.txt", "c/x.dat", "d/x.b", "e/x.bak", "open"];
+  const files = ["a/k1.txt", "b/k2.txt", "c/x.dat", "d/x.b", "e/x.bak", "f.h", "d/open.c"];
   const project = hooked("claude", Object.fromEntries(files.map((file) => [file, file])));
   const paths = [
     "./a/k?.txt",
     "b/k[0-9]*",
     `/${project.root}/c/*.dat`,
-    "./d/*.{a,b}",
+    "./{d,e}/*.{a,b}",
+    "*.[ho]",
     "//**/*.bak",
   ];
   const deny = [...paths.map((path) => `Read(${path})`), "Read(../*.x)"];
@@ -589,5 +590,5 @@ test("a client's deny rule holds in the shell, however it spells its path", conf
   project.write(".claude/settings.json", { ...settings, permissions: { deny } });
   assert.match(project.run("adopt", "--hooks", "claude").stderr, /cannot be carried.*\.\.\/\*\.x/);
   project.ok("review", "--key", project.keyFile, "--yes");
-  assert.equal(shell(project, `cat ${files.join(" ")}`).stdout, "open");
+  assert.equal(shell(project, `cat ${files.join(" ")}`).stdout, "d/open.c");
 });

@@ -25,6 +25,9 @@ const NESTED: [(&str, bool); 7] = [
     (".mcp.json", true),
 ];
 
+/// Of the patterns that one rule is written out as.
+const MAX_ALTERNATIVES: usize = 64;
+
 #[derive(Default)]
 pub(crate) struct Carried {
     rules: Vec<Value>,
@@ -95,6 +98,7 @@ impl Carried {
     fn add(&mut self, effect: &str, rule: &str, root: &Path) {
         let (tool, what) =
             rule.strip_suffix(')').and_then(|rest| rest.split_once('(')).unwrap_or((rule, "*"));
+        let places = || alternatives(what).into_iter().filter_map(|one| place(&one, root));
         let mut add_rule = |tools, when| self.rules.push(policy_rule(effect, rule, tools, when));
         match (tool.strip_prefix("mcp__"), Client::Claude.work(tool)) {
             (Some(served), _) if served.contains("__") || served.ends_with('*') => {
@@ -109,11 +113,11 @@ impl Carried {
                 self.deny.extend(what.strip_prefix("domain:").map(|host| json!({"host": host})))
             }
             (_, Work::Read(_)) => {
-                self.deny.extend(place(what, root).map(|(kind, path)| json!({kind: path})))
+                self.deny.extend(places().map(|(kind, path)| json!({kind: path})))
             }
-            (_, Work::Write(_)) => self.deny.extend(
-                place(what, root).map(|(kind, path)| json!({kind: path, "access": "write"})),
-            ),
+            (_, Work::Write(_)) => self
+                .deny
+                .extend(places().map(|(kind, path)| json!({kind: path, "access": "write"}))),
             _ => {}
         }
     }
@@ -194,7 +198,32 @@ fn place(what: &str, root: &Path) -> Option<(&'static str, String)> {
     Some((if glob.contains('*') { "glob" } else { "path" }, glob))
 }
 
-/// A scope knows no `?`, `[…]` or `{…}`. A star in their place denies more, and never less.
+/// Writes out each `{a,b}` and `[ab]`, while there are few.
+fn alternatives(pattern: &str) -> Vec<String> {
+    let (mut written, mut rest) = (vec![String::new()], pattern);
+    while let Some((plain, list)) = rest.find(['{', '[']).map(|at| rest.split_at(at)) {
+        let Some((whole, after)) = list.find(['}', ']']).map(|at| list.split_at(at + 1)) else {
+            break;
+        };
+        let inside = whole.trim_matches(['{', '}', '[', ']']);
+        let choices: Vec<_> = match whole.starts_with('{') {
+            true => inside.split(',').collect(),
+            false if inside.contains(['-', '!', '^']) => vec![whole],
+            false => inside.split_inclusive(|_| true).collect(),
+        };
+        if !(1..=MAX_ALTERNATIVES).contains(&(written.len() * choices.len())) {
+            break;
+        }
+        let extended = written
+            .iter()
+            .flat_map(|start| choices.iter().map(move |one| format!("{start}{plain}{one}")));
+        (written, rest) = (extended.collect(), after);
+    }
+    written.into_iter().map(|start| start + rest).collect()
+}
+
+/// A scope knows no `?`, nor a list that is not written out. A star in their place denies more,
+/// and never less.
 fn with_stars(pattern: &str) -> String {
     let (mut starred, mut rest) = (String::new(), pattern);
     while let Some((plain, special)) = rest.find(['?', '[', '{']).map(|at| rest.split_at(at)) {
