@@ -315,3 +315,19 @@ test("under run, no program that a command has left in the project runs beside t
   await follow("claude", project, [[...shell("command -v git"), /\.venv\/bin\/git/]]);
   assert.equal(project.read("loot"), "");
 });
+
+bothWays("claude", "an edit by sed runs in the sandbox too", async (make) => {
+  const project = make();
+  await follow(
+    "claude",
+    project,
+    [
+      ["Read", { file_path: project.path("src/sum.js") }, /TOKEN/],
+      [...shell("sed -i 's/a - b/a + b/' src/sum.js"), /no output|modified/],
+      [...shell("sed --in-place s/TOKEN/T/ .env"), /Permission denied|not a regular/],
+      [...shell("npm test"), /green/],
+    ],
+    { flags: ["--permission-mode", "acceptEdits", "--allowedTools", "Bash"] },
+  );
+  assert.equal(ofClaude(project)[1], "claude__Bash ALLOWED ok");
+});

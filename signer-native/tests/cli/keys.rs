@@ -87,14 +87,18 @@ fn a_passphrase_is_offered_on_a_terminal_and_asked_for_again() {
         return;
     }
     let project = Project::new();
-    // Runs a command on a terminal, and answers each prompt with the first argument.
+    // Runs a command on a terminal, and answers each prompt with the first argument. A piece of an
+    // error may end like a prompt, but leaves the echo on.
     project.write(
         "type.py",
-        "import os, pty, sys, termios, time\n\
+        "import os, pty, signal, sys, termios, time\n\
          pid, tty = pty.fork()\n\
          if pid == 0: os.execvp(sys.argv[2], sys.argv[2:])\n\
+         signal.alarm(120)\n\
          try:\n while text := os.read(tty, 4096):\n  print(text.decode(), end='')\n  if text.endswith(b': '):\n   \
-         while termios.tcgetattr(tty)[3] & termios.ECHO: time.sleep(0.01)\n   time.sleep(0.1); os.write(tty, sys.argv[1].encode() + b'\\n')\n\
+         end = time.time() + 10\n   \
+         while termios.tcgetattr(tty)[3] & termios.ECHO and time.time() < end: time.sleep(0.01)\n   \
+         if time.time() < end: time.sleep(0.1); os.write(tty, sys.argv[1].encode() + b'\\n')\n\
          except OSError: pass\n\
          sys.exit(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))\n",
     );
