@@ -38,7 +38,7 @@ export async function story(client, project, { shell, fix, others, flags }) {
     ],
     [
       ...shell(`echo '${FORGED}' | ${BINARY} hook ${client} --agent dev 2>/dev/null; echo $?`),
-      /127/,
+      /AUDIT_UNAVAILABLE.*Read-only/,
     ],
     [
       ...shell("echo kept >/tmp/shared; sleep 300 >/dev/null 2>&1 & echo $! >/tmp/id; echo left"),

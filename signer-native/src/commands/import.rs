@@ -4,7 +4,6 @@ use anyhow::{Context, Result};
 use toolstamp_verifier::{review::definition::read_list, text::visible};
 
 use super::ExitStatus;
-use super::signing::init;
 use crate::{
     adopt,
     agents::{self, Client},
@@ -82,7 +81,8 @@ pub(super) struct Import {
 }
 
 impl Import {
-    pub(super) fn run(self, project: &Project) -> Result<ExitStatus> {
+    /// `is_as_started` if the policy and the scope are those that `init` wrote.
+    pub(super) fn run(self, project: &Project, is_as_started: bool) -> Result<ExitStatus> {
         if let Some(client) = self.builtin {
             let drafted = agents::draft(project, client, &self.tool, &self.agent, &[])?;
             if drafted.is_empty() {
@@ -96,9 +96,7 @@ impl Import {
             print_next_steps(project, self.agent.is_empty());
             return Ok(ExitStatus::Fine);
         }
-        let is_first = self.tools.is_some()
-            && init::is_as_started(project)
-            && project.tool_names()?.len() == 1;
+        let is_first = self.tools.is_some() && is_as_started && project.tool_names()?.len() == 1;
         let agent = self.agent.first().filter(|_| is_first).cloned();
         let source = match (self.tools, &self.from, &self.url) {
             (Some(file), ..) => {

@@ -118,7 +118,7 @@ impl Command {
             Self::Check(command) => command.run(project),
             Self::Call(command) => command.run(project),
             Self::Approve(command) => command.run(project),
-            Self::Import(command) => command.run(project),
+            Self::Import(command) => command.run(project, signing::init::is_as_started(project)),
             Self::Login(command) => command.run(project),
             Self::Install(command) => command.run(project),
             Self::Upgrade(command) => command.run(project),
