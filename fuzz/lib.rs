@@ -23,14 +23,6 @@ impl Host for Links<'_> {
         Ok(Digest::of_bytes(path.as_bytes()))
     }
 
-    fn approval(&self, _: &str) -> Option<Vec<u8>> {
-        None
-    }
-
-    fn approval_used(&self, _: &str) -> bool {
-        true
-    }
-
     fn can_confine(&self) -> bool {
         true
     }

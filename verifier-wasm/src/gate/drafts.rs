@@ -83,14 +83,6 @@ impl Host for Plain {
         Ok(Some(&self.0))
     }
 
-    fn approval(&self, _: &str) -> Option<Vec<u8>> {
-        None
-    }
-
-    fn approval_used(&self, _: &str) -> bool {
-        true
-    }
-
     fn can_confine(&self) -> bool {
         true
     }

@@ -122,7 +122,9 @@ pub trait Host {
     }
 
     /// The approval that came with the call, or else the one filed under this id.
-    fn approval(&self, id: &str) -> Option<Vec<u8>>;
+    fn approval(&self, _id: &str) -> Option<Vec<u8>> {
+        None
+    }
 
     /// The request that is filed under this id.
     fn approval_request(&self, _id: &str) -> Option<Vec<u8>> {
@@ -140,7 +142,9 @@ pub trait Host {
     }
 
     /// Whether an approval with this nonce has been spent. In doubt, it has.
-    fn approval_used(&self, nonce: &str) -> bool;
+    fn approval_used(&self, _nonce: &str) -> bool {
+        true
+    }
 
     /// Whether a tool's process can be held to all of its reach.
     fn can_confine(&self) -> bool;

@@ -32,14 +32,6 @@ impl Host for JsHost {
         Ok(self.digest(path).map_err(message)?.parse()?)
     }
 
-    fn approval(&self, _: &str) -> Option<Vec<u8>> {
-        None
-    }
-
-    fn approval_used(&self, _: &str) -> bool {
-        true
-    }
-
     fn can_confine(&self) -> bool {
         false
     }

@@ -204,14 +204,6 @@ impl Host for CallHost<'_> {
         Some(&self.call.digest_key)
     }
 
-    fn approval(&self, _: &str) -> Option<Vec<u8>> {
-        None
-    }
-
-    fn approval_used(&self, _: &str) -> bool {
-        true
-    }
-
     fn can_confine(&self) -> bool {
         false
     }
